@@ -1,0 +1,1 @@
+"""The Hydra configs. They ship in the wheel as `ganzoo.conf`."""

@@ -1,0 +1,19 @@
+# What all commands share. Hydra writes no files and sets up no logging: ganzoo does both.
+defaults:
+  - override /hydra/job_logging: none
+  - override /hydra/hydra_logging: none
+  - _self_
+
+hydra:
+  output_subdir: null
+  run:
+    dir: .
+  help:
+    template: |
+      ${hydra.help.header}
+
+      Example: ${hydra.help.footer}
+
+      Any of these can be set as key=value. `ganzoo list` describes the models and data sets.
+
+      $CONFIG

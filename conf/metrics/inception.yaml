@@ -1,0 +1,6 @@
+# Inception v3 with torchvision's weights.
+defaults:
+  - /family/scores@_here_
+  - _self_
+
+name: inception

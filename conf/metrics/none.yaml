@@ -1,0 +1,6 @@
+# No scores.
+defaults:
+  - /family/scores@_here_
+  - _self_
+
+name: none

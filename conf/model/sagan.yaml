@@ -1,0 +1,29 @@
+# Residual blocks with self-attention and spectral norm (Zhang et al. 2019).
+defaults:
+  - /family/gan@_here_
+  - _self_
+
+name: sagan
+latent:
+  size: ${sized:16,64,128,128}
+generator:
+  kind: conv
+  blocks: residual
+  width: ${sized:2,${by_resolution:12,8},48,64}
+  max_width: ${sized:16,96,512,1024}
+  spectral: true
+  attention: ${sized:16,16,${by_resolution:16,32},${by_resolution:16,32}}
+discriminator:
+  kind: conv
+  blocks: residual
+  width: ${sized:2,12,48,${by_resolution:32,64}}
+  max_width: ${sized:16,96,512,1024}
+  spectral: true
+  attention: ${sized:8,${by_resolution:8,16},${by_resolution:8,32},${by_resolution:8,32}}
+lr:
+  generator: ${sized:1e-3,1e-3,1e-4,1e-4}
+  discriminator: ${sized:1e-3,1e-3,4e-4,4e-4}
+betas: ${sized:[0.0,0.99],[0.0,0.99],[0.0,0.99],[0.0,0.9]}
+recipe:
+  batch_size: ${sized:8,16,32,256}
+  steps: ${sized:20,null,null,1000000}

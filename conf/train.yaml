@@ -1,0 +1,45 @@
+defaults:
+  - command
+  - _self_
+  - model: bigbigan
+  - data: orchard
+  - metrics: inception
+  - logger: csv
+  - trainer: default
+  - experiment: null
+  - override hydra/launcher: processes
+
+size: auto  # tiny, small, medium or paper; auto is medium with CUDA and small without
+seed: 0
+out: null  # the run folder, or a sweep's folder; by default a new one under outputs/
+resume: null  # a run to continue in its folder
+init: null  # a run whose weights a new run starts from
+freeze: 0  # with init, how many of the discriminator's first blocks stay as they are
+trust: []  # modules whose classes a checkpoint may load
+stages: null  # a study: named lists of overrides, each run as a job
+
+steps: null  # the budget in generator updates, and in minutes of training; with neither, the size's own
+minutes: null
+schedule_steps: null  # the length that schedules follow; by default the size's own, or an estimate from the minutes
+accumulate: 1  # micro-batches per update
+
+add: null  # attachments, joined by +: gp, r1, ortho, cr, bcr, zcr, fq, diffaug, ema
+drop: null
+
+log_every: ${sized:1,10,50,100}  # steps between rows of metrics.csv
+score_every: ${sized:10,1000,5000,10000}  # steps between scores under a budget in steps; under minutes, time decides
+grid_every: ${sized:10,500,2000,5000}  # steps between sample grids
+checkpoint:
+  every_minutes: ${sized:1,1,10,10}  # between saves of last.ckpt
+  every_steps: null  # also save it at these steps
+  keep_every: null  # keep a snapshot every this many steps
+
+hydra:
+  job:
+    name: train
+  sweep:
+    dir: ${sweep_folder:}
+    subdir: ${job_name:}
+  help:
+    header: Train a model. With -m, sweep over comma-separated values.
+    footer: python -m ganzoo.train model=bigbigan data=folder data.root=~/photos minutes=10

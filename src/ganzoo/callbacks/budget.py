@@ -1,0 +1,70 @@
+"""Ends a run when its budget is spent or a signal asks, on all ranks at the same step."""
+
+import os
+import signal
+from typing import Any
+
+import torch
+
+from ganzoo import ranks
+from ganzoo.callbacks.base import RunCallback
+from ganzoo.draws import stream
+
+ESTIMATE_AFTER = 0.1  # of a budget in minutes
+
+
+def stop_signals() -> list[signal.Signals]:
+    if "SUBMITIT_EXECUTOR" in os.environ:
+        return [signal.SIGINT, signal.SIGUSR2]  # submitit sits out SIGTERM, and requeues the job on SIGUSR2
+    return [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1") if hasattr(signal, name)]
+
+
+class Budget(RunCallback):
+    def setup(self, *_: Any, **__: Any) -> None:  # type: ignore[override]
+        self.handlers = {number: signal.getsignal(number) for number in {*stop_signals(), signal.SIGTERM}}
+
+    def start(self) -> None:
+        self._restore_handlers()  # Lightning has put in its own, which end the process without our checkpoint
+        for number in stop_signals():
+            signal.signal(number, self._note)
+        self._decide()
+
+    def _note(self, number: int, _frame: object) -> None:
+        self.run.stop_signal = number
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a second Ctrl-C does not wait
+
+    def _restore_handlers(self) -> None:
+        for number, handler in self.handlers.items():
+            signal.signal(number, handler)
+
+    def on_train_batch_start(self, *_: Any) -> None:  # type: ignore[override]
+        # Our own networks take their noise from Draws. This is for a user's, which may have dropout.
+        model = self.run.model
+        seed = int(stream(model.seed, model.steps, f"rank {ranks.rank()}").integers(2**63))
+        torch.default_generator.manual_seed(seed)
+        if model.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+
+    def step(self) -> None:
+        self.run.steps = self.run.model.steps
+        self.run.tick()
+        self._decide()
+
+    def _decide(self) -> None:
+        run, model = self.run, self.run.model
+        steps, minutes = run.config["steps"], run.config["minutes"]
+        share = 0.0 if minutes is None else run.record.train_seconds / (60 * minutes)
+        spent = share >= 1 or (steps is not None and run.steps >= steps)
+        estimate = model.schedule_steps is None and share >= ESTIMATE_AFTER
+        spent, signalled, estimate = ranks.anywhere([spent, run.stop_signal is not None, estimate], model.device)
+        if estimate:
+            model.schedule_steps = model.trainer.strategy.broadcast(max(1, round(run.steps / share)))
+        if spent or signalled:
+            run.status = "finished" if spent else "interrupted"
+            model.trainer.should_stop = True
+
+    def end(self) -> None:
+        # last.ckpt is safe by now. What is left is the final score, which a resume would make again.
+        self._restore_handlers()
+        if signal.SIGTERM in stop_signals():
+            signal.signal(signal.SIGTERM, signal.default_int_handler)

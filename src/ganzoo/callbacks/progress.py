@@ -1,0 +1,52 @@
+"""Shows how far a run is, the time left and the latest score."""
+
+import time
+from datetime import timedelta
+from typing import Any
+
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+from ganzoo.callbacks.base import RunCallback
+from ganzoo.console import console, say
+
+SECONDS_BETWEEN_LINES = 30
+
+
+class ProgressBar(RunCallback):
+    """A bar on a terminal, and a line now and then in a log."""
+
+    bar: Progress | None = None
+
+    def start(self) -> None:
+        self.started = self.shown = time.monotonic()
+        self.done_at_start = self._done()
+        if console.is_terminal:
+            columns = BarColumn(20), TaskProgressColumn(), TextColumn("{task.description}", markup=False)
+            self.bar = Progress(*columns, console=console, transient=True, refresh_per_second=2)
+            self.task = self.bar.add_task("", total=1.0)
+            self.bar.start()
+
+    def _done(self) -> float:
+        run, steps, minutes = self.run, self.run.config["steps"], self.run.config["minutes"]
+        return min(1.0, max(run.steps / steps if steps else 0, run.record.train_seconds / 60 / minutes if minutes else 0))
+
+    def step(self) -> None:
+        run, now = self.run, time.monotonic()
+        if now - self.shown < (SECONDS_BETWEEN_LINES if self.bar is None else 0.5):
+            return
+        self.shown, done = now, self._done()
+        left = (now - self.started) * (1 - done) / max(done - self.done_at_start, 1e-9)
+        parts = [f"step {run.steps:,}", f"{timedelta(seconds=round(left))} left", f"{run.images_per_second:,.0f} img/s"]
+        if run.latest.scores:
+            parts.append(f"{run.latest.protocol['metrics']} KID {run.latest.scores['kid']:.4g}")
+        if self.bar is None:
+            say(f"{done:4.0%}  {'  '.join(parts)}")
+        else:
+            self.bar.update(self.task, completed=done, description="  ".join(parts))
+
+    def end(self) -> None:
+        if self.bar is not None:
+            self.bar.stop()
+
+    def on_exception(self, *_: Any) -> None:  # type: ignore[override]
+        self.end()

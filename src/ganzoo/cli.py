@@ -1,0 +1,37 @@
+"""The `ganzoo` command: `ganzoo train …` is `python -m ganzoo.train …`."""
+
+import sys
+from importlib import import_module
+
+from ganzoo.config.catalogue import options
+from ganzoo.errors import suggestion
+
+COMMANDS = {
+    "train": "Train a model, continue a run, or sweep",
+    "sample": "Draw images from a run",
+    "predict": "Encode and reconstruct images",
+    "evaluate": "Score a run, or one folder against another",
+    "prepare": "Check and cache a data set",
+    "dashboard": "Make a W&B workspace for ganzoo's runs",
+    "list": "List the models, data sets, feature networks and experiments",
+}
+LISTED = {"model": "Models", "data": "Data sets", "metrics": "Feature networks", "experiment": "Experiments"}
+
+
+def _section(title: str, lines: dict[str, str]) -> str:
+    return "\n".join([title, *(f"  {name:<11}{line}" for name, line in lines.items())])
+
+
+def main() -> None:
+    name, *arguments = sys.argv[1:] or ["--help"]
+    if name in ("-h", "--help"):
+        print(_section("Usage: ganzoo COMMAND [key=value ...]. Each command has its own --help.", COMMANDS))
+    elif name == "list":
+        print("\n\n".join(_section(f"{title} ({group}=)", options(group)) for group, title in LISTED.items()))
+    elif name in COMMANDS:
+        module = import_module(f"ganzoo.{name}")
+        # Lightning starts the other ranks as `python -m` of whatever module is the main one.
+        sys.modules["__main__"].__spec__ = module.__spec__
+        module.main(arguments)
+    else:
+        sys.exit(f"Error: {name} is not a command. {suggestion(name, COMMANDS)}")

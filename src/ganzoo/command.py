@@ -1,0 +1,96 @@
+"""What all commands share: reading a command line as a shell user types it, and ending without a traceback."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf import DictConfig
+from omegaconf.errors import OmegaConfBaseException
+
+from ganzoo.config import Config
+from ganzoo.config.checks import check
+from ganzoo.config.compose import composed, keys, plain
+from ganzoo.errors import UserError, nearest, suggestion
+
+TEXT_KEYS = {"data.root", "out", "run", "resume", "init", "input", "real", "fake", "label", "metrics.weights"}
+TEXT_KEYS |= {"logger.project", "logger.entity", "logger.group", "project", "entity"}
+GROUPS = ("model", "data", "metrics", "logger", "trainer", "experiment")
+
+
+def quoted(argument: str, sweeping: bool) -> str:
+    """Hydra's grammar refuses spaces, accents, brackets and more in a bare value, so paths are quoted for it."""
+    key, equals, value = argument.partition("=")
+    already = re.fullmatch(r"""(['"]).*\1""", value) and not Path(value).exists()
+    if not equals or key.lstrip("+") not in TEXT_KEYS or value == "null" or already:
+        return argument
+    if not value:
+        raise UserError(f"{key}= is empty. Give it a value, with no space after the equals sign.")
+    several = sweeping and key != "out" and not os.path.exists(os.path.expanduser(value))
+    parts = (re.sub(r"(\\*)\$\{", r"\1\1\\${", part) for part in (value.split(",") if several else [value]))
+    return f"{key}={','.join(QuotedString(part, Quote.single).with_quotes() for part in parts)}"
+
+
+def given_keys() -> list[str]:
+    """The keys that this job's command line set."""
+    return [override.partition("=")[0].lstrip("+~") for override in HydraConfig.get().overrides.task]
+
+
+def checked(config: DictConfig, *required: str) -> Config:
+    values = plain(config)
+    for key in required:
+        if values[key] is None:
+            raise UserError(f"{key}= is needed. Example: {HydraConfig.get().help.footer}")
+    check(values)
+    return values
+
+
+def _explained(error: Exception, name: str, arguments: Sequence[str]) -> str:
+    text = str(error)
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, choice = str(error.missing_cfg_file).rpartition("/")
+        return f"{group}={choice} is not known. {suggestion(choice, error.options)}"
+    if isinstance(error, OverrideParseException):
+        return f"Cannot read {error.override}. Write key=value, and put quotes round a path that has spaces."
+    if found := re.search(r"Could not override '([^']+)'", text):
+        choices = [argument for argument in arguments if argument.partition("=")[0] in GROUPS]
+        try:
+            known = keys(composed(name, [choice.partition(",")[0] for choice in choices]))
+        except HydraException:
+            known = keys(composed(name, []))
+        known += [group for group in GROUPS if any(key.startswith(f"{group}.") for key in known)]
+        same_end = [key for key in known if key.endswith(f".{found[1]}") and ".recipe." not in key]
+        near = same_end[0] if same_end else nearest(found[1], known)
+        return f"{found[1]} is not a setting of {name}. " + (f"Did you mean {near}?" if near else "See --help.")
+    if found := re.search(r"Ambiguous value for argument '(.*)'", text):
+        return f"{found[1]} has several values. To sweep over them add -m; to give a list, write [a,b]."
+    return text.strip().splitlines()[0]
+
+
+def launch(name: str, job: Callable[[DictConfig], Any], arguments: Sequence[str] | None = None) -> None:
+    """Run `job` under Hydra with the config `name`. Faults that are the user's to fix end in one line."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    flags = [argument for argument in arguments if argument in ("-m", "--multirun")]
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then passes exceptions on
+    try:
+        # Lightning starts the other ranks from sys.argv, and argparse wants flags before or after all overrides.
+        sys.argv[1:] = flags + [quoted(argument, bool(flags)) for argument in arguments if argument not in flags]
+        swept = (argument.partition("=") for argument in sys.argv[1:])
+        if flags:
+            several = (key.lstrip("+") for key, _, value in swept if re.search(r"[,(]", re.sub(r"'[^']*'", "", value)))
+            os.environ["GANZOO_SWEPT"] = " ".join(["model", *several])
+        hydra.main("pkg://ganzoo.conf", name, version_base="1.3")(job)()
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except (UserError, OSError, HydraException, OmegaConfBaseException) as error:
+        from ganzoo.console import printable
+
+        message = str(error) if isinstance(error, UserError | OSError) else _explained(error, name, arguments)
+        print(f"Error: {printable(message)}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,106 @@
+"""What each key may hold."""
+
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from math import isfinite, log2
+from typing import Any
+
+from ganzoo.config import Config
+from ganzoo.config.compose import flattened
+from ganzoo.config.resolvers import SIZES
+from ganzoo.errors import UserError, suggestion
+
+RESOLUTIONS = (32, 64, 128, 256, 512, 1024)
+LOSS_NAMES = ("minimax", "nonsaturating", "least_squares", "hinge", "wasserstein", "relativistic")
+LOSS_NAMES += ("relativistic_average",)  # type: ignore[assignment]
+
+Rule = Callable[[Any], str | None]
+"""Returns what is wrong with a value, if anything is."""
+
+
+def whole(least: int, most: int = 10**9) -> Rule:
+    def rule(value: Any) -> str | None:
+        return None if type(value) is int and least <= value <= most else f"Give a whole number from {least} to {most:,}."
+
+    return rule
+
+
+def number(fits: Callable[[float], bool], wanted: str) -> Rule:
+    return lambda value: None if type(value) in (int, float) and isfinite(value) and fits(value) else f"Give {wanted}."
+
+
+def one_of(*choices: object) -> Rule:
+    return lambda value: None if value in choices else suggestion(value, ["null" if c is None else c for c in choices])
+
+
+def optional(rule: Rule) -> Rule:
+    return lambda value: None if value is None else rule(value)
+
+
+def list_of(rule: Rule, wanted: str, length: int | None = None) -> Rule:
+    def check(value: Any) -> str | None:
+        fits = isinstance(value, list) and length in (None, len(value)) and not any(map(rule, value))
+        return None if fits else f"Give {wanted}."
+
+    return check
+
+
+def boolean(value: Any) -> str | None:
+    return None if isinstance(value, bool) else "Give true or false."
+
+
+POSITIVE = number(lambda value: value > 0, "a number above 0")
+NOT_NEGATIVE = number(lambda value: value >= 0, "a number that is not negative")
+SHARE = number(lambda value: 0 <= value <= 1, "a number from 0 to 1")
+DECAY = number(lambda value: 0 <= value < 1, "a number from 0 to just under 1")
+
+# The first pattern that matches a key decides.
+RULES: dict[str, Rule] = {
+    "size": one_of("auto", *SIZES),
+    "seed data.options.seed": whole(0, 2**63 - 1),
+    "n accumulate log_every score_every grid_every data.options.count model.*.every": whole(1),
+    "data.batch_size": whole(1, 65536),
+    "steps schedule_steps checkpoint.every_steps checkpoint.keep_every *.recipe.steps": optional(whole(1)),
+    "minutes checkpoint.every_minutes *.recipe.minutes": optional(POSITIVE),
+    "truncation": optional(NOT_NEGATIVE),
+    "freeze model.encoder.depth model.generator.embedding": whole(0, 4096),
+    "data.channels": one_of(1, 3),
+    "data.fit": one_of("crop", "pad", None),
+    "metrics.*samples metrics.reference": optional(whole(2, 1_000_000)),
+    "overwrite data.classes *.flip data.photometric logger.offline model.shared_pass": boolean,
+    "*.spectral *.split *.unary *.projection *.stochastic": boolean,
+    "trainer.precision": one_of("auto", "32-true", "32", 32, "bf16-mixed", "bf16"),
+    "trainer.accelerator device": one_of("auto", "cpu", "gpu", "cuda", "mps"),
+    "trainer.num_nodes": whole(1),
+    "model.loss": one_of(*LOSS_NAMES),
+    "model.d_steps model.*.depth": whole(1, 100),
+    "model.latent.size model.*.width model.fq.codes": whole(1, 65536),
+    "model.*.max_width model.*.attention": optional(whole(1, 65536)),
+    "model.latent.kind": one_of("normal", "uniform"),
+    "model.*.blocks": one_of("plain", "residual"),
+    "model.*.norm": one_of("batch", "layer", None),
+    "model.encoder.resolution": one_of(*RESOLUTIONS),
+    "model.fq.mode": one_of("loss", "quantize"),
+    "model.fq.layers": list_of(whole(-99), "a list of block numbers, such as [1,2]"),
+    "model.betas": list_of(DECAY, "two numbers below 1, such as [0.5,0.999]", 2),
+    "model.*.decay": DECAY,
+    "model.lr_decay model.*.shift model.diffaug.* model.*.slope": SHARE,
+    "model.lr.* model.*weight model.*.noise model.ema.ramp": NOT_NEGATIVE,
+}
+
+
+def check(config: Config) -> None:
+    for key, value in flattened(config):
+        parts = key.split(".")
+        if len(parts) > 2 and parts[0] == "model" and "_target_" in config["model"][parts[1]]:
+            continue  # a user's own class takes what it likes
+        rules = (rule for patterns, rule in RULES.items() if any(fnmatchcase(key, p) for p in patterns.split()))
+        if (rule := next(rules, None)) and (fix := rule(value)):
+            raise UserError(f"{key}={'null' if value is None else value} is not valid. {fix}")
+
+
+def check_resolution(value: Any, allowed: tuple[int, ...] = RESOLUTIONS) -> None:
+    if type(value) is not int or value not in allowed:
+        size = value if type(value) in (int, float) and value > 0 else allowed[0]
+        near = min(allowed, key=lambda choice: abs(log2(choice / size)))
+        raise UserError(f"data.resolution={value} is not valid: use a power of two from 32 to 1024, such as {near}.")

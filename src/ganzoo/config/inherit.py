@@ -1,0 +1,62 @@
+"""What a run takes over from a checkpoint's config: nearly all of it on `resume`, and the model on `init`."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+
+from omegaconf import DictConfig, OmegaConf
+
+from ganzoo.config import Config
+from ganzoo.config.compose import flattened
+from ganzoo.errors import UserError
+
+FREE_ON_RESUME = ("trainer", "logger", "checkpoint", "accumulate", "data.root", "metrics.weights")
+FREE_ON_RESUME += ("log_every", "grid_every", "score_every")  # type: ignore[assignment]
+NOT_SETTINGS = ("resume", "out", "trust", "init", "steps", "minutes", "experiment", "stages")
+
+
+def _under(key: str, prefixes: Sequence[str]) -> bool:
+    return any(key == prefix or key.startswith(f"{prefix}.") for prefix in prefixes)
+
+
+def resumed_config(saved: Config, asked: Config, given: Sequence[str]) -> Config:
+    """The saved config, with the budget and the machine's settings that the command line gave.
+
+    Other keys may be repeated as they were, so that the first command with resume= added to it works.
+    """
+    config, before = deepcopy(saved), dict(flattened(saved))
+    config["trust"] = asked["trust"]
+    if {"steps", "minutes"} & set(given):
+        config["steps"], config["minutes"] = asked["steps"], asked["minutes"]
+    if "logger" in given and asked["logger"]["name"] != saved["logger"]["name"]:
+        config["logger"] = asked["logger"]
+    for key, value in flattened(asked):
+        group, _, name = key.partition(".")
+        chosen_group = group in given and name == "name"
+        if _under(key, NOT_SETTINGS) or not (chosen_group or _under(key, [k for k in given if k not in asked]) or key in given):
+            continue
+        if _under(key, FREE_ON_RESUME):
+            (config[group] if name else config)[name or key] = value
+        elif value != before.get(key):
+            shown = group if chosen_group else key
+            raise UserError(
+                f"{shown}={value} differs from this run's {before.get(key)}, and a resume cannot change it. "
+                "To start a new run from its weights, use init= in place of resume=."
+            )
+    return config
+
+
+def inherit_model(composed: DictConfig, saved: Config, given: Sequence[str]) -> None:
+    """Make the model, size and resolution those of `saved`, but for what the command line gave."""
+    if "size" not in given:
+        composed.size = saved["size"]
+    for key in ("resolution", "channels"):
+        if f"data.{key}" not in given:
+            composed.data[key] = saved["data"][key]
+    if composed.size != saved["size"] or ("model" in given and composed.model.name != saved["model"]["name"]):
+        return
+    if any("${" in str(item) for item in flattened(saved["model"])):
+        raise UserError("The model in init= has a setting that is not a plain value, which ganzoo never writes.")
+    own = {key: OmegaConf.select(composed, key) for key in given if key.startswith("model.")}
+    composed.model = saved["model"]
+    for key, value in own.items():
+        OmegaConf.update(composed, key, value, force_add=True)

@@ -1,0 +1,55 @@
+"""The functions that our YAML files may call. Importing this module registers them."""
+
+import os
+import re
+from datetime import datetime
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from omegaconf import DictConfig, OmegaConf
+
+SIZES = ("tiny", "small", "medium", "paper")
+
+
+def sized(*values: Any, _root_: DictConfig) -> Any:
+    size = _root_.get("size")
+    return values[SIZES.index(size if size in SIZES else "small")]
+
+
+def by_resolution(*values: Any, _root_: DictConfig) -> Any:
+    resolution = _root_.data.resolution
+    doublings = max(resolution // 32, 1).bit_length() - 1 if isinstance(resolution, int) else 0
+    return values[min(doublings, len(values) - 1)]
+
+
+@cache
+def stamp() -> str:
+    return datetime.now().strftime("%Y-%m-%d_%H-%M-%S")
+
+
+def sweep_folder(*, _root_: DictConfig) -> str:
+    given = (override.partition("=") for override in OmegaConf.to_container(_root_.hydra.overrides.task) or [])
+    if any(key == "out" for key, _, _ in given) and _root_.out is not None:  # type: ignore[union-attr]
+        return os.path.expanduser(_root_.out)
+    return str(Path("outputs", f"{stamp()}_sweep"))
+
+
+def job_name(*, _root_: DictConfig) -> str:
+    """The model's name and the overrides that tell a sweep's job from the others, fit to be a folder's name."""
+    swept = os.environ.get("GANZOO_SWEPT", "").split()
+    words = [str(_root_.model.name)]
+    for override in OmegaConf.to_container(_root_.hydra.overrides.task) or []:
+        key, _, value = str(override).lstrip("+~").partition("=")
+        if key == "model":
+            words[0] = value
+        elif key in swept or not swept and key != "out":
+            words.append(f"{key.removeprefix('model.')}={value}")
+    full = "_".join(words).replace("=", "-").replace("'", "")
+    name = re.sub(r"[^\w.+-]+", "-", full)
+    return name if name == full and len(name) <= 80 else f"{name[:80]}_{sha256(ascii(words).encode()).hexdigest()[:6]}"
+
+
+for _function in (sized, by_resolution, sweep_folder, job_name):
+    OmegaConf.register_new_resolver(_function.__name__, _function, replace=True)

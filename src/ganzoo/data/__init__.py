@@ -1,0 +1,1 @@
+"""Image sources, the decode-once cache, and the data module."""

@@ -1,0 +1,82 @@
+"""The data sets that `data=` names."""
+
+from collections.abc import Callable
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+from PIL import Image
+
+from ganzoo.data.folder import FolderSource
+from ganzoo.data.orchard import Orchard
+from ganzoo.data.source import Source
+from ganzoo.errors import UserError, check_choice
+from ganzoo.paths import cache_home, data_home
+
+
+class ArraySource(Source):
+    """Images that are already in memory, as uint8 (N, H, W) or (N, H, W, 3)."""
+
+    def __init__(self, title: str, images: np.ndarray, labels: list[str]) -> None:
+        self.title, self.images = title, images
+        self.names = [f"{label}/{index:06d}.png" for index, label in enumerate(labels)]
+        self.version = sha256(np.ascontiguousarray(images).data).hexdigest() + sha256(str(labels).encode()).hexdigest()
+
+    def read(self, index: int, resolution: int | None) -> Image.Image:
+        return Image.fromarray(self.images[index]).convert("RGB")
+
+
+def _torchvision_set(name: str, root: Path, advice: str) -> Any:
+    """A set that torchvision reads from `root`, where it downloads it first if need be."""
+    from torchvision import datasets
+
+    if root.is_file():
+        raise UserError(f"data.root={root} is a file. For a zip of images, use data=folder.")
+    cache_home().mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(cache_home() / f"{name}.lock"):
+            return getattr(datasets, name)(str(root), download=True)
+    except (OSError, RuntimeError) as error:
+        reason = str(error).strip().splitlines()[0].rstrip(":")
+        raise UserError(f"{name} is not in {root}, and downloading it there failed ({reason}). {advice}") from None
+
+
+def _benchmark(name: str, title: str, root: Path | None) -> Source:
+    advice = "Set GANZOO_DATA or data.root to a folder that has torchvision's copy of it."
+    dataset = _torchvision_set(name, root or data_home() / title, advice)
+    labels = [dataset.classes[int(target)].split(" - ")[0] for target in dataset.targets]  # MNIST has "7 - seven"
+    return ArraySource(title, np.asarray(dataset.data), labels)
+
+
+def _folder(root: Path | None) -> Source:
+    if root is None:
+        raise UserError("data=folder needs data.root=PATH: a folder or a zip of images.")
+    return FolderSource(root)
+
+
+def _motorbike(root: Path | None) -> Source:
+    own = root or data_home() / "motorbike"
+    if root is not None or own.exists():
+        source = FolderSource(own, title="motorbike")
+        if root is not None or source.names:
+            return source
+    downloads = cache_home() / "downloads"
+    photos = downloads / "caltech101" / "101_ObjectCategories" / "Motorbikes"
+    _torchvision_set("Caltech101", downloads, f"Put motorbike photos in {own}, or give data.root=PATH.")
+    return FolderSource(photos, title="Caltech-101 motorbikes")
+
+
+READERS: dict[str, Callable[..., Source]] = {
+    "orchard": lambda root, count, seed: Orchard(count, seed),
+    "folder": _folder,
+    "motorbike": _motorbike,
+    "mnist": lambda root: _benchmark("MNIST", "mnist", root),
+    "cifar10": lambda root: _benchmark("CIFAR10", "cifar10", root),
+}
+
+
+def open_source(reader: str, root: str | None, **options: int) -> Source:
+    check_choice("data.reader", reader, READERS)
+    return READERS[reader](None if root is None else Path(root).expanduser(), **options)

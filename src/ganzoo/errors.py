@@ -1,0 +1,28 @@
+"""The one exception that commands print without a traceback, and the wording of its usual case."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(ValueError):
+    """Something that the user can fix. The message names the cause and the fix."""
+
+
+def nearest(value: object, names: Iterable[str]) -> str | None:
+    """The name that `value` may be a slip for."""
+    folded = {name.casefold(): name for name in names}
+    return next((folded[near] for near in get_close_matches(str(value).casefold(), folded, n=1)), None)
+
+
+def suggestion(value: object, choices: Iterable[object]) -> str:
+    """A sentence that offers the nearest of `choices`, or all of them when none is near."""
+    names = [str(choice) for choice in choices]
+    if near := nearest(value, names):
+        return f"Did you mean {near}?"
+    return f"Choose from: {', '.join(names[:30])}{', …' if len(names) > 30 else ''}."
+
+
+def check_choice(key: str, value: object, choices: Iterable[object]) -> None:
+    allowed = list(choices)
+    if value not in allowed:
+        raise UserError(f"{key}={value} is not known. {suggestion(value, allowed)}")

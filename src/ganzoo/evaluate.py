@@ -1,0 +1,47 @@
+"""python -m ganzoo.evaluate: score a run, or one folder of images against another."""
+
+import json
+from pathlib import Path
+
+from omegaconf import DictConfig
+
+from ganzoo.command import checked, launch
+from ganzoo.errors import UserError
+from ganzoo.files import write_text
+from ganzoo.paths import checkpoint_of, existing
+
+
+def evaluate(composed: DictConfig) -> None:
+    config = checked(composed)
+    if (config["run"] is None) == (config["fake"] is None) or (config["run"] is None and config["real"] is None):
+        raise UserError("Give run=RUN, or real=PATH and fake=PATH.")
+    if config["metrics"]["name"] == "none":
+        raise UserError("metrics=none leaves nothing to evaluate. Choose inception, dinov2, fid2015 or fast.")
+    resolution = config["data"]["resolution"]
+    if resolution is not None and (type(resolution) is not int or not 8 <= resolution <= 1024):
+        raise UserError(f"data.resolution={resolution} is not valid. Give a whole number from 8 to 1024.")
+    run = None if config["run"] is None else checkpoint_of("run", config["run"])
+    real, fake = (None if config[key] is None else existing(key, config[key]) for key in ("real", "fake"))
+    out = None if config["out"] is None else Path(config["out"]).expanduser()
+    if out is not None and out.exists() and (out.suffix.lower() != ".json" or out.name == "summary.json"):
+        raise UserError(f"out={out} already exists, and is not a file of scores. Give a new name, such as scores.json.")
+
+    from ganzoo.metrics.display import show
+    from ganzoo.runs.evaluation import score_folders, score_run
+
+    if run is not None:
+        result = score_run(run, real, config)
+    else:
+        assert real is not None and fake is not None
+        result = score_folders(real, fake, config)
+    show(result)
+    if out is not None:
+        write_text(out, json.dumps(result.as_dict(), indent=2) + "\n")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    launch("evaluate", evaluate, arguments)
+
+
+if __name__ == "__main__":
+    main()

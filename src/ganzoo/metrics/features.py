@@ -1,0 +1,124 @@
+"""The networks whose features images are scored in."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from hashlib import file_digest
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ganzoo.batch import to_signed
+from ganzoo.errors import UserError
+from ganzoo.hardware import full_precision
+from ganzoo.paths import existing
+
+HUB_NAMES = {
+    "inception": "inception_v3.tv_in1k",
+    "dinov2": "vit_small_patch14_dinov2.lvd142m",
+    "fast": "resnet18.a1_in1k",
+}
+FID2015_FILE = "weights-inception-2015-12-05-6726825d.pth"
+
+
+@dataclass
+class FeatureNetwork:
+    """`network` takes uint8 RGB images of any size. `protocol` is all that decides what features it gives."""
+
+    network: nn.Module
+    width: int
+    classify: Callable[[Tensor], Tensor] | None  # features to logits, both on the CPU
+    protocol: dict[str, str]
+
+    def __call__(self, batches: Iterable[Tensor], device: torch.device) -> Tensor:
+        """Features (N, D) on the CPU, for batches of uint8 images (B, 1 or 3, H, W)."""
+        self.network.to(device)
+        rows = 8 if device.type == "cpu" else 64  # on a CPU, activations that fit the cache are faster
+        features = [torch.empty(0, self.width)]
+        with full_precision(device):
+            for batch in batches:
+                features += [self.network(part.to(device).expand(-1, 3, -1, -1)).cpu() for part in batch.split(rows)]
+        self.network.cpu()  # a GPU's memory is training's
+        return torch.cat(features)
+
+
+class _Resized(nn.Module):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, network: nn.Module, side: int, mean: tuple[float, ...], std: tuple[float, ...]) -> None:
+        super().__init__()
+        self.network, self.side = network, side
+        self.register_buffer("mean", torch.tensor(mean).view(3, 1, 1) * 2 - 1)
+        self.register_buffer("std", torch.tensor(std).view(3, 1, 1) * 2)
+
+    def forward(self, images: Tensor) -> Tensor:
+        x = F.interpolate(to_signed(images), self.side, mode="bilinear", antialias=images.shape[-1] > self.side)
+        return self.network((x - self.mean) / self.std)
+
+
+def fold_batch_norms(network: nn.Module) -> None:
+    """Merge each BatchNorm into the convolution that is declared just before it, which in these networks feeds it."""
+    for parent in list(network.modules()):
+        children = list(parent.named_children())
+        for (conv_name, conv), (norm_name, norm) in zip(children, children[1:], strict=False):  # noqa: RUF007
+            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                setattr(parent, conv_name, nn.utils.fuse_conv_bn_eval(conv, norm))
+                setattr(parent, norm_name, getattr(norm, "act", nn.Identity()))  # timm's may hold the activation
+
+
+def _from_hub(name: str, resolution: int, weights: Path | None) -> FeatureNetwork:
+    import timm
+
+    side = {"inception": 299, "fast": 96, "dinov2": 112 if resolution <= 64 else 224}[name]
+    options: dict = {"img_size": side} if name == "dinov2" else {}
+    if weights is not None:
+        options["pretrained_cfg_overlay"] = {"file": str(weights)}
+    model = timm.create_model(HUB_NAMES[name], pretrained=True, **options).eval()
+    head = model.get_classifier()
+    model.reset_classifier(0)
+    fold_batch_norms(model)
+    network = _Resized(model, side, model.pretrained_cfg["mean"], model.pretrained_cfg["std"])
+    protocol = {"network": f"timm/{HUB_NAMES[name]}", "resize": f"antialiased bilinear to {side} px"}
+    return FeatureNetwork(network, model.num_features, head if isinstance(head, nn.Linear) else None, protocol)
+
+
+def _fid2015(weights: Path | None) -> FeatureNetwork:
+    from torchmetrics.image.fid import NoTrainInceptionV3
+
+    if weights is not None:
+        torch.load(weights, map_location="cpu", weights_only=True)  # torch-fidelity would unpickle anything
+    path = None if weights is None else str(weights)
+    network = NoTrainInceptionV3("inception-v3-compat", ["2048"], path, antialias=False)
+    fold_batch_norms(network)
+    head = network.fc.weight.detach().clone()  # the published Inception Score leaves the bias out
+    protocol = {"network": "torch-fidelity/inception-2015-12-05", "resize": "TensorFlow 1 bilinear to 299 px"}
+    return FeatureNetwork(network, 2048, lambda features: F.linear(features, head), protocol)
+
+
+def load_features(name: str, resolution: int, weights: str | None = None) -> FeatureNetwork:
+    """The network that `metrics=name` means, for images of `resolution`. Nothing is ever substituted for it."""
+    file = None if weights is None else existing("metrics.weights", weights)
+    try:
+        with torch.random.fork_rng(devices=[]):
+            features = _fid2015(file) if name == "fid2015" else _from_hub(name, resolution, file)
+    except ModuleNotFoundError:
+        raise UserError(f"metrics={name} needs the torch-fidelity package: pip install torch-fidelity.") from None
+    except Exception as error:  # the hub's client, urllib and the file readers have no error type in common
+        source = (
+            f"{FID2015_FILE} from the v0.2.0 release of github.com/toshas/torch-fidelity"
+            if name == "fid2015"
+            else f"model.safetensors from huggingface.co/timm/{HUB_NAMES[name]}"
+        )
+        reason = next(iter(str(error).strip().splitlines()), type(error).__name__)[:160]
+        raise UserError(
+            f"The network for metrics={name} could not be loaded ({reason}). "
+            f"Fetch {source} and give metrics.weights=FILE, or do without scores: metrics=none."
+        ) from None
+    features.network.eval().requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    features.protocol = {"metrics": name, **features.protocol}
+    if file is not None:
+        with file.open("rb") as stream:
+            features.protocol["weights_sha256"] = file_digest(stream, "sha256").hexdigest()
+    return features

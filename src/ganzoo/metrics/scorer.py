@@ -1,0 +1,93 @@
+"""Scores images against a reference set, whose features are extracted once and kept on disk."""
+
+import json
+import time
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from hashlib import sha256
+
+import numpy as np
+import torch
+from filelock import FileLock
+from torch import Tensor
+from torchmetrics.utilities.distributed import gather_all_tensors
+
+from ganzoo import ranks
+from ganzoo.console import tracked
+from ganzoo.data.cache import ImageSet
+from ganzoo.draws import stream
+from ganzoo.errors import UserError
+from ganzoo.files import atomic
+from ganzoo.metrics.distances import inception_score
+from ganzoo.metrics.features import FeatureNetwork
+from ganzoo.metrics.scores import ImageScores, Result
+from ganzoo.paths import cache_home
+
+
+def pick(count: int, most: int | None) -> np.ndarray:
+    """At most `most` of `range(count)`, in order, and the same ones in every run."""
+    return np.sort(stream(0, 0, "reference").permutation(count)[:most])
+
+
+class Scorer:
+    """In a distributed run every rank calls it, each with its own share of the images."""
+
+    def __init__(self, network: FeatureNetwork, reference: ImageSet, most: int | None, device: torch.device) -> None:
+        if len(reference) < 2:
+            raise UserError(f"Scores need two or more real images, and {reference.title} has one. Use metrics=none.")
+        self.network, self.reference, self.device = network, reference, device
+        self.chosen = pick(len(reference), most)
+
+    def _joined(self, share: Tensor) -> Tensor:
+        return torch.cat(gather_all_tensors(share.to(self.device))).cpu() if ranks.world_size() > 1 else share
+
+    def _real_batches(self) -> Iterator[Tensor]:
+        own = self.chosen[ranks.share(len(self.chosen))]
+        firsts = range(0, len(own), 64)
+        for first in tracked(firsts, len(firsts), "Features of the real images"):
+            yield self.reference.take(own[first : first + 64])
+
+    @cached_property
+    def real(self) -> Tensor:
+        key = json.dumps([self.network.protocol, self.reference.digest, len(self.chosen)], sort_keys=True)
+        path = cache_home() / "features" / f"{sha256(key.encode()).hexdigest()[:24]}.npy"
+        whole = path.exists() and path.stat().st_size > 4 * len(self.chosen) * self.network.width
+        if not ranks.anywhere([not whole], self.device)[0]:
+            return torch.from_numpy(np.load(path))
+        features = self._joined(self.network(self._real_batches(), self.device))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock")), atomic(path) as file:
+            np.save(file, features.numpy())
+        return features
+
+    def seconds_per_image(self) -> float:
+        """A guess at what scoring costs on this rank, from a short trial."""
+        trial = self.reference.take(self.chosen[:8])
+        self.network([trial], self.device)  # the first pass also sets kernels up
+        started = time.monotonic()
+        self.network([trial], self.device)
+        return (time.monotonic() - started) / len(trial) / ranks.world_size()
+
+    def __call__(self, fakes: Iterable[Tensor]) -> Result:
+        """`fakes` are batches of uint8 images at the reference's resolution."""
+        real = self.real
+        features = self._joined(self.network(fakes, self.device))
+        if len(features) < 2:
+            raise UserError(f"Scores need two or more generated images, and there are {len(features)}.")
+        metric = ImageScores(real, sync_on_compute=False).to(self.device)  # the features are already everyone's
+        metric.update(features)
+        scores = {name: float(value) for name, value in metric.compute().items()}
+        if self.network.classify is not None:
+            with torch.no_grad(), torch.autocast("cpu", enabled=False):
+                scores["inception_score"] = inception_score(self.network.classify(features).double())
+        protocol = {
+            **self.network.protocol,
+            "resolution": self.reference.shape[1],
+            "fake_count": len(features),
+            "real_count": len(real),
+            "real_available": len(self.reference),
+            "reference": self.reference.title,
+            "reference_digest": self.reference.digest,
+            "comparable_with_published": self.network.protocol["metrics"] == "fid2015",
+        }
+        return Result(scores, protocol)

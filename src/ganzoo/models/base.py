@@ -1,0 +1,203 @@
+"""The one training loop, over the phases that a model declares."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.core.optimizer import LightningOptimizer
+from torch import Tensor, nn
+
+from ganzoo import ranks
+from ganzoo.batch import Batch
+from ganzoo.draws import Draws
+from ganzoo.errors import UserError
+from ganzoo.layers.norm import running_statistics
+from ganzoo.layers.weights import track_spectral_norms
+from ganzoo.models.average import Average
+from ganzoo.models.intake import Intake
+from ganzoo.objectives.term import Term
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Phase:
+    """One kind of update, with an Adam of its own. `rates` names the networks that it trains."""
+
+    name: str
+    rates: dict[str, float]
+    betas: tuple[float, float]
+    repeats: int = 1  # updates per step, each on a batch of its own
+
+
+class ZooModule(pl.LightningModule):
+    """A step runs each phase in turn, and ends with the last one's update: the generator's.
+
+    Ranks average their gradients here, in one exchange per update, and DDP's own reducer stays idle. That reducer
+    expects one backward pass through all parameters, which no phase makes.
+    """
+
+    def __init__(
+        self,
+        spec: dict[str, Any],
+        networks: dict[str, nn.Module],
+        terms: dict[str, Term],
+        phases: list[Phase],
+        average: Average,
+    ) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+        self.spec = spec  # plain values from which `build` makes this model again
+        self.resolution: int = spec["resolution"]
+        self.channels: int = spec["channels"]
+        self.classes: list[str] = spec["classes"]
+        self.networks, self.terms, self.average = nn.ModuleDict(networks), nn.ModuleDict(terms), average
+        self.phases = phases
+        self.batches_per_step = max(phase.repeats for phase in phases)
+        self.intake = Intake(self.resolution, self.channels, len(self.classes))
+
+        self.seed = 0
+        self.accumulate = 1
+        self.schedule_steps: int | None = None
+        self.logs_to_trainer = True
+        self.optimizer_state: dict[str, dict[str, Tensor]] = {}  # by parameter name; where the optimisers start
+
+        self.steps = 0
+        self.latest: dict[str, Tensor] = {}  # the last step's losses and statistics
+        self.skipped = torch.zeros(())  # how many steps in a row have had an update that was not finite
+        self._settled_at: int | None = None
+        self._waiting: list[Batch] = []
+
+    def losses(self, phase: Phase, repeat: int, batch: Batch, draws: Draws) -> dict[str, Tensor]:
+        """The named terms of `phase`'s loss on one micro-batch."""
+        raise NotImplementedError
+
+    def refit_average(self) -> None:
+        """Make whatever statistics the averaged networks hold fit their weights."""
+
+    def trained_parameters(self) -> int:
+        return sum(parameter.numel() for parameter in self.networks.parameters() if parameter.requires_grad)
+
+    def settle(self) -> None:
+        """Make the averaged networks ready for inference. The result depends on the weights alone."""
+        self.average.eval()
+        if self._settled_at != self.steps:
+            with self.exact_inference():
+                self.average.adopt_buffers(self.networks)
+                self.refit_average()
+            self._settled_at = self.steps
+
+    @contextmanager
+    def exact_inference(self) -> Iterator[None]:
+        with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
+            yield
+
+    def setup(self, stage: str) -> None:
+        self.train()  # Lightning leaves a loaded model in eval mode
+        if self.trainer.precision not in ("32-true", "bf16-mixed"):
+            raise UserError(f"precision={self.trainer.precision} is not supported. Use 32-true or bf16-mixed.")
+        if self.trainer.world_size > 1 and self.trainer.strategy.root_device.type == "cuda":
+            for network in self.networks.values():
+                nn.SyncBatchNorm.convert_sync_batchnorm(network)  # in place, below the top module
+
+    def configure_optimizers(self) -> list[torch.optim.Optimizer]:
+        self._trained = [
+            [p for name in phase.rates for p in self.networks[name].parameters() if p.requires_grad]
+            for phase in self.phases
+        ]
+        optimizers: list[torch.optim.Optimizer] = []
+        for phase in self.phases:
+            groups = [{"params": self.networks[name].parameters(), "lr": rate} for name, rate in phase.rates.items()]
+            optimizers.append(torch.optim.Adam(groups, betas=phase.betas, fused=True))
+        for optimizer, parameters in zip(optimizers, self._trained, strict=True):
+            owned = set(parameters)
+            for name, parameter in self.networks.named_parameters():
+                if parameter in owned and (saved := self.optimizer_state.get(name)):
+                    # The fused kernel needs the moments laid out in memory exactly as their parameter is.
+                    moments = {key: torch.empty_like(parameter).copy_(saved[key]) for key in ("exp_avg", "exp_avg_sq")}
+                    optimizer.state[parameter] = {"step": saved["step"].to(parameter.device, copy=True), **moments}
+        self.optimizer_state = {}
+        return optimizers
+
+    def named_optimizer_state(self) -> dict[str, dict[str, Tensor]]:
+        states = {p: state for optimizer in self.trainer.optimizers for p, state in optimizer.state.items()}
+        return {name: dict(states[p]) for name, p in self.networks.named_parameters() if states.get(p)}
+
+    def training_step(self, batch: Any, batch_idx: int) -> None:
+        # ganzoo's data module gives a whole step's batches at once. Any other loader gives them one at a time.
+        whole = isinstance(batch, list) and isinstance(batch[0], Batch)
+        self._waiting += batch if whole else [self.intake(batch)]
+        if len(self._waiting) < self.batches_per_step:
+            return
+        batches, self._waiting = self._waiting, []
+        optimizers = self.optimizers()
+        optimizers = optimizers if isinstance(optimizers, list) else [optimizers]  # type: ignore[list-item]
+
+        self.latest = {}
+        failures = [
+            self._update(index, optimizers[index], repeat, part)
+            for index, phase in enumerate(self.phases)
+            for repeat, part in enumerate(batches[-phase.repeats :])
+        ]
+        self.skipped = (self.skipped + 1) * torch.stack(failures).amax()
+        self.steps += 1
+        if ranks.world_size() > 1:
+            ranks.average_(running_statistics(self.networks))
+        self.average.follow(self.networks, self.steps)
+        if self.logs_to_trainer:
+            self.log_dict(self.latest, prog_bar=True, batch_size=len(batches[0].images))
+
+    def _update(self, index: int, optimizer: LightningOptimizer, repeat: int, batch: Batch) -> Tensor:
+        """One update of one phase. Returns 1 if its gradient was not finite, in which case nothing has changed."""
+        phase, parameters, rows = self.phases[index], self._trained[index], len(batch.images)
+        draws = Draws.for_rank(self.seed, self.steps, rows, self.device, ranks.rank(), ranks.world_size())
+        pieces = min(self.accumulate, rows)
+        totals: dict[str, Tensor] = {}
+        for piece in range(pieces):
+            start, stop = rows * piece // pieces, rows * (piece + 1) // pieces
+            terms = self.losses(phase, repeat, batch.rows(start, stop), draws.rows(start, stop))
+            values = torch.stack([value.float() for value in terms.values()]) * ((stop - start) / rows)
+            with torch.autocast(self.device.type, enabled=False):
+                values.sum().backward(inputs=parameters)  # no other network's weight gradients are computed
+            for name, value in zip(terms, values.detach(), strict=True):
+                key = f"loss/{phase.name}" if name == "adversarial" else f"loss/{phase.name}_{name}"
+                totals[key] = totals[key] + value if key in totals else value
+
+        with torch.autocast(self.device.type, enabled=False), torch.no_grad():
+            gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
+            ranks.average_([*gradients, *totals.values()])
+            failed = nn.utils.get_total_norm(gradients).isfinite().logical_not().float()
+            plain = optimizer.optimizer
+            plain.found_inf = failed  # type: ignore[attr-defined]  # fused Adam then skips the update, with no host sync
+            for group, rate in zip(plain.param_groups, phase.rates.values(), strict=True):
+                group["lr"] = rate * self._rate_factor()
+            # Lightning counts the steps of wrapped optimisers, so this makes its global_step count ours.
+            last = index == len(self.phases) - 1 and repeat == phase.repeats - 1
+            (optimizer if last else plain).step()
+            for parameter in parameters:
+                parameter.grad = None
+            for name in phase.rates:
+                track_spectral_norms(self.networks[name])
+            self.latest |= totals
+            for term in self.terms.values():
+                assert isinstance(term, Term)
+                self.latest |= term.after_update()
+        return failed
+
+    def _rate_factor(self) -> float:
+        """1, then a straight fall to 0.1 over the last `lr_decay` of the schedule, and 0.1 from there on."""
+        if not self.spec["lr_decay"] or self.schedule_steps is None:
+            return 1.0
+        left = (1 - self.steps / self.schedule_steps) / self.spec["lr_decay"]
+        return 0.1 + 0.9 * min(1.0, max(0.0, left))
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.settle()
+        checkpoint["state_dict"] = self.state_dict()
+        checkpoint["ganzoo"] = {"format": FORMAT_VERSION, "spec": self.spec, "steps": self.steps}
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.steps = self._settled_at = checkpoint["ganzoo"]["steps"]

@@ -1,0 +1,68 @@
+"""Checkpoints: tensors and plain values only, so that opening one runs no code."""
+
+import pickle
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ganzoo.errors import UserError
+from ganzoo.files import atomic
+from ganzoo.models.base import FORMAT_VERSION, ZooModule
+from ganzoo.models.build import build
+
+Checkpoint = dict[str, Any]
+
+
+def save(model: ZooModule, path: Path, **extra: object) -> None:
+    checkpoint: Checkpoint = dict(extra)
+    model.on_save_checkpoint(checkpoint)
+    with atomic(path) as file:
+        try:
+            torch.save(checkpoint, file)
+        except RuntimeError as error:  # torch reports a failed write as a fault of its own, raised while closing
+            if isinstance(error.__context__, OSError):
+                raise OSError(error.__context__.errno, error.__context__.strerror, str(path)) from None
+            raise
+
+
+def read(path: Path) -> Checkpoint:
+    with path.open("rb") as file:
+        try:
+            checkpoint = torch.load(file, map_location="cpu", weights_only=True)
+        except pickle.UnpicklingError:
+            raise UserError(f"{path} is not a ganzoo checkpoint: it holds more than tensors and values.") from None
+        except Exception:  # a damaged file fails in as many ways as there are parsers under torch.load
+            raise UserError(f"{path} is damaged or is not a checkpoint. If it is a copy, copy it again.") from None
+    header = checkpoint.get("ganzoo") if isinstance(checkpoint, dict) else None
+    if not isinstance(header, dict) or not isinstance(header.get("format"), int):
+        raise UserError(f"{path} is not a ganzoo checkpoint.")
+    if header["format"] > FORMAT_VERSION:
+        raise UserError(f"{path} has format {header['format']}, and this ganzoo reads {FORMAT_VERSION}. Upgrade it.")
+    return checkpoint
+
+
+def restore(checkpoint: Checkpoint, trust: Collection[str] = ()) -> ZooModule:
+    try:
+        model = build(checkpoint["ganzoo"]["spec"], trust=[trust] if isinstance(trust, str) else list(trust))
+        model.load_state_dict(checkpoint["state_dict"])
+        model.on_load_checkpoint(checkpoint)
+    except (KeyError, TypeError, RuntimeError) as error:
+        raise UserError(f"The checkpoint does not fit the model that it describes: {str(error)[:300]}") from None
+    return model.eval()
+
+
+def copy_weights(checkpoint: Checkpoint, model: ZooModule) -> list[str]:
+    """Start `model` from a checkpoint, and return the names of the tensors that it could not supply.
+
+    Networks that are averaged start from their average, which is what the run's samples showed.
+    """
+    saved, own = checkpoint["state_dict"], model.state_dict()
+    taken = {}
+    for name, tensor in own.items():
+        source = saved.get(name.replace("networks.", "average.", 1), saved.get(name))
+        if source is not None and source.shape == tensor.shape:
+            taken[name] = source
+    model.load_state_dict(taken, strict=False)
+    return [name for name in own if name not in taken and name.startswith("networks.")]

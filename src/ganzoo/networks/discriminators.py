@@ -1,0 +1,64 @@
+"""Discriminators. Each returns logits (B, S): S scores per sample, which the losses treat separately."""
+
+import torch
+from torch import Tensor, nn
+
+from ganzoo.layers.weights import Embedding, Linear
+from ganzoo.networks.mlp import Tower
+from ganzoo.networks.trunks import Tap, Trunk
+
+
+class _Score(nn.Module):
+    """A linear score, plus a projection on the class's embedding (Miyato and Koyama 2018)."""
+
+    def __init__(self, features: int, classes: int, trunk: Trunk) -> None:
+        super().__init__()
+        self.linear = Linear(features, 1, bias=trunk.bias, spectral=trunk.spectral)
+        self.embedding = Embedding(classes, features, spectral=trunk.spectral) if classes else None
+
+    def forward(self, features: Tensor, labels: Tensor | None = None) -> Tensor:
+        score = self.linear(features)
+        return score if self.embedding is None else score + (self.embedding(labels) * features).sum(1, keepdim=True)
+
+
+class Discriminator(nn.Module):
+    """One score per image."""
+
+    def __init__(self, trunk: Trunk, *, classes: int) -> None:
+        super().__init__()
+        self.trunk, self.score = trunk, _Score(trunk.features, classes, trunk)
+
+    def forward(self, images: Tensor, labels: Tensor | None = None, tap: Tap | None = None) -> Tensor:
+        return self.score(self.trunk(images, tap), labels)
+
+
+class JointDiscriminator(nn.Module):
+    """Scores an image together with a latent (Donahue et al. 2017, BiGAN; Dumoulin et al. 2017, ALI).
+
+    With `unary`, the scores are BigBiGAN's three (Donahue and Simonyan 2019): joint, image alone, latent alone.
+    With `projection`, the joint score gains a term that is bilinear in the image's features and the latent. Neither
+    paper has it; it lets a short run see whether the two belong together, which an MLP is slow to learn.
+    """
+
+    def __init__(
+        self, trunk: Trunk, *, classes: int, latent: int, width: int, depth: int, unary: bool, projection: bool
+    ) -> None:
+        super().__init__()
+        self.trunk = trunk
+        self.latent_tower = Tower(latent, width, depth, trunk.spectral)
+        self.joint_tower = Tower(trunk.features + width, width, depth, trunk.spectral)
+        self.joint_score = _Score(width, classes, trunk)
+        self.image_score = _Score(trunk.features, classes, trunk) if unary else None
+        self.latent_score = _Score(width, 0, trunk) if unary else None
+        self.projection = Linear(trunk.features, latent, bias=False, spectral=trunk.spectral) if projection else None
+
+    def forward(
+        self, images: Tensor, latents: Tensor, labels: Tensor | None = None, tap: Tap | None = None
+    ) -> Tensor:
+        of_image, of_latent = self.trunk(images, tap), self.latent_tower(latents)
+        joint = self.joint_score(self.joint_tower(torch.cat([of_image, of_latent], 1)), labels)
+        if self.projection is not None:
+            joint = joint + (self.projection(of_image) * latents).sum(1, keepdim=True) / latents.shape[1] ** 0.5
+        if self.image_score is None or self.latent_score is None:
+            return joint
+        return torch.cat([joint, self.image_score(of_image, labels), self.latent_score(of_latent)], 1)

@@ -1,0 +1,118 @@
+"""Trunks: images to feature vectors. Discriminators and encoders put their heads on them."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ganzoo.layers.attention import SelfAttention
+from ganzoo.layers.resample import DownConv
+from ganzoo.layers.weights import Conv, Linear
+from ganzoo.networks import widths
+
+Tap = Callable[[int, Tensor], Tensor]
+"""Is shown the index and the output of each block, and returns what the next block gets."""
+
+
+class Trunk(nn.Module):
+    """Blocks in a row, then `pool`. `tap_channels` is the width of each block's output, and `features` the trunk's."""
+
+    def __init__(
+        self,
+        blocks: list[nn.Module],
+        tap_channels: list[int],
+        pool: nn.Module,
+        features: int,
+        *,
+        spectral: bool,
+        bias: bool = True,
+        attend_after: int | None = None,
+    ) -> None:
+        super().__init__()
+        self.blocks, self.pool = nn.ModuleList(blocks), pool
+        self.tap_channels, self.features = tap_channels, features
+        self.spectral, self.bias = spectral, bias  # heads follow their trunk in these
+        self.attend_after = attend_after
+        if attend_after is not None:
+            self.attention = SelfAttention(tap_channels[attend_after], spectral=spectral)
+
+    def forward(self, x: Tensor, tap: Tap | None = None) -> Tensor:
+        for index, block in enumerate(self.blocks):
+            x = block(x)
+            if index == self.attend_after:
+                x = self.attention(x)
+            if tap is not None:
+                x = tap(index, x)
+        return self.pool(x)  # (B, F)
+
+
+def mlp_trunk(
+    *, resolution: int, channels: int, width: int, depth: int, slope: float, spectral: bool = False
+) -> Trunk:
+    """Fully connected layers, with a leaky ReLU of the given slope."""
+    blocks: list[nn.Module] = [
+        nn.Sequential(nn.Flatten(), Linear(*pair, spectral=spectral), nn.LeakyReLU(slope, True))
+        for pair in pairwise([channels * resolution**2] + [width] * depth)
+    ]
+    return Trunk(blocks, [width] * depth, nn.Identity(), width, spectral=spectral)
+
+
+class _FlattenCells(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x.movedim(1, -1).flatten(1)
+
+
+class _SumCells(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x.relu().sum((2, 3))
+
+
+class _ResidualBlock(nn.Module):
+    def __init__(self, inputs: int, outputs: int, down: bool, first: bool, spectral: bool) -> None:
+        super().__init__()
+        self.down, self.first = down, first
+        self.conv1 = Conv(inputs, outputs, spectral=spectral)
+        self.conv2 = (DownConv if down else Conv)(outputs, outputs, spectral=spectral)
+        self.skip = Conv(inputs, outputs, 1, spectral=spectral) if down or inputs != outputs else nn.Identity()
+
+    def forward(self, x: Tensor) -> Tensor:
+        h = self.conv2(self.conv1(x if self.first else x.relu()).relu_())
+        return h.add_(self.skip(F.avg_pool2d(x, 2) if self.down else x))  # a 1×1 convolution commutes with pooling
+
+
+def _plain_block(inputs: int, outputs: int, first: bool, norm: str | None, spectral: bool) -> nn.Module:
+    block = nn.Sequential(Conv(inputs, outputs, 4, stride=2, bias=norm is None, spectral=spectral))
+    if norm is not None and not first:
+        block.append(nn.BatchNorm2d(outputs) if norm == "batch" else nn.GroupNorm(1, outputs))
+    return block.append(nn.LeakyReLU(0.2, True))
+
+
+def conv_trunk(
+    *,
+    resolution: int,
+    channels: int,
+    blocks: str,
+    width: int,
+    max_width: int | None = None,
+    spectral: bool = False,
+    attention: int | None = None,
+    norm: str | None = None,
+) -> Trunk:
+    """DCGAN's strided convolutions (`plain`, with `batch`, `layer` or no norm), or BigGAN's `residual` blocks."""
+    layers: list[nn.Module]
+    pool: nn.Module
+    if blocks == "residual":
+        sizes = widths.scaled(widths.DISCRIMINATOR_UNITS[resolution], width, max_width)
+        halvings = 2 if resolution == 32 else len(sizes) - 1
+        pairs = enumerate(pairwise([channels, *sizes]))
+        layers = [_ResidualBlock(*pair, index < halvings, index == 0, spectral) for index, pair in pairs]
+        pool, features = _SumCells(), sizes[-1]
+    else:
+        sizes = widths.doubling(resolution, width, max_width)
+        halvings = len(sizes)
+        pairs = enumerate(pairwise([channels, *sizes]))
+        layers = [_plain_block(*pair, index == 0, norm, spectral) for index, pair in pairs]
+        pool, features = _FlattenCells(), 16 * sizes[-1]
+    attend_after = widths.attention_stage(attention, [resolution >> (index + 1) for index in range(halvings)])
+    return Trunk(layers, sizes, pool, features, spectral=spectral, bias=norm is None, attend_after=attend_after)

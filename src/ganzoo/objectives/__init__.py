@@ -1,0 +1,1 @@
+"""Adversarial losses and regularisers in plain PyTorch."""

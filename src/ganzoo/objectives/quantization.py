@@ -1,0 +1,52 @@
+"""Feature quantisation as a loss term on any discriminator whose trunk can be tapped (Zhao et al. 2020, FQ-GAN)."""
+
+import torch
+from torch import Tensor, nn
+
+from ganzoo.errors import UserError
+from ganzoo.layers.quantizer import Quantizer
+from ganzoo.networks.trunks import Tap
+from ganzoo.objectives.round import Round
+from ganzoo.objectives.term import Term
+
+
+class FeatureQuantization(Term):
+    """A dictionary after each of the discriminator's blocks in `layers`, with 0 the first and -1 the last.
+
+    In mode `loss`, as in the authors' code, features are only pulled toward their codes. In mode `quantize`, as in
+    their paper, the next block gets the codes.
+    """
+
+    def __init__(
+        self, tap_channels: list[int], *, layers: list[int], codes: int, decay: float, weight: float, mode: str
+    ) -> None:
+        super().__init__()
+        blocks = len(tap_channels)
+        if not layers or any(not -blocks <= layer < blocks for layer in layers):
+            raise UserError(f"model.fq.layers={layers} does not fit: this discriminator has blocks 0 to {blocks - 1}.")
+        self.weight, self.pass_on = weight, mode == "quantize"
+        chosen = sorted({layer % blocks for layer in layers})
+        self.quantizers = nn.ModuleDict({str(index): Quantizer(tap_channels[index], codes, decay) for index in chosen})
+
+    def tap(self, commitments: list[Tensor] | None, batches: int) -> Tap:
+        """For one pass over `batches` joined batches. Given `commitments`, it learns, and adds its losses to them."""
+
+        def quantize(index: int, features: Tensor) -> Tensor:
+            if str(index) not in self.quantizers or (commitments is None and not self.pass_on):
+                return features
+            quantized, commitment = self.quantizers[str(index)](features, learn=commitments is not None)
+            if commitments is not None:
+                commitments.append(batches * commitment)
+            return quantized if self.pass_on else features
+
+        return quantize
+
+    def discriminator(self, this: Round) -> Tensor:
+        """The adversarial term comes first in every objective, so its passes have been made."""
+        return self.weight * torch.stack(this.commitments).sum()
+
+    generator = discriminator
+
+    def after_update(self) -> dict[str, Tensor]:
+        quantizers = ((name, layer) for name, layer in self.quantizers.items() if isinstance(layer, Quantizer))
+        return {f"fq/perplexity_{name}": quantizer.update() for name, quantizer in quantizers}

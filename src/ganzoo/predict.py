@@ -1,0 +1,32 @@
+"""python -m ganzoo.predict: do a model's input-to-output job on a file, a folder or a zip."""
+
+from pathlib import Path
+
+from omegaconf import DictConfig
+
+from ganzoo.command import checked, launch
+from ganzoo.config.resolvers import stamp
+from ganzoo.paths import check_apart, checkpoint_of, existing
+
+
+def predict(composed: DictConfig) -> None:
+    config = checked(composed, "run", "input")
+    path, inputs = checkpoint_of("run", config["run"]), existing("input", config["input"])
+    out = Path(config["out"] or f"outputs/{stamp()}_predictions").expanduser()
+    check_apart(out, inputs)
+
+    from ganzoo.console import say
+    from ganzoo.data.folder import FolderSource
+    from ganzoo.runs.opening import open_model
+    from ganzoo.tasks import task_of
+
+    model, _ = open_model(path, config)
+    say(task_of(model).predict(FolderSource(inputs, "input"), out, config["overwrite"]))
+
+
+def main(arguments: list[str] | None = None) -> None:
+    launch("predict", predict, arguments)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,49 @@
+"""The run folder. Only rank 0 has one."""
+
+import json
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+
+from ganzoo.config import Config
+from ganzoo.config.resolvers import stamp
+from ganzoo.errors import UserError
+from ganzoo.files import write_text
+from ganzoo.paths import check_no_run
+
+
+class RunFolder:
+    """Holds a lock for as long as the process lives, so that two runs never write to one folder."""
+
+    def __init__(self, path: Path, resuming: bool) -> None:
+        path.mkdir(parents=True, exist_ok=True)
+        self.path, self.samples, self.checkpoints = path, path / "samples", path / "checkpoints"
+        self.last, self.best = self.checkpoints / "last.ckpt", self.checkpoints / "best.ckpt"
+        self.lock = FileLock(path / ".lock")
+        try:
+            self.lock.acquire(timeout=0)
+        except Timeout:
+            raise UserError(f"Another process is training in {path}. Stop it first, or choose another out=.") from None
+        if not resuming:
+            check_no_run(path)
+
+    @classmethod
+    def fresh(cls, name: str) -> "RunFolder":
+        for number in count(1):
+            path = Path("outputs", f"{stamp()}_{name}" + f"_{number}" * (number > 1))
+            try:
+                path.mkdir(parents=True)
+                break
+            except FileExistsError:
+                if not path.exists():
+                    raise
+        return cls(path, resuming=False)
+
+    def write_config(self, config: Config) -> None:
+        write_text(self.path / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+
+    def write_summary(self, summary: dict[str, Any]) -> None:
+        write_text(self.path / "summary.json", json.dumps(summary, indent=2) + "\n")

@@ -1,0 +1,139 @@
+"""One run, from its config to its summary. Every rank goes through this."""
+
+import logging
+import os
+import signal
+import warnings
+from pathlib import Path
+
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.plugins.environments import LightningEnvironment, SLURMEnvironment, TorchElasticEnvironment
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
+
+from ganzoo import hardware
+from ganzoo.callbacks.base import RunCallback
+from ganzoo.callbacks.budget import Budget
+from ganzoo.callbacks.checkpoints import Checkpoints
+from ganzoo.callbacks.divergence import Divergence
+from ganzoo.callbacks.journal import Journal
+from ganzoo.callbacks.previews import Previews
+from ganzoo.callbacks.progress import ProgressBar
+from ganzoo.callbacks.scoring import FinalScore, Scoring
+from ganzoo.config import Config
+from ganzoo.data.augment import Augmentation
+from ganzoo.data.described import open_data, report
+from ganzoo.data.module import ImageData
+from ganzoo.errors import UserError
+from ganzoo.metrics.features import load_features
+from ganzoo.metrics.scorer import Scorer
+from ganzoo.models.checkpoint import Checkpoint
+from ganzoo.runs import narration
+from ganzoo.runs.folder import RunFolder
+from ganzoo.runs.starting import freeze, new_model, resumed_model
+from ganzoo.runs.state import Record, Run
+from ganzoo.runs.trackers import open_tracker
+
+
+def _trainer(settings: Config) -> pl.Trainer:
+    for name in ("pytorch_lightning", "lightning_fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    warnings.filterwarnings("ignore", ".*(isinstance.treespec, LeafSpec|GPU available but not used|`srun` command)")
+    device = hardware.pick_device(settings["accelerator"])
+    options = settings | {"accelerator": device.type}
+    if options["precision"] == "auto":
+        options["precision"] = hardware.best_precision(device)
+    if device.type == "cuda":
+        hardware.allow_tf32(True)
+        options.setdefault("benchmark", not options.get("deterministic"))
+    if SLURMEnvironment.detect() and not TorchElasticEnvironment.detect() and int(os.environ["SLURM_NTASKS"]) > 1:
+        options["plugins"] = [SLURMEnvironment(auto_requeue=False)]  # its requeue would save a checkpoint of its own
+    elif SLURMEnvironment.detect() and not TorchElasticEnvironment.detect():
+        options["plugins"] = [LightningEnvironment()]  # one task, which starts the other ranks itself
+    ours = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False, "enable_model_summary": False}
+    if taken := next((key for key in options if key in ours or key.startswith(("max_", "limit_", "fast_dev"))), None):
+        raise UserError(f"trainer.{taken} is ganzoo's to set. Use steps=, minutes=, logger= or checkpoint.* instead.")
+    try:
+        return pl.Trainer(**options, **ours, max_epochs=1, use_distributed_sampler=False)  # type: ignore[arg-type]
+    except (MisconfigurationException, TypeError, ValueError) as error:
+        raise UserError(f"The trainer settings do not work here: {' '.join(str(error).split())}") from None
+
+
+def _check_batch(config: Config, world: int) -> None:
+    size, parts = config["data"]["batch_size"], world * config["accumulate"]
+    if size % world or size < parts:
+        raise UserError(
+            f"data.batch_size={size} is the global batch, and cannot be shared among {world} devices with "
+            f"accumulate={config['accumulate']}. Try data.batch_size={-(-size // parts) * parts}."
+        )
+
+
+def _callbacks(run: Run, scorer: Scorer | None) -> list[RunCallback]:
+    """A step's row is written before its checkpoint, so that a kill between the two loses no row."""
+    callbacks: list[RunCallback] = [Budget(run), Divergence(run)]
+    callbacks += [] if run.folder is None else [ProgressBar(run)]
+    callbacks += [] if scorer is None else [Scoring(run, scorer), FinalScore(run, scorer)]
+    return [*callbacks, Previews(run), Journal(run), Checkpoints(run)]
+
+
+def train(
+    config: Config, out: Path | None, *, last: Checkpoint | None, init: Checkpoint | None, trust: list[str] | None
+) -> Run:
+    """Train in `out`, continuing from `last` if it is given. `trust` is as in `models.parts.Parts`."""
+    hardware.keep_freed_memory()
+    trainer, data, metrics = _trainer(config["trainer"]), config["data"], config["metrics"]
+    _check_batch(config, trainer.world_size)
+    images, classes = open_data(data)
+    if last is None:
+        model, record = new_model(config, classes, init, trust), Record()
+    else:
+        model, record = resumed_model(config, images, last)
+    freeze(model, config["freeze"])
+    model.accumulate, model.logs_to_trainer = config["accumulate"], False
+    scorer = None
+    if metrics["name"] != "none":
+        network = load_features(metrics["name"], data["resolution"], metrics["weights"])
+        scorer = Scorer(network, images, metrics["reference"], torch.device("cpu"))
+
+    run = Run(config, model, images, classes, record, folder=None, steps=model.steps)
+    if trainer.is_global_zero:
+        name = f"{config['model']['name']}_{data['name']}"
+        run.folder = RunFolder.fresh(name) if out is None else RunFolder(out, resuming=last is not None)
+        report(images, classes)
+        narration.opening(run, trainer)
+        run.tracker = open_tracker(config, run.folder.path, record.id, run.steps)
+    trainer.callbacks += _callbacks(run, scorer)
+    datamodule = ImageData(
+        images,
+        classes,
+        Augmentation(data["flip"], data["photometric"]),
+        batch_size=data["batch_size"],
+        batches_per_step=model.batches_per_step,
+        seed=config["seed"],
+        first_step=model.steps,
+    )
+    _fit(trainer, run, datamodule)
+    return run
+
+
+def _fit(trainer: pl.Trainer, run: Run, datamodule: ImageData) -> None:
+    try:
+        trainer.fit(run.model, datamodule)
+        run.complete = True
+    except SystemExit:
+        if not trainer.interrupted:  # Lightning turns a KeyboardInterrupt into an exit
+            raise
+        run.status, run.stop_signal = "interrupted", run.stop_signal or signal.SIGINT
+    except Exception as error:
+        run.status = "failed"
+        if trainer.strategy.launcher is not None:
+            trainer.strategy.launcher.kill(signal.SIGKILL if hasattr(signal, "SIGKILL") else signal.SIGTERM)
+        if isinstance(error, torch.OutOfMemoryError):
+            more = 2 * run.config["accumulate"]
+            raise UserError(f"The GPU ran out of memory. Split each batch into more pieces: accumulate={more}.") from None
+        raise
+    finally:
+        best = run.final.logged("best/") if run.final.scores else {}
+        run.tracker.close(best | {"best_step": run.record.best_step, "status": run.status}, run.status != "finished")
+        if run.folder is not None and run.folder.last.exists():
+            run.write_summary()

@@ -1,0 +1,105 @@
+"""python -m ganzoo.train: train a model, continue a run, or sweep."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig
+
+from ganzoo.command import given_keys, launch
+from ganzoo.config import Config
+from ganzoo.config.inherit import inherit_model, resumed_config
+from ganzoo.config.resolvers import stamp
+from ganzoo.config.training import check_attached, checked_training, own_modules, resolve_training
+from ganzoo.errors import UserError
+from ganzoo.paths import check_no_run, checkpoint_of, existing
+
+
+def _in_sweep() -> bool:
+    return HydraConfig.get().mode == RunMode.MULTIRUN or "GANZOO_SWEEP_JOB" in os.environ
+
+
+def _study(config: Config) -> None:
+    from ganzoo.runs.sweep import failure, run_study
+
+    folder = Path(config["out"] or f"outputs/{stamp()}_study").expanduser()
+    shared = [override for override in HydraConfig.get().overrides.task if not override.startswith("out=")]
+    if error := failure(run_study(config["stages"], folder, shared, config["trainer"])):
+        raise error
+
+
+def _folder_and_checkpoint(config: Config) -> tuple[Path | None, Path | None]:
+    """Where to train, and the checkpoint to resume from if there is one."""
+    if config["resume"] is not None:
+        last = checkpoint_of("resume", config["resume"], ("last",))
+        if last.parts[-2:] != ("checkpoints", "last.ckpt"):
+            raise UserError(f"resume= takes a run folder. To start a new run from {last}, use init=.")
+        if config["out"] is not None and Path(config["out"]).expanduser().resolve() != last.resolve().parents[1]:
+            raise UserError("A resume continues in the run's own folder. Leave out out=, or copy the run there first.")
+        return last.parents[1], last
+    hydra = HydraConfig.get()
+    out = hydra.runtime.output_dir if hydra.mode == RunMode.MULTIRUN else config["out"]
+    folder = None if out is None else Path(out).expanduser()
+    if folder is not None and _in_sweep() and (last := folder / "checkpoints" / "last.ckpt").exists():
+        return folder, last  # the sweep was run again, or the cluster requeued this job
+    first_rank = not any(int(os.environ.get(key, 0)) for key in ("LOCAL_RANK", "RANK", "NODE_RANK", "SLURM_PROCID"))
+    if folder is not None and first_rank:
+        check_no_run(folder)
+    return folder, None
+
+
+def train(composed: DictConfig) -> float | None:
+    """Returns the best checkpoint's KID, for Hydra's sweepers to minimise."""
+    given, asked = given_keys(), checked_training(composed)
+    if asked["stages"] and "GANZOO_SWEEP_JOB" not in os.environ:
+        return _study(asked)
+    out, last_path = _folder_and_checkpoint(asked)
+    init_path = checkpoint_of("init", asked["init"]) if asked["init"] is not None and last_path is None else None
+    for group, key in (("data", "root"), ("metrics", "weights")):
+        if asked[group][key] is not None and not (key == "root" and asked["data"]["reader"] in ("mnist", "cifar10")):
+            existing(f"{group}.{key}", asked[group][key])
+    if last_path is None and init_path is None:
+        check_attached(asked, given)
+        if asked["freeze"]:
+            raise UserError("freeze= keeps weights that were trained before, so it needs init=RUN.")
+
+    from ganzoo.console import say
+    from ganzoo.models import checkpoint
+    from ganzoo.runs import narration, training
+
+    last, init = (None if path is None else checkpoint.read(path) for path in (last_path, init_path))
+    trust = None
+    if init is not None and "run" in init:
+        inherit_model(composed, init["run"]["config"], given)
+        trust = asked["trust"] + own_modules(asked)
+    config = resolve_training(composed)
+    if last is not None:
+        config["trust"] += own_modules(asked)
+        config = resumed_config(last["run"]["config"], config, given)
+    elif config["logger"]["name"] == "wandb" and config["logger"]["group"] is None and out and _in_sweep():
+        config["logger"]["group"] = out.resolve().parent.name
+
+    run = training.train(config, out, last=last, init=init, trust=trust)
+    if run.folder is None:  # rank 0 reports, and another's error code would have it killed before it had
+        return None
+    if run.status == "diverged":
+        raise UserError(narration.divergence(run))
+    if run.status == "interrupted":
+        say(narration.interruption(run))
+        number = run.stop_signal or signal.SIGTERM
+        if "SUBMITIT_EXECUTOR" in os.environ:
+            signal.raise_signal(number)  # submitit's handler is back in place, and requeues the job
+        sys.exit(128 + number)
+    narration.closing(run)
+    return run.final.scores.get("kid")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    launch("train", train, arguments)
+
+
+if __name__ == "__main__":
+    main()

@@ -10,15 +10,15 @@ latent:
 generator:
   kind: conv
   blocks: plain
-  width: ${sized:4,24,64,64}
-  max_width: ${sized:16,192,512,1024}
+  width: ${sized:4,16,64,64}
+  max_width: ${sized:16,128,512,1024}
   spectral: false
   attention: null
 discriminator:
   kind: conv
   blocks: plain
-  width: ${sized:4,24,64,64}
-  max_width: ${sized:16,192,512,1024}
+  width: ${sized:4,16,64,64}
+  max_width: ${sized:16,128,512,1024}
   spectral: ${sized:true,true,true,false}
   attention: null
 joint:  # the discriminator's towers for the latent and for the pair
@@ -31,8 +31,8 @@ encoder:
   trunk:
     kind: conv
     blocks: plain
-    width: ${sized:4,24,64,64}
-    max_width: ${sized:16,192,512,1024}
+    width: ${sized:4,16,64,64}
+    max_width: ${sized:16,128,512,1024}
     norm: layer
   width: ${sized:16,128,512,1024}
   depth: 0
@@ -40,9 +40,9 @@ encoder:
 init: normal
 loss: nonsaturating
 lr:
-  generator: ${sized:1e-3,6e-4,2e-4,1e-4}
-  encoder: ${sized:1e-3,6e-4,2e-4,1e-4}
-  discriminator: ${sized:1e-3,6e-4,2e-4,1e-4}
+  generator: ${sized:8e-3,1e-3,2e-4,1e-4}
+  encoder: ${sized:1e-3,1e-3,2e-4,1e-4}
+  discriminator: ${sized:2e-3,1e-3,2e-4,1e-4}
 betas: ${sized:[0.0,0.99],[0.0,0.99],[0.0,0.99],[0.0,0.9]}
 attached: ${sized:[ema],[diffaug,ema],[diffaug,ema],[gp,ema]}
 recipe:

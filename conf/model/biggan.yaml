@@ -20,8 +20,8 @@ discriminator:
 init: ${sized:orthogonal,orthogonal,orthogonal,${by_resolution:normal,orthogonal}}
 d_steps: ${sized:1,1,1,${by_resolution:4,1}}
 lr:
-  generator: ${sized:1e-3,1e-3,1e-4,${by_resolution:2e-4,1e-4}}
-  discriminator: ${sized:1e-3,1e-3,4e-4,${by_resolution:2e-4,4e-4}}
+  generator: ${sized:8e-3,1e-3,1e-4,${by_resolution:2e-4,1e-4}}
+  discriminator: ${sized:2e-3,1e-3,4e-4,${by_resolution:2e-4,4e-4}}
 betas: ${sized:[0.0,0.99],[0.0,0.99],[0.0,0.99],[0.0,0.999]}
 attached: ${sized:[ema],[diffaug,ema],[diffaug,ema],[ema]}
 ema:

@@ -25,8 +25,8 @@ init: normal
 loss: nonsaturating
 shared_pass: true
 lr:
-  generator: ${sized:1e-3,6e-4,2e-4,2e-4}
-  discriminator: ${sized:1e-3,6e-4,2e-4,2e-4}
+  generator: ${sized:8e-3,6e-4,2e-4,2e-4}
+  discriminator: ${sized:2e-3,6e-4,2e-4,2e-4}
 betas: [0.5, 0.999]
 recipe:
   resolution: ${sized:32,64,128,64}

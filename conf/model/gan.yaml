@@ -18,8 +18,13 @@ discriminator:
   slope: ${sized:0.2,0.2,0.2,0.0}
   spectral: false
 loss: nonsaturating
+lr:
+  generator: ${sized:2e-3,5e-4,2e-4,2e-4}
+  discriminator: ${sized:2e-4,5e-4,2e-4,2e-4}
 betas: ${sized:[0.5,0.999],[0.5,0.999],[0.5,0.999],[0.9,0.999]}
 attached: ${sized:[ema],[ema],[ema],[]}
+fq:
+  layers: [0]
 recipe:
   resolution: ${sized:32,64,128,32}
   mnist_resolution: 28

@@ -21,8 +21,8 @@ discriminator:
   spectral: true
   attention: ${sized:8,${by_resolution:8,16},${by_resolution:8,32},${by_resolution:8,32}}
 lr:
-  generator: ${sized:1e-3,1e-3,1e-4,1e-4}
-  discriminator: ${sized:1e-3,1e-3,4e-4,4e-4}
+  generator: ${sized:8e-3,1e-3,1e-4,1e-4}
+  discriminator: ${sized:2e-3,1e-3,4e-4,4e-4}
 betas: ${sized:[0.0,0.99],[0.0,0.99],[0.0,0.99],[0.0,0.9]}
 recipe:
   batch_size: ${sized:8,16,32,256}

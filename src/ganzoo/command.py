@@ -3,7 +3,8 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -73,24 +74,32 @@ def _explained(error: Exception, name: str, arguments: Sequence[str]) -> str:
     return text.strip().splitlines()[0]
 
 
-def launch(name: str, job: Callable[[DictConfig], Any], arguments: Sequence[str] | None = None) -> None:
-    """Run `job` under Hydra with the config `name`. Faults that are the user's to fix end in one line."""
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
-    flags = [argument for argument in arguments if argument in ("-m", "--multirun")]
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then passes exceptions on
+@contextmanager
+def _one_line_errors(name: str, arguments: Sequence[str]) -> Iterator[None]:
     try:
-        # Lightning starts the other ranks from sys.argv, and argparse wants flags before or after all overrides.
-        sys.argv[1:] = flags + [quoted(argument, bool(flags)) for argument in arguments if argument not in flags]
-        swept = (argument.partition("=") for argument in sys.argv[1:])
-        if flags:
-            several = (key.lstrip("+") for key, _, value in swept if re.search(r"[,(]", re.sub(r"'[^']*'", "", value)))
-            os.environ["GANZOO_SWEPT"] = " ".join(["model", *several])
-        hydra.main("pkg://ganzoo.conf", name, version_base="1.3")(job)()
+        yield
     except KeyboardInterrupt:
         sys.exit(130)
     except (UserError, OSError, HydraException, OmegaConfBaseException) as error:
         from ganzoo.console import printable
 
-        message = str(error) if isinstance(error, UserError | OSError) else _explained(error, name, arguments)
-        print(f"Error: {printable(message)}", file=sys.stderr)
+        from_hydra = isinstance(error, HydraException | OmegaConfBaseException)
+        print(f"Error: {printable(_explained(error, name, arguments) if from_hydra else error)}", file=sys.stderr)
         sys.exit(1)
+
+
+def launch(name: str, job: Callable[[DictConfig], Any], arguments: Sequence[str] | None = None) -> None:
+    """Run `job` under Hydra with the config `name`. Faults that are the user's to fix end in one line."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    flags = [argument for argument in arguments if argument in ("-m", "--multirun")]
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then passes exceptions on
+    with _one_line_errors(name, arguments):
+        # Lightning starts the other ranks from sys.argv, and argparse wants flags before or after all overrides.
+        sys.argv[1:] = flags + [quoted(argument, bool(flags)) for argument in arguments if argument not in flags]
+        if flags:
+            given = (re.sub(r"'[^']*'", "", argument).partition("=") for argument in sys.argv[1:])
+            swept = [key.lstrip("+") for key, _, value in given if re.search(r"[,(]", value)]
+            os.environ["GANZOO_SWEPT"] = " ".join(["model", *swept])  # for the names of the jobs' folders
+        else:
+            job = _one_line_errors(name, arguments)(job)  # before Hydra can add a line of its own
+        hydra.main("pkg://ganzoo.conf", name, version_base="1.3")(job)()

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import torch
 
 from ganzoo.errors import UserError
+from ganzoo.layers.precision import no_autocast
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
@@ -47,7 +48,7 @@ def full_precision(device: torch.device) -> Iterator[None]:
     before = torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32
     allow_tf32(False)
     try:
-        with torch.no_grad(), torch.autocast(device.type, enabled=False):
+        with torch.no_grad(), no_autocast(device):
             yield
     finally:
         torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32 = before

@@ -77,7 +77,9 @@ def check_apart(out: Path, source: Path) -> None:
 
 def check_no_run(folder: Path) -> None:
     if (folder / "checkpoints" / "last.ckpt").exists():
-        raise UserError(f"{folder} already holds a run. Continue it with {shell_word('resume', folder)}, or change out=.")
+        raise UserError(
+            f"{folder} already holds a run. Continue it with {shell_word('resume', folder)}, or change out=."
+        )
     for pattern in ("config.yaml", "metrics.csv", "summary.json", "checkpoints/*.ckpt", "samples/*.png"):
         if used := next(folder.glob(pattern), None):
             raise UserError(f"{used} already exists, and a run would write over it. Choose another out=.")

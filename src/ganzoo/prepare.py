@@ -5,9 +5,9 @@ from pathlib import Path
 from omegaconf import DictConfig
 
 from ganzoo.command import checked, launch
-from ganzoo.config.checks import RESOLUTIONS, check_resolution
+from ganzoo.config.checks import RESOLUTIONS, check_resolution, check_root
 from ganzoo.config.resolvers import stamp
-from ganzoo.paths import check_apart, check_unused, existing, picture_paths
+from ganzoo.paths import check_apart, check_unused, picture_paths
 
 
 def prepare(composed: DictConfig) -> None:
@@ -15,10 +15,9 @@ def prepare(composed: DictConfig) -> None:
     data = config["data"]
     check_resolution(data["resolution"], (28, *RESOLUTIONS))
     out = Path(config["out"] or f"outputs/{stamp()}_{data['name']}").expanduser()
-    if data["reader"] == "folder" and data["root"] is not None:
-        root = existing("data.root", data["root"])
-        if config["out"] is not None:
-            check_apart(out, root)
+    check_root(data)
+    if data["root"] is not None and config["out"] is not None:
+        check_apart(out, Path(data["root"]).expanduser())
 
     from ganzoo.console import say, table, tracked
     from ganzoo.data.described import listed, open_data, report

@@ -35,7 +35,9 @@ def sample(composed: DictConfig) -> None:
 
     model, _ = open_model(path, config)
     if kind == "grid" and n * model.resolution**2 > MOST_GRID_PIXELS:
-        raise UserError(f"A grid holds at most {MOST_GRID_PIXELS // model.resolution**2:,} of these. Use a folder or a .zip.")
+        raise UserError(
+            f"A grid holds at most {MOST_GRID_PIXELS // model.resolution**2:,} of these. Use a folder or a .zip."
+        )
     label = config["label"]
     label = int(label) if str(label).isdecimal() and str(label) not in model.classes else label
     chunks = task_of(model).samples(n, config["seed"], label, config["truncation"])

@@ -11,11 +11,12 @@ from omegaconf import DictConfig
 
 from ganzoo.command import given_keys, launch
 from ganzoo.config import Config
+from ganzoo.config.checks import check_root
 from ganzoo.config.inherit import inherit_model, resumed_config
 from ganzoo.config.resolvers import stamp
 from ganzoo.config.training import check_attached, checked_training, own_modules, resolve_training
 from ganzoo.errors import UserError
-from ganzoo.paths import check_no_run, checkpoint_of, existing
+from ganzoo.paths import check_no_run, checkpoint_of
 
 
 def _in_sweep() -> bool:
@@ -58,9 +59,8 @@ def train(composed: DictConfig) -> float | None:
         return _study(asked)
     out, last_path = _folder_and_checkpoint(asked)
     init_path = checkpoint_of("init", asked["init"]) if asked["init"] is not None and last_path is None else None
-    for group, key in (("data", "root"), ("metrics", "weights")):
-        if asked[group][key] is not None and not (key == "root" and asked["data"]["reader"] in ("mnist", "cifar10")):
-            existing(f"{group}.{key}", asked[group][key])
+    if last_path is None:
+        check_root(asked["data"])
     if last_path is None and init_path is None:
         check_attached(asked, given)
         if asked["freeze"]:

@@ -28,7 +28,9 @@ class ProgressBar(RunCallback):
 
     def _done(self) -> float:
         run, steps, minutes = self.run, self.run.config["steps"], self.run.config["minutes"]
-        return min(1.0, max(run.steps / steps if steps else 0, run.record.train_seconds / 60 / minutes if minutes else 0))
+        return min(
+            1.0, max(run.steps / steps if steps else 0, run.record.train_seconds / 60 / minutes if minutes else 0)
+        )
 
     def step(self) -> None:
         run, now = self.run, time.monotonic()

@@ -9,10 +9,18 @@ from ganzoo.config import Config
 from ganzoo.config.compose import flattened
 from ganzoo.config.resolvers import SIZES
 from ganzoo.errors import UserError, suggestion
+from ganzoo.paths import existing
 
 RESOLUTIONS = (32, 64, 128, 256, 512, 1024)
-LOSS_NAMES = ("minimax", "nonsaturating", "least_squares", "hinge", "wasserstein", "relativistic")
-LOSS_NAMES += ("relativistic_average",)  # type: ignore[assignment]
+LOSS_NAMES = (
+    "minimax",
+    "nonsaturating",
+    "least_squares",
+    "hinge",
+    "wasserstein",
+    "relativistic",
+    "relativistic_average",
+)
 
 Rule = Callable[[Any], str | None]
 """Returns what is wrong with a value, if anything is."""
@@ -20,7 +28,9 @@ Rule = Callable[[Any], str | None]
 
 def whole(least: int, most: int = 10**9) -> Rule:
     def rule(value: Any) -> str | None:
-        return None if type(value) is int and least <= value <= most else f"Give a whole number from {least} to {most:,}."
+        return (
+            None if type(value) is int and least <= value <= most else f"Give a whole number from {least} to {most:,}."
+        )
 
     return rule
 
@@ -97,6 +107,16 @@ def check(config: Config) -> None:
         rules = (rule for patterns, rule in RULES.items() if any(fnmatchcase(key, p) for p in patterns.split()))
         if (rule := next(rules, None)) and (fix := rule(value)):
             raise UserError(f"{key}={'null' if value is None else value} is not valid. {fix}")
+
+
+def check_root(data: Config) -> None:
+    """Find a wrong path now, before the slow imports. MNIST and CIFAR-10 may be downloaded to a new folder."""
+    if data["reader"] == "folder" and data["root"] is None:
+        raise UserError("data=folder needs data.root=PATH: a folder or a zip of images.")
+    if data["reader"] == "orchard" and data["root"] is not None:
+        raise UserError("data=orchard is built in, and does not read data.root. For your own images, add data=folder.")
+    if data["reader"] in ("folder", "motorbike") and data["root"] is not None:
+        existing("data.root", data["root"])
 
 
 def check_resolution(value: Any, allowed: tuple[int, ...] = RESOLUTIONS) -> None:

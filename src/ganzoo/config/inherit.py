@@ -9,8 +9,17 @@ from ganzoo.config import Config
 from ganzoo.config.compose import flattened
 from ganzoo.errors import UserError
 
-FREE_ON_RESUME = ("trainer", "logger", "checkpoint", "accumulate", "data.root", "metrics.weights")
-FREE_ON_RESUME += ("log_every", "grid_every", "score_every")  # type: ignore[assignment]
+FREE_ON_RESUME = (
+    "trainer",
+    "logger",
+    "checkpoint",
+    "accumulate",
+    "data.root",
+    "metrics.weights",
+    "log_every",
+    "grid_every",
+    "score_every",
+)
 NOT_SETTINGS = ("resume", "out", "trust", "init", "steps", "minutes", "experiment", "stages")
 
 
@@ -32,7 +41,9 @@ def resumed_config(saved: Config, asked: Config, given: Sequence[str]) -> Config
     for key, value in flattened(asked):
         group, _, name = key.partition(".")
         chosen_group = group in given and name == "name"
-        if _under(key, NOT_SETTINGS) or not (chosen_group or _under(key, [k for k in given if k not in asked]) or key in given):
+        if _under(key, NOT_SETTINGS) or not (
+            chosen_group or _under(key, [k for k in given if k not in asked]) or key in given
+        ):
             continue
         if _under(key, FREE_ON_RESUME):
             (config[group] if name else config)[name or key] = value

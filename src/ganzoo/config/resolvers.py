@@ -44,7 +44,7 @@ def job_name(*, _root_: DictConfig) -> str:
         key, _, value = str(override).lstrip("+~").partition("=")
         if key == "model":
             words[0] = value
-        elif key in swept or not swept and key != "out":
+        elif key in swept or (not swept and key != "out"):
             words.append(f"{key.removeprefix('model.')}={value}")
     full = "_".join(words).replace("=", "-").replace("'", "")
     name = re.sub(r"[^\w.+-]+", "-", full)

@@ -50,12 +50,6 @@ def _benchmark(name: str, title: str, root: Path | None) -> Source:
     return ArraySource(title, np.asarray(dataset.data), labels)
 
 
-def _folder(root: Path | None) -> Source:
-    if root is None:
-        raise UserError("data=folder needs data.root=PATH: a folder or a zip of images.")
-    return FolderSource(root)
-
-
 def _motorbike(root: Path | None) -> Source:
     own = root or data_home() / "motorbike"
     if root is not None or own.exists():
@@ -70,7 +64,7 @@ def _motorbike(root: Path | None) -> Source:
 
 READERS: dict[str, Callable[..., Source]] = {
     "orchard": lambda root, count, seed: Orchard(count, seed),
-    "folder": _folder,
+    "folder": FolderSource,
     "motorbike": _motorbike,
     "mnist": lambda root: _benchmark("MNIST", "mnist", root),
     "cifar10": lambda root: _benchmark("CIFAR10", "cifar10", root),

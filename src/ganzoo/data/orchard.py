@@ -66,7 +66,9 @@ def draw(species: str, side: int, rng: np.random.Generator) -> Image.Image:
     radius = canvas.wobble(u, v, 0.015)
     surface = _Canvas(side, rng)
     surface.pixels += np.add(skin, rng.uniform(-0.04, 0.04, 3))
-    surface.paint(blush, rng.uniform(0, 0.8) * np.clip(0.4 + 0.5 * (rng.uniform(-1, 1) * u + rng.uniform(-1, 1) * v), 0, 1))
+    surface.paint(
+        blush, rng.uniform(0, 0.8) * np.clip(0.4 + 0.5 * (rng.uniform(-1, 1) * u + rng.uniform(-1, 1) * v), 0, 1)
+    )
     for _ in range(rng.choice([0, 0, 1, 2])):
         size = rng.uniform(0.25, 0.5)
         spot = canvas.wobble((u - rng.uniform(-0.55, 0.55)) / size, (v - rng.uniform(-0.55, 0.55)) / size, 0.09)

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ganzoo import ranks
+from ganzoo.layers.precision import no_autocast
 
 SMOOTHING = 1e-5
 
@@ -31,7 +32,7 @@ class Quantizer(nn.Module):
 
     def forward(self, features: Tensor, learn: bool = True) -> tuple[Tensor, Tensor]:
         """For features (B, C, ...): their codes with a straight-through gradient, and the commitment loss."""
-        with torch.autocast(features.device.type, enabled=False):
+        with no_autocast(features.device):
             cells = features.movedim(1, -1).to(self.codes.dtype)  # (B, ..., C)
             with torch.no_grad():
                 vectors = cells.reshape(-1, cells.shape[-1])  # (N, C)

@@ -11,6 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ganzoo.layers.precision import no_autocast
+
 INITS: dict[str, Callable[[Tensor], Tensor]] = {
     "normal": partial(nn.init.normal_, std=0.02),
     "xavier": nn.init.xavier_uniform_,
@@ -39,7 +41,7 @@ class Weighted(nn.Module):
         if self.u is None:
             return self.weight
         # |uᵀW| equals uᵀWv for v = Wᵀu / |Wᵀu|, and has the same gradient uvᵀ, so v need not be kept.
-        with torch.autocast(self.weight.device.type, enabled=False):
+        with no_autocast(self.weight.device):
             return self.weight * torch.linalg.vector_norm(self.u @ self.matrix()).reciprocal()  # half the backward of /
 
 

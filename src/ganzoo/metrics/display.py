@@ -29,7 +29,9 @@ ADVICE = {
 
 def show(result: Result) -> None:
     scores, protocol = result.scores, result.protocol
-    table(["score", "value", ""], ([name, f"{scores[name]:.4g}", MEANINGS[name]] for name in MEANINGS if name in scores))
+    table(
+        ["score", "value", ""], ([name, f"{scores[name]:.4g}", MEANINGS[name]] for name in MEANINGS if name in scores)
+    )
     counts = protocol["fake_count"], protocol["real_count"]
     part = f" of the {protocol['real_available']:,}" * (counts[1] < protocol["real_available"])
     say(

@@ -25,7 +25,7 @@ def _root(features: Tensor) -> Tensor:
 
 
 def fid(real: Tensor, fake: Tensor) -> float:
-    # tr √(Σ₁Σ₂) is the sum of the singular values of R₁R₂ᵀ: exact for singular covariances too, and cheap for few images.
+    # tr √(Σ₁Σ₂) is the sum of the singular values of R₁R₂ᵀ: exact for singular covariances, and cheap for few images.
     a, b = _root(real), _root(fake)
     spread = a.square().sum() + b.square().sum() - 2 * torch.linalg.svdvals(a @ b.T).sum()
     return max(0.0, float((real.mean(0) - fake.mean(0)).square().sum() + spread))

@@ -18,6 +18,7 @@ from ganzoo.data.cache import ImageSet
 from ganzoo.draws import stream
 from ganzoo.errors import UserError
 from ganzoo.files import atomic
+from ganzoo.layers.precision import no_autocast
 from ganzoo.metrics.distances import inception_score
 from ganzoo.metrics.features import FeatureNetwork
 from ganzoo.metrics.scores import ImageScores, Result
@@ -78,7 +79,7 @@ class Scorer:
         metric.update(features)
         scores = {name: float(value) for name, value in metric.compute().items()}
         if self.network.classify is not None:
-            with torch.no_grad(), torch.autocast("cpu", enabled=False):
+            with torch.no_grad(), no_autocast(features.device):
                 scores["inception_score"] = inception_score(self.network.classify(features).double())
         protocol = {
             **self.network.protocol,

@@ -15,6 +15,7 @@ from ganzoo.batch import Batch
 from ganzoo.draws import Draws
 from ganzoo.errors import UserError
 from ganzoo.layers.norm import running_statistics
+from ganzoo.layers.precision import no_autocast
 from ganzoo.layers.weights import track_spectral_norms
 from ganzoo.models.average import Average
 from ganzoo.models.intake import Intake
@@ -92,7 +93,7 @@ class ZooModule(pl.LightningModule):
 
     @contextmanager
     def exact_inference(self) -> Iterator[None]:
-        with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
+        with torch.no_grad(), no_autocast(self.device):
             yield
 
     def setup(self, stage: str) -> None:
@@ -160,13 +161,13 @@ class ZooModule(pl.LightningModule):
             start, stop = rows * piece // pieces, rows * (piece + 1) // pieces
             terms = self.losses(phase, repeat, batch.rows(start, stop), draws.rows(start, stop))
             values = torch.stack([value.float() for value in terms.values()]) * ((stop - start) / rows)
-            with torch.autocast(self.device.type, enabled=False):
+            with no_autocast(self.device):
                 values.sum().backward(inputs=parameters)  # no other network's weight gradients are computed
             for name, value in zip(terms, values.detach(), strict=True):
                 key = f"loss/{phase.name}" if name == "adversarial" else f"loss/{phase.name}_{name}"
                 totals[key] = totals[key] + value if key in totals else value
 
-        with torch.autocast(self.device.type, enabled=False), torch.no_grad():
+        with no_autocast(self.device), torch.no_grad():
             gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
             ranks.average_([*gradients, *totals.values()])
             failed = nn.utils.get_total_norm(gradients).isfinite().logical_not().float()

@@ -114,7 +114,7 @@ class GAN(ZooModule):
         return torch.cat([chunk.cpu() for chunk in self.stream(range(n), seed, label, truncation)]).contiguous()
 
     def encode(self, images: Tensor) -> Tensor:
-        """The latents (N, Z) of images (N, C, H, W), on the CPU. A stochastic encoder gives its mean."""
+        """The latents (N, Z) of images (N, C, H, W), on the CPU. They involve no noise."""
         if not self.has_encoder:
             raise UserError(f"A {self.spec['name']} has no encoder. Train bigan or bigbigan to encode images.")
         self.settle()

@@ -52,9 +52,7 @@ class JointDiscriminator(nn.Module):
         self.latent_score = _Score(width, 0, trunk) if unary else None
         self.projection = Linear(trunk.features, latent, bias=False, spectral=trunk.spectral) if projection else None
 
-    def forward(
-        self, images: Tensor, latents: Tensor, labels: Tensor | None = None, tap: Tap | None = None
-    ) -> Tensor:
+    def forward(self, images: Tensor, latents: Tensor, labels: Tensor | None = None, tap: Tap | None = None) -> Tensor:
         of_image, of_latent = self.trunk(images, tap), self.latent_tower(latents)
         joint = self.joint_score(self.joint_tower(torch.cat([of_image, of_latent], 1)), labels)
         if self.projection is not None:

@@ -11,7 +11,8 @@ from ganzoo.networks.trunks import Trunk
 class Encoder(nn.Module):
     """Images to latents (B, Z). Images are first average-pooled to the trunk's `resolution`.
 
-    A `stochastic` encoder gives μ + softplus(s)·noise, and μ alone when it is passed no noise.
+    A `stochastic` encoder gives μ + softplus(s)·noise, and when it is passed no noise, μ stretched to
+    the length that such a draw has. μ itself is shorter than any latent that the generator has seen.
     """
 
     def __init__(self, trunk: Trunk, *, resolution: int, latent: int, width: int, depth: int, stochastic: bool) -> None:
@@ -26,6 +27,10 @@ class Encoder(nn.Module):
         if images.shape[-1] > self.resolution:
             images = F.avg_pool2d(images, images.shape[-1] // self.resolution)
         features = self.tower(self.trunk(images))
-        if self.scale is None or noise is None:
-            return self.mean(features)
-        return self.mean(features) + F.softplus(self.scale(features)) * noise
+        mean = self.mean(features)
+        if self.scale is None:
+            return mean
+        scale = F.softplus(self.scale(features))
+        if noise is not None:
+            return mean + scale * noise
+        return F.normalize(mean) * (mean.square() + scale.square()).sum(1, keepdim=True).sqrt()

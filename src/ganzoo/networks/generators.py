@@ -15,7 +15,7 @@ from ganzoo.networks import widths
 
 
 class MlpGenerator(nn.Module):
-    """Fully connected (Goodfellow et al. 2014). A class joins the latent as a one-hot vector."""
+    """Fully connected (Goodfellow et al. 2014). A class joins the latent as a one-hot vector, as long as it."""
 
     def __init__(self, *, resolution: int, channels: int, classes: int, latent: int, width: int, depth: int) -> None:
         super().__init__()
@@ -24,7 +24,9 @@ class MlpGenerator(nn.Module):
         self.head = Linear(width, channels * resolution**2)
 
     def forward(self, latents: Tensor, labels: Tensor | None = None) -> Tensor:
-        x = latents if labels is None else torch.cat([latents, F.one_hot(labels, self.classes)], 1)
+        x = latents
+        if labels is not None:
+            x = torch.cat([x, F.one_hot(labels, self.classes) * x.shape[1] ** 0.5], 1)
         for layer in self.hidden:
             x = layer(x).relu_()
         return (self.head(x) / 2).tanh().unflatten(1, self.shape)  # a sigmoid, stretched to [-1, 1]

@@ -47,9 +47,7 @@ class Trunk(nn.Module):
         return self.pool(x)  # (B, F)
 
 
-def mlp_trunk(
-    *, resolution: int, channels: int, width: int, depth: int, slope: float, spectral: bool = False
-) -> Trunk:
+def mlp_trunk(*, resolution: int, channels: int, width: int, depth: int, slope: float, spectral: bool = False) -> Trunk:
     """Fully connected layers, with a leaky ReLU of the given slope."""
     blocks: list[nn.Module] = [
         nn.Sequential(nn.Flatten(), Linear(*pair, spectral=spectral), nn.LeakyReLU(slope, True))

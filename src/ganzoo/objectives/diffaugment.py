@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ganzoo.draws import Draws
+from ganzoo.layers.precision import no_autocast
 from ganzoo.layers.warp import shift
 
 
@@ -39,5 +40,5 @@ def _recolor(images: Tensor, amounts: Tensor) -> Tensor:
     identity = torch.eye(channels, device=images.device, dtype=images.dtype)
     mix = (contrast * (saturation * identity + (1 - saturation) / channels)).squeeze(1)  # (B, C, C)
     offset = brightness.squeeze(1) + (1 - contrast.squeeze(1)) * cells.mean((1, 2), keepdim=True)  # (B, 1, 1)
-    with torch.autocast(images.device.type, enabled=False):
+    with no_autocast(images.device):
         return torch.baddbmm(offset, cells, mix).unflatten(1, images.shape[2:]).permute(0, 3, 1, 2)

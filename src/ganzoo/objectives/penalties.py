@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from ganzoo.layers.attention import second_derivatives
+from ganzoo.layers.precision import no_autocast
 from ganzoo.layers.weights import Conv, ConvTranspose, Linear
 from ganzoo.objectives.round import Pair, Round
 from ganzoo.objectives.term import Term
@@ -28,7 +29,7 @@ class SlopePenalty(Term):
         pair = self.where(this)
         images = pair.images.detach().requires_grad_()
         latents = None if pair.latents is None else pair.latents.detach().to(images.dtype).requires_grad_()
-        with torch.autocast(images.device.type, enabled=False), second_derivatives():
+        with no_autocast(images.device), second_derivatives():
             (scores,) = this.judge(Pair(images, latents, pair.labels))
             inputs = [images] if latents is None else [images, latents]
             slopes = torch.autograd.grad(scores.mean(1).sum(), inputs, create_graph=True)
@@ -70,7 +71,7 @@ class Orthogonal(Term):
 
     def generator(self, this: Round) -> Tensor | None:
         costs = []
-        with torch.autocast(this.draws.device.type, enabled=False):
+        with no_autocast(this.draws.device):
             for layer in this.players.generator.modules():
                 if isinstance(layer, Linear | Conv | ConvTranspose):
                     costs.append(off_diagonal_energy(layer.matrix()))

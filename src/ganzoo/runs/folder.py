@@ -16,7 +16,7 @@ from ganzoo.paths import check_no_run
 
 
 class RunFolder:
-    """Holds a lock for as long as the process lives, so that two runs never write to one folder."""
+    """Holds a lock while the run lasts, so that two runs never write to one folder."""
 
     def __init__(self, path: Path, resuming: bool) -> None:
         path.mkdir(parents=True, exist_ok=True)

@@ -14,7 +14,9 @@ def opening(run: Run, trainer: pl.Trainer) -> None:
     assert run.folder is not None
     config, attached = run.config, run.config["model"]["attached"]
     extras = f" with {', '.join(attached)}" if attached else ""
-    say(f"Model: {config['model']['name']}{extras}, size={config['size']}, {run.model.trained_parameters():,} parameters")
+    say(
+        f"Model: {config['model']['name']}{extras}, size={config['size']}, {run.model.trained_parameters():,} parameters"
+    )
     budget = " or ".join(f"{config[key]:,.12g} {key}" for key in ("steps", "minutes") if config[key] is not None)
     where = f"{trainer.world_size} × " * (trainer.world_size > 1) + trainer.strategy.root_device.type
     start = f"Resuming at step {run.steps:,}, up to" if run.steps else "Training for"

@@ -47,8 +47,8 @@ def print_ranking(jobs: Sequence[Job], folder: Path) -> None:
             title = "Without scores, and so not ranked:"
             if protocol:
                 title = (
-                    f"Ranked by KID in {protocol['network']} ({protocol['resize']}), {protocol['fake_count']:,} samples "
-                    f"against {protocol['real_count']:,} images of {protocol['reference']} "
+                    f"Ranked by KID in {protocol['network']} ({protocol['resize']}), "
+                    f"{protocol['fake_count']:,} samples against {protocol['real_count']:,} images of {protocol['reference']} "
                     f"({protocol['reference_digest'][:6]}) at {protocol['resolution']} px:"
                 )
             groups[title].append((job, summary))

@@ -8,7 +8,7 @@ from ganzoo.files import write_text
 
 
 class MetricsTable:
-    """Opening it drops the rows after `last_step`, which a killed run wrote past its checkpoint and will write again."""
+    """Opening it drops the rows after `last_step`, which a killed run wrote past its checkpoint."""
 
     def __init__(self, path: Path, last_step: int) -> None:
         self.path = path

@@ -130,10 +130,14 @@ def _fit(trainer: pl.Trainer, run: Run, datamodule: ImageData) -> None:
             trainer.strategy.launcher.kill(signal.SIGKILL if hasattr(signal, "SIGKILL") else signal.SIGTERM)
         if isinstance(error, torch.OutOfMemoryError):
             more = 2 * run.config["accumulate"]
-            raise UserError(f"The GPU ran out of memory. Split each batch into more pieces: accumulate={more}.") from None
+            raise UserError(
+                f"The GPU ran out of memory. Split each batch into more pieces: accumulate={more}."
+            ) from None
         raise
     finally:
         best = run.final.logged("best/") if run.final.scores else {}
         run.tracker.close(best | {"best_step": run.record.best_step, "status": run.status}, run.status != "finished")
         if run.folder is not None and run.folder.last.exists():
             run.write_summary()
+        if run.folder is not None:
+            run.folder.lock.release()

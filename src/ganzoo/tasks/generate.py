@@ -69,7 +69,9 @@ class Generate:
             check_apart(target, source.root)
         check_unused([*targets, out / "codes.npz"], overwrite)
         names, codes = [], []
-        for indices, images in readable_batches(source, model.resolution, model.spec["fit"], model.channels, "Encoding"):
+        for indices, images in readable_batches(
+            source, model.resolution, model.spec["fit"], model.channels, "Encoding"
+        ):
             codes.append(model.encode(images))
             for index, pixels in zip(indices, model.closest(codes[-1], images), strict=True):
                 names.append(source.names[index])

@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+READY := .venv/.installed
+
+.PHONY: install demo test lint bench wheel-check
+
+install: $(READY)
+
+$(READY): pyproject.toml
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --editable '.[dev]'
+	touch $@
+
+demo: $(READY)
+	$(BIN)/python -m ganzoo.train model=bigbigan data=orchard size=small data.resolution=32 minutes=2 metrics=none
+
+test: $(READY)
+	$(BIN)/python -m pytest --numprocesses=2
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# The peer's own requirements are years old, and the benchmark needs only its networks.
+bench: $(READY)
+	$(BIN)/python -m pip install --quiet --no-deps torch-mimicry==0.1.16
+	$(BIN)/python benchmarks/sagan.py
+
+wheel-check: $(READY)
+	$(BIN)/python .ci/wheel_check.py

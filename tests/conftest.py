@@ -1,0 +1,45 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+from support import TINY, ganzoo_command
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+# The suite runs on two workers, and results must not depend on how many cores a machine has.
+os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    os.environ["GANZOO_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def real_data():
+    def find(name):
+        path = Path(os.environ.get("GANZOO_DATA", "missing"), name)
+        if not path.exists():
+            pytest.skip(f"needs the real set {name} in $GANZOO_DATA")
+        return path
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, own_cache):
+    """A scored, class-conditional CR-BigBiGAN run. Tests only read it."""
+    folder = tmp_path_factory.mktemp("trained") / "run"
+    ganzoo_command("train", *TINY, "model=bigbigan", "metrics=fast", "data.classes=true", f"out={folder}")
+    return folder

@@ -1,0 +1,36 @@
+"""Networks as a user would write them, outside the package."""
+
+import os
+
+from torch import nn
+
+
+class Generator(nn.Module):
+    def __init__(self, latent, channels, resolution, hidden=24):
+        super().__init__()
+        self.layers = nn.Sequential(
+            nn.Linear(latent, hidden),
+            nn.ReLU(),
+            nn.Dropout(0.2),
+            nn.Linear(hidden, channels * resolution**2),
+            nn.Tanh(),
+            nn.Unflatten(1, (channels, resolution, resolution)),
+        )
+
+    def forward(self, latents):
+        return self.layers(latents)
+
+
+class Faulty(Generator):
+    """Its training passes from number `start` to `stop` give NaN, or raise on rank 1."""
+
+    def __init__(self, latent, channels, resolution, start, stop, raises=False):
+        super().__init__(latent, channels, resolution)
+        self.passes, self.faulty, self.raises = 0, range(start, stop), raises
+
+    def forward(self, latents):
+        self.passes += self.training
+        faulty = self.training and self.passes in self.faulty
+        if faulty and self.raises and os.environ.get("LOCAL_RANK") == "1":
+            raise RuntimeError("rank one has tripped")
+        return super().forward(latents) * (float("nan") if faulty and not self.raises else 1)

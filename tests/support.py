@@ -1,0 +1,103 @@
+"""Ways to run ganzoo, and to read what it wrote."""
+
+import csv
+import io
+import json
+import subprocess
+import sys
+import time
+from contextlib import redirect_stderr, redirect_stdout
+from importlib import import_module
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+from PIL import Image
+
+from ganzoo.config.catalogue import options
+
+MODELS = list(options("model"))
+TINY = ["size=tiny", "trainer.precision=32-true"]
+UNSCORED = [*TINY, "metrics=none"]
+
+
+def ganzoo_command(name, *arguments, code=0):
+    """Runs a command in this process, which saves importing torch again. Returns all that it printed."""
+    output, exit_code = io.StringIO(), 0
+    patches = mock.patch.object(sys, "argv", ["ganzoo"]), mock.patch.dict("os.environ")
+    with patches[0], patches[1], redirect_stdout(output), redirect_stderr(output):
+        try:
+            import_module(f"ganzoo.{name}").main([str(argument) for argument in arguments])
+        except SystemExit as error:
+            exit_code = error.code
+    assert exit_code == code, output.getvalue()
+    return output.getvalue()
+
+
+def refusal(name, *arguments):
+    """The error of a command that must fail cleanly."""
+    output = ganzoo_command(name, *arguments, code=1)
+    assert "Traceback" not in output
+    return output[output.index("Error: ") :]
+
+
+def spawn(*arguments, launcher=(sys.executable, "-m", "ganzoo.train"), **options):
+    command = [*launcher, *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
+
+
+def finish(process, code=0):
+    try:
+        output, _ = process.communicate(timeout=300)
+    finally:
+        process.kill()
+    assert process.returncode != 0 if code is None else process.returncode == code, output
+    return output
+
+
+def wait_for_step(run, step, process):
+    path, deadline = Path(run, "metrics.csv"), time.monotonic() + 120
+    while not (path.exists() and path.read_text().count("\n") > step):
+        assert process.poll() is None and time.monotonic() < deadline, finish(process)
+        time.sleep(0.005)
+
+
+def plain_trainer(**options):
+    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
+    return pl.Trainer(accelerator="cpu", enable_model_summary=False, **quiet | options)
+
+
+def last_checkpoint(run):
+    return torch.load(Path(run, "checkpoints/last.ckpt"), weights_only=True)
+
+
+def assert_same_state(first, second):
+    a, b = last_checkpoint(first), last_checkpoint(second)
+    assert a["ganzoo"] == b["ganzoo"]
+    torch.testing.assert_close(a["state_dict"], b["state_dict"], rtol=0, atol=0)
+    torch.testing.assert_close(a["optimizers"], b["optimizers"], rtol=0, atol=0)
+
+
+def summary(run):
+    return json.loads(Path(run, "summary.json").read_text())
+
+
+def rows(run):
+    """metrics.csv, without the columns that depend on the clock."""
+    with Path(run, "metrics.csv").open() as file:
+        return [{k: v for k, v in row.items() if "second" not in k and v} for row in csv.DictReader(file)]
+
+
+def noise_image(seed, size=(40, 40)):
+    blocks = np.random.default_rng(seed).integers(0, 256, (5, 5, 3), dtype=np.uint8)
+    return Image.fromarray(blocks).resize(size)
+
+
+def photos(folder, count, first=0, size=(40, 40)):
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    for index in range(first, first + count):
+        noise_image(index, size).save(folder / f"{index:03d}.png")
+    return folder

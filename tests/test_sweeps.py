@@ -1,0 +1,177 @@
+"""Sweeps, studies, and the trackers that they report to."""
+
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+from support import TINY, UNSCORED, finish, ganzoo_command, rows, spawn, summary, wait_for_step
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from wandb.proto import wandb_internal_pb2
+from wandb.sdk.internal.datastore import DataStore
+
+from ganzoo.dashboard import workspace
+from ganzoo.runs import runner
+from ganzoo.runs.runner import Job, Runner
+
+QUICK = [*TINY, "metrics=fast", "metrics.curve_samples=8", "metrics.samples=8", "metrics.reference=8", "steps=4"]
+
+
+@pytest.fixture(autouse=True)
+def offline(monkeypatch, tmp_path):
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+    for name in ("WANDB_CACHE_DIR", "WANDB_CONFIG_DIR", "WANDB_DATA_DIR"):
+        monkeypatch.setenv(name, str(tmp_path / "wandb-home"))
+
+
+def wandb_records(path):
+    store, records = DataStore(), []
+    store.open_for_scan(str(path))
+    while data := store.scan_data():
+        records.append(wandb_internal_pb2.Record.FromString(data))
+    return records
+
+
+def values(items):
+    return {"/".join(item.nested_key) or item.key: json.loads(item.value_json) for item in items}
+
+
+def of_kind(records, kind):
+    return [getattr(record, kind) for record in records if record.HasField(kind)]
+
+
+def test_a_two_rank_sweep_leaves_one_folder_and_one_wandb_run_per_job():
+    two = ["trainer.devices=2", "trainer.accelerator=cpu"]
+    output = finish(spawn("-m", "model=bigbigan,fqgan", *two, "logger=wandb", *QUICK))
+    (sweep,) = Path("outputs").iterdir()
+    assert sorted(path.name for path in sweep.iterdir() if path.is_dir()) == ["bigbigan", "fqgan"]
+    assert len(list(Path().rglob("*.wandb"))) == 2
+    ranked = sorted(
+        ("bigbigan", "fqgan"),
+        key=lambda name: (bool(summary(sweep / name)["flags"]), summary(sweep / name)["scores"]["kid"]),
+    )
+    ranking = output[output.index("Ranked by KID") :]
+    assert ranking.index(ranked[0]) < ranking.index(ranked[1])
+
+    for name in ranked:
+        (path,) = (sweep / name).rglob("*.wandb")
+        records = wandb_records(path)
+        run, history = of_kind(records, "run")[0], [values(entry.item) for entry in of_kind(records, "history")]
+        assert (run.display_name, run.run_group) == (name, sweep.name)
+        assert values(run.config.update)["model"]["name"] == name and summary(sweep / name)["world_size"] == 2
+        assert [row["trainer/global_step"] for row in history if "loss/d" in row] == [1, 2, 3, 4]
+        assert history[-1]["fast/kid"] == pytest.approx(float(rows(sweep / name)[-1]["fast/kid"]), rel=1e-5)
+        assert "images_per_second" in history[-1] and ("fq/perplexity_1" in history[-1]) == (name == "fqgan")
+        (pictured,) = (row for row in history if "samples/filenames" in row)
+        logged = path.parent / "files" / pictured["samples/filenames"][0]
+        assert pictured["trainer/global_step"] == 4 and pixels(logged) == pixels(sweep / name / "samples/samples.png")
+        kept = {key: value for entry in of_kind(records, "summary") for key, value in values(entry.update).items()}
+        assert kept["best/fast/kid"] == summary(sweep / name)["scores"]["kid"]
+        assert of_kind(records, "exit")[0].exit_code == 0
+
+
+def pixels(path):
+    from PIL import Image
+
+    return Image.open(path).tobytes()
+
+
+def test_wandb_is_closed_on_failure_and_a_resume_keeps_its_run():
+    wild = ["model.lr.generator=1e30", "model.lr.discriminator=1e30"]
+    ganzoo_command("train", *UNSCORED, "model=gan", "logger=wandb", *wild, "out=wild", code=1)
+    assert of_kind(wandb_records(next(Path("wild").rglob("*.wandb"))), "exit")[0].exit_code == 1
+    ganzoo_command("train", *UNSCORED, "model=gan", "logger=wandb", "steps=2", "out=run")
+    finish(spawn("resume=run", "steps=4"))
+    parts = [wandb_records(path) for path in sorted(Path("run").rglob("*.wandb"))]
+    assert len({of_kind(records, "run")[0].run_id for records in parts}) == 1
+    history = [values(entry.item) for records in parts for entry in of_kind(records, "history")]
+    assert [row["trainer/global_step"] for row in history if "loss/d" in row] == [1, 2, 3, 4]
+
+
+def test_wandb_is_not_even_imported_by_default():
+    code = "import sys; from ganzoo import train; train.main(); assert 'wandb' not in sys.modules"
+    assert "Trained" in finish(spawn(*QUICK, launcher=[sys.executable, "-c", code]))
+
+
+def test_tensorboard():
+    ganzoo_command("train", *QUICK, "logger=tensorboard", "out=run")
+    events = EventAccumulator("run/tensorboard").Reload()
+    assert [event.step for event in events.Scalars("loss/d")] == [1, 2, 3, 4]
+    assert events.Scalars("fast/kid")[0].step == events.Images("samples")[0].step == 4
+
+
+def test_the_dashboard_shows_keys_that_runs_log(trained):
+    view = workspace("team", "ganzoo", "fast")
+    plotted = {key for section in view.sections for panel in section.panels for key in getattr(panel, "y", [])}
+    assert len(plotted) > 8 and plotted <= set((trained / "metrics.csv").read_text().splitlines()[0].split(","))
+    assert "fast/kid" in view._to_model().model_dump_json()
+
+
+def test_a_failing_job_does_not_stop_the_others_and_a_second_try_skips_what_finished():
+    sweep = ["-m", *UNSCORED, "model=dcgan", "model.generator.attention=5,null", "steps=2", "out=my sweep"]
+    output = ganzoo_command("train", *sweep, code=1)
+    assert "1 of 2 jobs did not finish" in output and "attention=5" in output and "Traceback" not in output
+    assert summary("my sweep/dcgan_generator.attention-null")["status"] == "finished"
+    assert "finished before" in ganzoo_command("train", *sweep, code=1)
+
+
+def test_a_stopped_sweep_saves_its_job():
+    process = spawn("-m", *UNSCORED, "model=gan", "seed=0,1", "steps=99999", "out=sweep")
+    wait_for_step("sweep/gan_seed-0", 3, process)
+    process.terminate()
+    assert "out=sweep" in finish(process, 130)
+    assert summary("sweep/gan_seed-0")["status"] == "interrupted" and not Path("sweep/gan_seed-1").exists()
+
+
+def test_a_study_feeds_one_stage_to_the_next():
+    Path("conf/experiment").mkdir(parents=True)
+    Path("conf/experiment/study.yaml").write_text(
+        "# @package _global_\nstages:\n  tuned: ['init={source}', steps=1]\n  source: [model=gan, steps=2]\n"
+    )
+    ganzoo_command("train", "experiment=study", *UNSCORED, "out=a study", "--config-dir", "conf")
+    assert (summary("a study/tuned")["model"], summary("a study/tuned")["steps"]) == ("gan", 1)
+
+
+def test_jobs_share_the_gpus_and_wait_for_their_inputs(monkeypatch):
+    # Each stand-in job notes its GPUs. The first two end only once both have started.
+    code = """if True:
+        import os, pathlib, sys, time
+        name = os.environ["GANZOO_SWEEP_JOB"]
+        pathlib.Path(name).mkdir()
+        pathlib.Path(name, "gpus").write_text(os.environ["CUDA_VISIBLE_DEVICES"])
+        for _ in range(2000):
+            if os.path.exists("a") and os.path.exists("b"):
+                sys.exit(name == "b")
+            time.sleep(0.01)
+        sys.exit(9)
+    """
+    popen = runner.subprocess.Popen
+    monkeypatch.setattr(runner.subprocess, "Popen", lambda _, **options: popen([sys.executable, "-c", code], **options))
+    needs = {"a": [], "b": [], "wide": ["a"], "orphan": ["b"]}
+    jobs = [Job(name, [], Path(name), after, gpus=2 if name == "wide" else 1) for name, after in needs.items()]
+    Runner(jobs, ["3", "5"]).run()
+    assert [job.state for job in jobs] == ["done", "failed", "done", "skipped"]
+    assert [Path(name, "gpus").read_text() for name in ("a", "b", "wide")] == ["3", "5", "3,5"]
+
+
+def test_train_returns_its_score_to_the_sweeper(monkeypatch):
+    from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+
+    returned, sweep = [], BasicSweeper.sweep
+    monkeypatch.setattr(BasicSweeper, "sweep", lambda *a, **k: returned.extend(found := sweep(*a, **k)) or found)
+    for launcher in ("processes", "basic"):
+        ganzoo_command("train", "-m", *QUICK, "model=gan", f"hydra/launcher={launcher}", f"out={launcher}")
+        assert returned[-1][0].return_value == summary(f"{launcher}/gan")["scores"]["kid"]
+
+
+def test_submitit_resumes_a_requeued_job():
+    process = spawn("-m", *UNSCORED, "model=gan", "steps=1500", "hydra/launcher=submitit_local", "out=sweep")
+    wait_for_step("sweep/gan", 5, process)
+    (job,) = Path("sweep/.submitit").glob("*/")
+    os.kill(int(job.name), signal.SIGUSR2)
+    finish(process)
+    assert "Resuming at step" in "".join(path.read_text() for path in job.glob("*.out"))
+    assert [int(row["step"]) for row in rows("sweep/gan")] == list(range(1, 1501))

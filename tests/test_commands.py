@@ -57,6 +57,10 @@ def test_scoring_does_not_disturb_training(trained):
 def test_minutes_and_steps():
     ganzoo_command("train", *UNSCORED, "model=gan", "minutes=0.01", "log_every=100", "out=timed")
     assert 0.6 <= summary("timed")["train_seconds"] < 5
+    estimate = yaml.safe_load(Path("timed/config.yaml").read_text())["schedule_steps"]
+    ganzoo_command("train", "resume=timed", "minutes=0.02")
+    assert summary("timed")["train_seconds"] >= 1.2
+    assert yaml.safe_load(Path("timed/config.yaml").read_text())["schedule_steps"] == estimate >= 1
     ganzoo_command("train", *UNSCORED, "model=gan", "minutes=10", "steps=3", "out=both")
     assert summary("both")["steps"] == 3
 

@@ -3,14 +3,16 @@
 import json
 import os
 import signal
+import struct
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image
 from support import TINY, UNSCORED, finish, ganzoo_command, rows, spawn, summary, wait_for_step
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from wandb.proto import wandb_internal_pb2
-from wandb.sdk.internal.datastore import DataStore
 
 from ganzoo.dashboard import workspace
 from ganzoo.runs import runner
@@ -28,10 +30,17 @@ def offline(monkeypatch, tmp_path):
 
 
 def wandb_records(path):
-    store, records = DataStore(), []
-    store.open_for_scan(str(path))
-    while data := store.scan_data():
-        records.append(wandb_internal_pb2.Record.FromString(data))
+    """The file is a LevelDB log: a 7-byte header, then 32 KiB blocks of fragments that each have one too."""
+    data, at, pending, records = path.read_bytes(), 7, b"", []
+    while at + 7 <= len(data):
+        if (room := -at % 32768) < 7 and room:
+            at += room
+            continue
+        length, kind = struct.unpack_from("<HB", data, at + 4)
+        pending, at = pending + data[at + 7 : at + 7 + length], at + 7 + length
+        if kind in (1, 4):  # whole, or last
+            records.append(wandb_internal_pb2.Record.FromString(pending))
+            pending = b""
     return records
 
 
@@ -74,8 +83,6 @@ def test_a_two_rank_sweep_leaves_one_folder_and_one_wandb_run_per_job():
 
 
 def pixels(path):
-    from PIL import Image
-
     return Image.open(path).tobytes()
 
 
@@ -170,8 +177,8 @@ def test_train_returns_its_score_to_the_sweeper(monkeypatch):
 def test_submitit_resumes_a_requeued_job():
     process = spawn("-m", *UNSCORED, "model=gan", "steps=1500", "hydra/launcher=submitit_local", "out=sweep")
     wait_for_step("sweep/gan", 5, process)
-    (job,) = Path("sweep/.submitit").glob("*/")
-    os.kill(int(job.name), signal.SIGUSR2)
+    (job,) = Path("sweep/.submitit").glob("[0-9]*")
+    os.kill(int(subprocess.check_output(["pgrep", "-P", job.name])), signal.SIGUSR2)  # what SLURM sends
     finish(process)
     assert "Resuming at step" in "".join(path.read_text() for path in job.glob("*.out"))
     assert [int(row["step"]) for row in rows("sweep/gan")] == list(range(1, 1501))

@@ -19,6 +19,7 @@ recipe:  # defaults for keys outside the model
   batch_size: ${sized:8,16,32,64}
   steps: ${sized:20,null,null,100000}
   minutes: ${sized:null,5,180,null}
+  schedule_steps: ${sized:null,10000,200000,null}  # under a budget in steps, where the recipe has none
   flip: false
 
 attached: ${sized:[ema],[diffaug,ema],[diffaug,ema],[]}  # add= and drop= change this list
@@ -49,7 +50,7 @@ fq:
   weight: 1.0
   mode: loss  # or quantize
 diffaug:
-  color: ${sized:1.0,0.4,1.0,1.0}
+  color: ${sized:1.0,0.25,1.0,1.0}
   translation: ${sized:1.0,0.5,1.0,1.0}
   cutout: ${sized:1.0,0.0,1.0,1.0}
 ema:

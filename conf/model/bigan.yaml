@@ -21,6 +21,7 @@ discriminator:
   max_width: ${sized:16,128,512,1024}
   spectral: ${sized:true,true,true,false}
   attention: null
+  norm: null
 joint:  # the discriminator's towers for the latent and for the pair
   width: ${sized:16,128,512,1024}
   depth: 2

@@ -9,15 +9,15 @@ latent:
 generator:
   kind: conv
   blocks: plain
-  width: ${sized:4,24,64,64}
-  max_width: ${sized:16,192,512,1024}
+  width: ${sized:4,${by_resolution:32,16},64,64}
+  max_width: ${sized:16,128,512,1024}
   spectral: false
   attention: null
 discriminator:
   kind: conv
   blocks: plain
-  width: ${sized:4,24,64,64}
-  max_width: ${sized:16,192,512,1024}
+  width: ${sized:4,${by_resolution:32,16},64,64}
+  max_width: ${sized:16,128,512,1024}
   spectral: false
   attention: null
   norm: batch  # or layer, null

@@ -18,6 +18,9 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        error.filename = error.filename or str(path)  # a failed write does not say what it was writing
+        raise
     finally:
         partial.unlink(missing_ok=True)
 

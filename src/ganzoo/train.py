@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
@@ -17,6 +18,7 @@ from ganzoo.config.resolvers import stamp
 from ganzoo.config.training import check_attached, checked_training, own_modules, resolve_training
 from ganzoo.errors import UserError
 from ganzoo.paths import check_no_run, checkpoint_of
+from hydra_plugins.ganzoo_launcher import ProcessLauncher
 
 
 def _in_sweep() -> bool:
@@ -56,7 +58,8 @@ def train(composed: DictConfig) -> float | None:
     """Returns the best checkpoint's KID, for Hydra's sweepers to minimise."""
     given, asked = given_keys(), checked_training(composed)
     if asked["stages"] and "GANZOO_SWEEP_JOB" not in os.environ:
-        return _study(asked)
+        _study(asked)
+        return None
     out, last_path = _folder_and_checkpoint(asked)
     init_path = checkpoint_of("init", asked["init"]) if asked["init"] is not None and last_path is None else None
     if last_path is None:
@@ -98,6 +101,10 @@ def train(composed: DictConfig) -> float | None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if "hydra/launcher=submitit_slurm" in arguments:
+        arguments = ["hydra.launcher.max_num_timeout=100", *arguments]  # the plug-in's own default is never to requeue
+    Plugins.instance().register(ProcessLauncher)  # Hydra's search for plug-ins misses editable installs
     launch("train", train, arguments)
 
 

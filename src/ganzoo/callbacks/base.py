@@ -24,7 +24,7 @@ class RunCallback(pl.Callback):
         self.start()
         self.run.tick(training=False)
 
-    def on_train_batch_end(self, *_: Any) -> None:  # type: ignore[override]
+    def on_train_batch_end(self, *_: Any) -> None:
         self.step()
 
     def on_train_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:

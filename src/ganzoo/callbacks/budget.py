@@ -20,24 +20,34 @@ def stop_signals() -> list[signal.Signals]:
 
 
 class Budget(RunCallback):
-    def setup(self, *_: Any, **__: Any) -> None:  # type: ignore[override]
+    def setup(self, *_: Any, **__: Any) -> None:
         self.handlers = {number: signal.getsignal(number) for number in {*stop_signals(), signal.SIGTERM}}
 
     def start(self) -> None:
-        self._restore_handlers()  # Lightning has put in its own, which end the process without our checkpoint
-        for number in stop_signals():
-            signal.signal(number, self._note)
+        self._stop_at_once()
         self._decide()
+
+    def _stop_at_once(self) -> None:
+        """For the times when there is no new state to lose: before the first step, and after the last checkpoint."""
+        self.patient = False
+        for number, handler in self.handlers.items():
+            signal.signal(number, handler)  # Lightning's own would end the process without our checkpoint
+        if signal.SIGTERM in stop_signals():
+            signal.signal(signal.SIGTERM, self._abort)
+
+    def _abort(self, number: int, _frame: object) -> None:
+        self.run.stop_signal = number
+        raise KeyboardInterrupt
 
     def _note(self, number: int, _frame: object) -> None:
         self.run.stop_signal = number
         signal.signal(signal.SIGINT, signal.default_int_handler)  # a second Ctrl-C does not wait
 
-    def _restore_handlers(self) -> None:
-        for number, handler in self.handlers.items():
-            signal.signal(number, handler)
-
-    def on_train_batch_start(self, *_: Any) -> None:  # type: ignore[override]
+    def on_train_batch_start(self, *_: Any) -> None:
+        if not self.patient:
+            self.patient = True
+            for number in stop_signals():
+                signal.signal(number, self._note)
         # Our own networks take their noise from Draws. This is for a user's, which may have dropout.
         model = self.run.model
         seed = int(stream(model.seed, model.steps, f"rank {ranks.rank()}").integers(2**63))
@@ -58,13 +68,11 @@ class Budget(RunCallback):
         estimate = model.schedule_steps is None and share >= ESTIMATE_AFTER
         spent, signalled, estimate = ranks.anywhere([spent, run.stop_signal is not None, estimate], model.device)
         if estimate:
-            model.schedule_steps = model.trainer.strategy.broadcast(max(1, round(run.steps / share)))
+            length = model.trainer.strategy.broadcast(max(1, round(run.steps / share)))
+            model.schedule_steps = run.config["schedule_steps"] = length
         if spent or signalled:
             run.status = "finished" if spent else "interrupted"
             model.trainer.should_stop = True
 
     def end(self) -> None:
-        # last.ckpt is safe by now. What is left is the final score, which a resume would make again.
-        self._restore_handlers()
-        if signal.SIGTERM in stop_signals():
-            signal.signal(signal.SIGTERM, signal.default_int_handler)
+        self._stop_at_once()

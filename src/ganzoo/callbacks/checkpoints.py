@@ -10,11 +10,7 @@ class Checkpoints(RunCallback):
     """Saves at the start, on a timer, with each best.ckpt and at the end, but never while updates are not finite."""
 
     def start(self) -> None:
-        run = self.run
-        # The checkpoint comes first: from the moment that the folder counts as a run, it can be resumed.
         self._save()
-        if run.folder is not None:
-            run.folder.write_config(run.config)
 
     def step(self) -> None:
         run, settings = self.run, self.run.config["checkpoint"]
@@ -31,6 +27,8 @@ class Checkpoints(RunCallback):
     def _save(self) -> None:
         run = self.run
         with run.off_the_clock():
-            run.save("last", resumable=True)
+            run.save("last", resumable=True)  # first, so that a folder which counts as a run can be resumed
+            if run.folder is not None:
+                run.folder.write_config(run.config)
             run.write_summary()
         self.saved_at, run.saved_step = time.monotonic(), run.steps

@@ -50,5 +50,5 @@ class ProgressBar(RunCallback):
         if self.bar is not None:
             self.bar.stop()
 
-    def on_exception(self, *_: Any) -> None:  # type: ignore[override]
+    def on_exception(self, *_: Any) -> None:
         self.end()

@@ -14,6 +14,7 @@ FREE_ON_RESUME = (
     "logger",
     "checkpoint",
     "accumulate",
+    "schedule_steps",
     "data.root",
     "metrics.weights",
     "log_every",
@@ -38,19 +39,17 @@ def resumed_config(saved: Config, asked: Config, given: Sequence[str]) -> Config
         config["steps"], config["minutes"] = asked["steps"], asked["minutes"]
     if "logger" in given and asked["logger"]["name"] != saved["logger"]["name"]:
         config["logger"] = asked["logger"]
+    # A group that was chosen, as in model=sagan, counts as its name alone.
+    settings = [f"{key}.name" if isinstance(asked.get(key), dict) else key for key in given]
     for key, value in flattened(asked):
-        group, _, name = key.partition(".")
-        chosen_group = group in given and name == "name"
-        if _under(key, NOT_SETTINGS) or not (
-            chosen_group or _under(key, [k for k in given if k not in asked]) or key in given
-        ):
+        if _under(key, NOT_SETTINGS) or not _under(key, settings):
             continue
         if _under(key, FREE_ON_RESUME):
+            group, _, name = key.partition(".")
             (config[group] if name else config)[name or key] = value
         elif value != before.get(key):
-            shown = group if chosen_group else key
             raise UserError(
-                f"{shown}={value} differs from this run's {before.get(key)}, and a resume cannot change it. "
+                f"{key.removesuffix('.name')}={value} differs from this run's {before.get(key)}, and a resume cannot change it. "
                 "To start a new run from its weights, use init= in place of resume=."
             )
     return config

@@ -30,9 +30,8 @@ def stamp() -> str:
 
 
 def sweep_folder(*, _root_: DictConfig) -> str:
-    given = (override.partition("=") for override in OmegaConf.to_container(_root_.hydra.overrides.task) or [])
-    if any(key == "out" for key, _, _ in given) and _root_.out is not None:  # type: ignore[union-attr]
-        return os.path.expanduser(_root_.out)
+    if _root_.out is not None:
+        return os.path.expanduser(str(_root_.out))
     return str(Path("outputs", f"{stamp()}_sweep"))
 
 

@@ -35,7 +35,7 @@ def checked_training(composed: DictConfig) -> Config:
     if config["steps"] is None and config["minutes"] is None:
         config["steps"], config["minutes"] = model["recipe"]["steps"], model["recipe"]["minutes"]
     if config["schedule_steps"] is None and config["minutes"] is None:
-        config["schedule_steps"] = model["recipe"]["steps"] or 10_000
+        config["schedule_steps"] = model["recipe"]["steps"] or model["recipe"]["schedule_steps"]
 
     for group, key in (("data", "root"), ("metrics", "weights")):  # so that a resume works from any folder
         if config[group][key] is not None:

@@ -10,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -101,7 +102,7 @@ def cached(source: Source, resolution: int, fit: str = "crop", channels: int = 3
     return ImageSet(source.title, pixels, (len(facts["names"]), resolution, resolution, channels), **facts)
 
 
-def _build(source: Source, path: Path, resolution: int, fit: str, channels: int) -> dict[str, object]:
+def _build(source: Source, path: Path, resolution: int, fit: str, channels: int) -> dict[str, Any]:
     needed, free = len(source.names) * resolution**2 * channels, shutil.disk_usage(path.parent).free
     if needed > free:
         raise UserError(

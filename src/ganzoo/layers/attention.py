@@ -33,8 +33,8 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         return (queries @ keys.mT).softmax(-1) @ values
     # The fused kernel wants one width throughout, and zeros add nothing to the products.
     padding = (0, values.shape[-1] - queries.shape[-1])
-    heads = [tensor.unsqueeze(1) for tensor in (F.pad(queries, padding), F.pad(keys, padding), values.contiguous())]
-    return F.scaled_dot_product_attention(*heads, scale=1.0).squeeze(1)
+    q, k, v = (tensor.unsqueeze(1) for tensor in (F.pad(queries, padding), F.pad(keys, padding), values.contiguous()))
+    return F.scaled_dot_product_attention(q, k, v, scale=1.0).squeeze(1)
 
 
 def _cells(x: Tensor) -> Tensor:

@@ -14,7 +14,8 @@ class ConditionalNorm(nn.Module):
     def __init__(self, channels: int, affine: tuple[nn.Module, nn.Module] | None) -> None:
         super().__init__()
         self.norm = nn.BatchNorm2d(channels, affine=affine is None)
-        self.gain, self.shift = affine or (None, None)
+        self.gain = affine[0] if affine else None
+        self.shift = affine[1] if affine else None
 
     def forward(self, x: Tensor, condition: Tensor | None) -> Tensor:
         x = self.norm(x)

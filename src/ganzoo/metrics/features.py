@@ -1,9 +1,12 @@
 """The networks whose features images are scored in."""
 
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from hashlib import file_digest
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 import torch
 from torch import Tensor, nn
@@ -68,14 +71,22 @@ def fold_batch_norms(network: nn.Module) -> None:
                 setattr(parent, norm_name, getattr(norm, "act", nn.Identity()))  # timm's may hold the activation
 
 
-def _from_hub(name: str, resolution: int, weights: Path | None) -> FeatureNetwork:
-    import timm
+def _import_timm() -> ModuleType:
+    """timm imports wandb if it can, which takes time and is of no use here."""
+    hidden = sys.modules.setdefault("wandb", None) is None  # type: ignore[arg-type]
+    try:
+        return import_module("timm")
+    finally:
+        if hidden:
+            del sys.modules["wandb"]
 
+
+def _from_hub(name: str, resolution: int, weights: Path | None) -> FeatureNetwork:
     side = {"inception": 299, "fast": 96, "dinov2": 112 if resolution <= 64 else 224}[name]
     options: dict = {"img_size": side} if name == "dinov2" else {}
     if weights is not None:
         options["pretrained_cfg_overlay"] = {"file": str(weights)}
-    model = timm.create_model(HUB_NAMES[name], pretrained=True, **options).eval()
+    model = _import_timm().create_model(HUB_NAMES[name], pretrained=True, **options).eval()
     head = model.get_classifier()
     model.reset_classifier(0)
     fold_batch_norms(model)
@@ -116,7 +127,7 @@ def load_features(name: str, resolution: int, weights: str | None = None) -> Fea
             f"The network for metrics={name} could not be loaded ({reason}). "
             f"Fetch {source} and give metrics.weights=FILE, or do without scores: metrics=none."
         ) from None
-    features.network.eval().requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    features.network.eval().requires_grad_(False).to(memory_format=torch.channels_last)
     features.protocol = {"metrics": name, **features.protocol}
     if file is not None:
         with file.open("rb") as stream:

@@ -135,7 +135,7 @@ class ZooModule(pl.LightningModule):
             return
         batches, self._waiting = self._waiting, []
         optimizers = self.optimizers()
-        optimizers = optimizers if isinstance(optimizers, list) else [optimizers]  # type: ignore[list-item]
+        optimizers = optimizers if isinstance(optimizers, list) else [optimizers]
 
         self.latest = {}
         failures = [

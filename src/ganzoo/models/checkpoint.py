@@ -23,7 +23,7 @@ def save(model: ZooModule, path: Path, **extra: object) -> None:
             torch.save(checkpoint, file)
         except RuntimeError as error:  # torch reports a failed write as a fault of its own, raised while closing
             if isinstance(error.__context__, OSError):
-                raise OSError(error.__context__.errno, error.__context__.strerror, str(path)) from None
+                raise error.__context__ from None
             raise
 
 

@@ -14,9 +14,8 @@ def opening(run: Run, trainer: pl.Trainer) -> None:
     assert run.folder is not None
     config, attached = run.config, run.config["model"]["attached"]
     extras = f" with {', '.join(attached)}" if attached else ""
-    say(
-        f"Model: {config['model']['name']}{extras}, size={config['size']}, {run.model.trained_parameters():,} parameters"
-    )
+    parameters = run.model.trained_parameters()
+    say(f"Model: {config['model']['name']}{extras}, size={config['size']}, {parameters:,} parameters")
     budget = " or ".join(f"{config[key]:,.12g} {key}" for key in ("steps", "minutes") if config[key] is not None)
     where = f"{trainer.world_size} × " * (trainer.world_size > 1) + trainer.strategy.root_device.type
     start = f"Resuming at step {run.steps:,}, up to" if run.steps else "Training for"
@@ -47,6 +46,8 @@ def closing(run: Run) -> None:
 
 
 def interruption(run: Run) -> str:
+    if run.folder is None or not run.folder.last.exists():
+        return "Stopped before training began."
     return f"Stopped, with step {run.saved_step:,} saved. To go on:\n{_command(run, 'train', 'resume')}"
 
 

@@ -1,5 +1,7 @@
 """Where a run's model comes from: fresh weights, another run's, or its own last checkpoint."""
 
+from pytorch_lightning.utilities import rank_zero_only
+
 from ganzoo.config import Config
 from ganzoo.config.training import model_spec
 from ganzoo.console import warn
@@ -26,9 +28,8 @@ def new_model(config: Config, classes: Classes | None, start: Checkpoint | None,
                 f"init={config['init']} is a {theirs['name']} at {theirs['resolution']} px, and {share:.0%} of this "
                 "model's weights are not in it. Leave out model=, size= and data.resolution= to take that run's."
             )
-        if share and model.global_rank == 0:
+        if share and rank_zero_only.rank == 0:
             warn(f"{share:.1%} of the weights have no counterpart in init, and start afresh.")
-    model.schedule_steps = config["schedule_steps"]
     return model
 
 
@@ -40,7 +41,6 @@ def resumed_model(config: Config, images: ImageSet, last: Checkpoint) -> tuple[Z
         )
     model = checkpoint.restore(last, config["trust"])
     model.seed, model.optimizer_state = config["seed"], last["optimizers"]
-    model.schedule_steps = last["run"]["schedule_steps"]
     return model, Record(**last["run"]["record"])
 
 

@@ -84,7 +84,6 @@ class Run:
         self.model.settle()
         if self.folder is not None:
             state = {"config": self.config, "record": asdict(self.record), "data_digest": self.images.digest}
-            state["schedule_steps"] = self.model.schedule_steps
             optimizers = {"optimizers": self.model.named_optimizer_state()} if resumable else {}
             checkpoint.save(self.model, self.folder.checkpoints / f"{name}.ckpt", run=state, **optimizers)
 

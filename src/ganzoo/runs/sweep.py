@@ -48,8 +48,8 @@ def print_ranking(jobs: Sequence[Job], folder: Path) -> None:
             if protocol:
                 title = (
                     f"Ranked by KID in {protocol['network']} ({protocol['resize']}), "
-                    f"{protocol['fake_count']:,} samples against {protocol['real_count']:,} images of {protocol['reference']} "
-                    f"({protocol['reference_digest'][:6]}) at {protocol['resolution']} px:"
+                    f"{protocol['fake_count']:,} samples against {protocol['real_count']:,} images of "
+                    f"{protocol['reference']} ({protocol['reference_digest'][:6]}) at {protocol['resolution']} px:"
                 )
             groups[title].append((job, summary))
     for title, members in groups.items():

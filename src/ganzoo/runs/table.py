@@ -15,7 +15,8 @@ class MetricsTable:
         self.columns, rows = self._read()
         kept = [row for row in rows if int(row["step"]) <= last_step]
         self.last_step = int(kept[-1]["step"]) if kept else -1
-        self._write(kept)
+        if path.exists():
+            self._write(kept)
 
     def _read(self) -> tuple[list[str], list[dict[str, str]]]:
         text = self.path.read_text("utf-8-sig") if self.path.exists() else ""

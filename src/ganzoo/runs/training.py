@@ -46,10 +46,10 @@ def _trainer(settings: Config) -> pl.Trainer:
     if device.type == "cuda":
         hardware.allow_tf32(True)
         options.setdefault("benchmark", not options.get("deterministic"))
-    if SLURMEnvironment.detect() and not TorchElasticEnvironment.detect() and int(os.environ["SLURM_NTASKS"]) > 1:
-        options["plugins"] = [SLURMEnvironment(auto_requeue=False)]  # its requeue would save a checkpoint of its own
-    elif SLURMEnvironment.detect() and not TorchElasticEnvironment.detect():
-        options["plugins"] = [LightningEnvironment()]  # one task, which starts the other ranks itself
+    if SLURMEnvironment.detect() and not TorchElasticEnvironment.detect():
+        # A single task starts the other ranks itself. Lightning's own requeueing would not save our checkpoint.
+        alone = int(os.environ["SLURM_NTASKS"]) == 1
+        options["plugins"] = [LightningEnvironment() if alone else SLURMEnvironment(auto_requeue=False)]
     ours = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False, "enable_model_summary": False}
     if taken := next((key for key in options if key in ours or key.startswith(("max_", "limit_", "fast_dev"))), None):
         raise UserError(f"trainer.{taken} is ganzoo's to set. Use steps=, minutes=, logger= or checkpoint.* instead.")
@@ -59,7 +59,9 @@ def _trainer(settings: Config) -> pl.Trainer:
         raise UserError(f"The trainer settings do not work here: {' '.join(str(error).split())}") from None
 
 
-def _check_batch(config: Config, world: int) -> None:
+def _check_world(config: Config, world: int) -> None:
+    if "SUBMITIT_EXECUTOR" in os.environ and world != int(os.environ.get("SLURM_NTASKS", 1)):
+        raise UserError("Under submitit, SLURM starts the ranks. Set hydra.launcher.tasks_per_node to trainer.devices.")
     size, parts = config["data"]["batch_size"], world * config["accumulate"]
     if size % world or size < parts:
         raise UserError(
@@ -82,27 +84,28 @@ def train(
     """Train in `out`, continuing from `last` if it is given. `trust` is as in `models.parts.Parts`."""
     hardware.keep_freed_memory()
     trainer, data, metrics = _trainer(config["trainer"]), config["data"], config["metrics"]
-    _check_batch(config, trainer.world_size)
+    _check_world(config, trainer.world_size)
     images, classes = open_data(data)
     if last is None:
         model, record = new_model(config, classes, init, trust), Record()
     else:
         model, record = resumed_model(config, images, last)
     freeze(model, config["freeze"])
-    model.accumulate, model.logs_to_trainer = config["accumulate"], False
+    model.accumulate, model.schedule_steps = config["accumulate"], config["schedule_steps"]
+    model.logs_to_trainer = False
     scorer = None
     if metrics["name"] != "none":
         network = load_features(metrics["name"], data["resolution"], metrics["weights"])
         scorer = Scorer(network, images, metrics["reference"], torch.device("cpu"))
 
-    run = Run(config, model, images, classes, record, folder=None, steps=model.steps)
+    run = Run(config, model, images, classes, record, folder=None, steps=model.steps, saved_step=model.steps)
     if trainer.is_global_zero:
         name = f"{config['model']['name']}_{data['name']}"
         run.folder = RunFolder.fresh(name) if out is None else RunFolder(out, resuming=last is not None)
         report(images, classes)
         narration.opening(run, trainer)
         run.tracker = open_tracker(config, run.folder.path, record.id, run.steps)
-    trainer.callbacks += _callbacks(run, scorer)
+    trainer.callbacks += _callbacks(run, scorer)  # type: ignore[attr-defined]
     datamodule = ImageData(
         images,
         classes,
@@ -137,7 +140,7 @@ def _fit(trainer: pl.Trainer, run: Run, datamodule: ImageData) -> None:
     finally:
         best = run.final.logged("best/") if run.final.scores else {}
         run.tracker.close(best | {"best_step": run.record.best_step, "status": run.status}, run.status != "finished")
-        if run.folder is not None and run.folder.last.exists():
-            run.write_summary()
         if run.folder is not None:
+            if run.folder.last.exists():
+                run.write_summary()
             run.folder.lock.release()

@@ -148,11 +148,19 @@ def test_classes():
         classes_of(["a/1.png", "a/2.png"], "set")
 
 
-def test_runs_and_link_loops_among_the_photos_are_not_read():
+def test_our_outputs_and_link_loops_among_the_photos_are_not_read(monkeypatch):
     root = photos("set", 3)
     (root / "loop").symlink_to(root.resolve())
     ganzoo_command("train", *UNSCORED, "data=folder", "data.root=set", "steps=2", "out=set/outputs/run")
-    assert len(opened(root)) == 3
+    monkeypatch.chdir(root)
+    ganzoo_command("sample", "run=outputs/run", "n=2")
+    ganzoo_command("prepare", "data=folder", "data.root=.")
+    assert len(opened(".")) == 3
+
+
+def test_a_raw_files_thumbnail_is_not_taken_for_the_photo():
+    noise_image(0).save(photos("set", 1) / "photo.NEF", "TIFF")
+    assert opened("set").broken == {"photo.NEF": "convert it to JPEG or PNG"}
 
 
 def test_any_change_renews_the_cache_and_nothing_else_does(monkeypatch):

@@ -50,7 +50,7 @@ fq:
   weight: 1.0
   mode: loss  # or quantize
 diffaug:
-  color: ${sized:1.0,0.25,1.0,1.0}
+  color: ${sized:1.0,0.3,1.0,1.0}
   translation: ${sized:1.0,0.5,1.0,1.0}
   cutout: ${sized:1.0,0.0,1.0,1.0}
 ema:

@@ -6,18 +6,18 @@ defaults:
 # size=paper is the motorbike recipe: 128 px, a gradient penalty, a moving average and flips.
 name: bigan
 latent:
-  size: ${sized:16,32,64,64}
+  size: ${sized:16,48,64,64}
 generator:
   kind: conv
   blocks: plain
-  width: ${sized:4,16,64,64}
+  width: ${sized:4,${by_resolution:32,24},64,64}
   max_width: ${sized:16,128,512,1024}
   spectral: false
   attention: null
 discriminator:
   kind: conv
   blocks: plain
-  width: ${sized:4,16,64,64}
+  width: ${sized:4,${by_resolution:32,24},64,64}
   max_width: ${sized:16,128,512,1024}
   spectral: ${sized:true,true,true,false}
   attention: null
@@ -42,8 +42,8 @@ init: normal
 loss: nonsaturating
 lr:
   generator: ${sized:8e-3,1e-3,2e-4,1e-4}
-  encoder: ${sized:1e-3,1e-3,2e-4,1e-4}
-  discriminator: ${sized:2e-3,1e-3,2e-4,1e-4}
+  encoder: ${sized:1e-3,5e-4,2e-4,1e-4}
+  discriminator: ${sized:2e-3,5e-4,2e-4,1e-4}
 betas: ${sized:[0.0,0.99],[0.0,0.99],[0.0,0.99],[0.0,0.9]}
 attached: ${sized:[ema],[diffaug,ema],[diffaug,ema],[gp,ema]}
 recipe:

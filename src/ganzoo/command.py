@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
 
@@ -93,6 +94,10 @@ def launch(name: str, job: Callable[[DictConfig], Any], arguments: Sequence[str]
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     flags = [argument for argument in arguments if argument in ("-m", "--multirun")]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then passes exceptions on
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name must not end a run whose log is not UTF-8
+    if {"-h", "--help"} & set(arguments):
+        arguments.append("--resolve")
     with _one_line_errors(name, arguments):
         # Lightning starts the other ranks from sys.argv, and argparse wants flags before or after all overrides.
         sys.argv[1:] = flags + [quoted(argument, bool(flags)) for argument in arguments if argument not in flags]

@@ -11,6 +11,14 @@ from ganzoo.files import write_text
 from ganzoo.paths import checkpoint_of, existing
 
 
+def _holds_scores(path: Path) -> bool:
+    """Whether this command wrote the file, and so may replace it."""
+    try:
+        return list(json.loads(path.read_bytes() or "{}")) in ([], ["scores", "protocol", "flags"])
+    except (ValueError, TypeError):
+        return False
+
+
 def evaluate(composed: DictConfig) -> None:
     config = checked(composed)
     if (config["run"] is None) == (config["fake"] is None) or (config["run"] is None and config["real"] is None):
@@ -23,7 +31,7 @@ def evaluate(composed: DictConfig) -> None:
     run = None if config["run"] is None else checkpoint_of("run", config["run"])
     real, fake = (None if config[key] is None else existing(key, config[key]) for key in ("real", "fake"))
     out = None if config["out"] is None else Path(config["out"]).expanduser()
-    if out is not None and out.exists() and (out.suffix.lower() != ".json" or out.name == "summary.json"):
+    if out is not None and out.exists() and not _holds_scores(out):
         raise UserError(f"out={out} already exists, and is not a file of scores. Give a new name, such as scores.json.")
 
     from ganzoo.metrics.display import show

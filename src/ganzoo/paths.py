@@ -1,8 +1,11 @@
 """Where ganzoo keeps things, and checks on the paths that users give. Quick to import."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable
+from datetime import datetime
+from functools import cache
 from pathlib import Path, PurePosixPath
 from shlex import quote
 from subprocess import list2cmdline
@@ -32,9 +35,19 @@ def existing(key: str, value: str | os.PathLike[str]) -> Path:
     raise UserError(f"{key}={path} does not exist. {hint}")
 
 
-def holds_run(folder: Path) -> bool:
-    has_state = any((folder / name).exists() for name in ("metrics.csv", "summary.json"))
-    return ((folder / "config.yaml").exists() and has_state) or (folder / "checkpoints" / "last.ckpt").exists()
+@cache
+def _stamp() -> str:
+    return datetime.now().strftime("%Y-%m-%d_%H-%M-%S")
+
+
+def output_path(given: str | None, name: str) -> Path:
+    """The `out=` that was given, or else a folder under outputs/ that is named for when this command started."""
+    return Path("outputs", f"{_stamp()}_{name}") if given is None else Path(str(given)).expanduser()
+
+
+def is_own_output(folder: Path) -> bool:
+    named_by_us = folder.parent.name == "outputs" and re.match(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d_", folder.name)
+    return bool(named_by_us) or (folder / "checkpoints" / "last.ckpt").exists()
 
 
 def checkpoint_of(key: str, run: str | os.PathLike[str], names: tuple[str, ...] = ("best", "last")) -> Path:

@@ -1,18 +1,16 @@
 """python -m ganzoo.predict: do a model's input-to-output job on a file, a folder or a zip."""
 
-from pathlib import Path
 
 from omegaconf import DictConfig
 
 from ganzoo.command import checked, launch
-from ganzoo.config.resolvers import stamp
-from ganzoo.paths import check_apart, checkpoint_of, existing
+from ganzoo.paths import check_apart, checkpoint_of, existing, output_path
 
 
 def predict(composed: DictConfig) -> None:
     config = checked(composed, "run", "input")
     path, inputs = checkpoint_of("run", config["run"]), existing("input", config["input"])
-    out = Path(config["out"] or f"outputs/{stamp()}_predictions").expanduser()
+    out = output_path(config["out"], "predictions")
     check_apart(out, inputs)
 
     from ganzoo.console import say

@@ -6,15 +6,14 @@ from omegaconf import DictConfig
 
 from ganzoo.command import checked, launch
 from ganzoo.config.checks import RESOLUTIONS, check_resolution, check_root
-from ganzoo.config.resolvers import stamp
-from ganzoo.paths import check_apart, check_unused, picture_paths
+from ganzoo.paths import check_apart, check_unused, output_path, picture_paths
 
 
 def prepare(composed: DictConfig) -> None:
     config = checked(composed)
     data = config["data"]
     check_resolution(data["resolution"], (28, *RESOLUTIONS))
-    out = Path(config["out"] or f"outputs/{stamp()}_{data['name']}").expanduser()
+    out = output_path(config["out"], data["name"])
     check_root(data)
     if data["root"] is not None and config["out"] is not None:
         check_apart(out, Path(data["root"]).expanduser())

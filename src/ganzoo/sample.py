@@ -2,16 +2,14 @@
 
 import re
 from itertools import chain
-from pathlib import Path
 from zipfile import ZipFile
 
 from omegaconf import DictConfig
 
 from ganzoo.command import checked, launch
-from ganzoo.config.resolvers import stamp
 from ganzoo.errors import UserError
 from ganzoo.files import atomic
-from ganzoo.paths import check_unused, checkpoint_of
+from ganzoo.paths import check_unused, checkpoint_of, output_path
 
 MOST_GRID_PIXELS = 100_000_000
 
@@ -19,7 +17,7 @@ MOST_GRID_PIXELS = 100_000_000
 def sample(composed: DictConfig) -> None:
     config = checked(composed, "run")
     path, n = checkpoint_of("run", config["run"]), config["n"]
-    out = Path(config["out"] or f"outputs/{stamp()}_samples").expanduser()
+    out = output_path(config["out"], "samples")
     kind = {".zip": "zip", ".png": "grid"}.get(out.suffix.lower(), "folder")
     if kind == "folder" and re.fullmatch(r"\.(jpe?g|gif|webp|tiff?|bmp|tar|gz)", out.suffix.lower()):
         raise UserError(f"out={out} is not a kind that sample writes. Give a folder, a .zip, or a .png for one grid.")

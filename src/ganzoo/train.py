@@ -14,10 +14,9 @@ from ganzoo.command import given_keys, launch
 from ganzoo.config import Config
 from ganzoo.config.checks import check_root
 from ganzoo.config.inherit import inherit_model, resumed_config
-from ganzoo.config.resolvers import stamp
 from ganzoo.config.training import check_attached, checked_training, own_modules, resolve_training
 from ganzoo.errors import UserError
-from ganzoo.paths import check_no_run, checkpoint_of
+from ganzoo.paths import check_no_run, checkpoint_of, output_path
 from hydra_plugins.ganzoo_launcher import ProcessLauncher
 
 
@@ -28,7 +27,7 @@ def _in_sweep() -> bool:
 def _study(config: Config) -> None:
     from ganzoo.runs.sweep import failure, run_study
 
-    folder = Path(config["out"] or f"outputs/{stamp()}_study").expanduser()
+    folder = output_path(config["out"], "study")
     shared = [override for override in HydraConfig.get().overrides.task if not override.startswith("out=")]
     if error := failure(run_study(config["stages"], folder, shared, config["trainer"])):
         raise error

@@ -34,3 +34,8 @@ class Faulty(Generator):
         if faulty and self.raises and os.environ.get("LOCAL_RANK") == "1":
             raise RuntimeError("rank one has tripped")
         return super().forward(latents) * (float("nan") if faulty and not self.raises else 1)
+
+
+class Stuck(Generator):
+    def forward(self, latents):
+        return super().forward(0 * latents)

@@ -27,3 +27,5 @@ class Previews(RunCallback):
                 write_png(picture, run.folder.samples / f"{name}{suffix}.png")
             if suffix:
                 run.tracker.pictures(run.steps, pictures)
+                if run.config["metrics"]["name"] == "none" and task_of(run.model).looks_collapsed(run.images):
+                    run.warn_once("collapsed")

@@ -4,8 +4,6 @@ import time
 
 from ganzoo import ranks
 from ganzoo.callbacks.base import RunCallback
-from ganzoo.console import warn
-from ganzoo.metrics.display import ADVICE
 from ganzoo.metrics.scorer import Scorer
 from ganzoo.models import checkpoint
 from ganzoo.runs.state import Run
@@ -23,7 +21,6 @@ class Scoring(RunCallback):
         self.scorer = scorer
         self.cost = 0.0  # of one score, in seconds
         self.scored_at = run.record.train_seconds
-        self.warned: set[str] = set()
 
     def start(self) -> None:
         self.scorer.device = self.run.model.device
@@ -62,10 +59,8 @@ class Scoring(RunCallback):
             if ranks.anywhere([better], run.model.device)[0]:
                 record.best_step, record.best_standing = run.steps, run.latest.standing
                 run.save("best", resumable=False)
-        if run.folder is not None and run.status == "running":
-            for flag in sorted(set(run.latest.flags) - self.warned):
-                warn(f"at step {run.steps:,} {ADVICE[flag]}")
-            self.warned |= set(run.latest.flags)
+        for flag in run.latest.flags if run.status == "running" else []:
+            run.warn_once(flag)
 
 
 class FinalScore(RunCallback):

@@ -49,8 +49,8 @@ def resumed_config(saved: Config, asked: Config, given: Sequence[str]) -> Config
             (config[group] if name else config)[name or key] = value
         elif value != before.get(key):
             raise UserError(
-                f"{key.removesuffix('.name')}={value} differs from this run's {before.get(key)}, and a resume cannot change it. "
-                "To start a new run from its weights, use init= in place of resume=."
+                f"{key.removesuffix('.name')}={value} differs from this run's {before.get(key)}, and a resume cannot "
+                "change it. To start a new run from its weights, use init= in place of resume=."
             )
     return config
 

@@ -2,13 +2,12 @@
 
 import os
 import re
-from datetime import datetime
-from functools import cache
 from hashlib import sha256
-from pathlib import Path
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
+
+from ganzoo.paths import output_path
 
 SIZES = ("tiny", "small", "medium", "paper")
 
@@ -24,15 +23,8 @@ def by_resolution(*values: Any, _root_: DictConfig) -> Any:
     return values[min(doublings, len(values) - 1)]
 
 
-@cache
-def stamp() -> str:
-    return datetime.now().strftime("%Y-%m-%d_%H-%M-%S")
-
-
 def sweep_folder(*, _root_: DictConfig) -> str:
-    if _root_.out is not None:
-        return os.path.expanduser(str(_root_.out))
-    return str(Path("outputs", f"{stamp()}_sweep"))
+    return str(output_path(_root_.out, "sweep"))
 
 
 def job_name(*, _root_: DictConfig) -> str:

@@ -13,16 +13,18 @@ from PIL import Image, UnidentifiedImageError
 from ganzoo.data.decode import read_image
 from ganzoo.data.source import NotAnImage, Source
 from ganzoo.errors import UserError
-from ganzoo.paths import existing, holds_run
+from ganzoo.paths import existing, is_own_output
 
 MAX_ZIP_BYTES = 500 * 10**9
 MAX_MEMBER_BYTES = 2 * 10**9
 
 SYSTEM_NAMES = {"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "system volume information", "@eadir"}
 SYSTEM_NAMES |= {"lost+found", "__pycache__", "ehthumbs.db", "icon\r"}
-UNSUPPORTED_SUFFIXES = {".heic", ".heif", ".jxl", ".cr2", ".cr3", ".raf", ".orf", ".rw2"}
+# Most raw files are TIFFs, of which Pillow would read the thumbnail and not the photo.
+RAW_SUFFIXES = {".dng", ".nef", ".arw", ".cr2", ".cr3", ".raf", ".orf", ".rw2", ".pef"}
+UNSUPPORTED_SUFFIXES = {".heic", ".heif", ".jxl", ".tga", ".qoi", ".psd"} | RAW_SUFFIXES
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif"}
-IMAGE_SUFFIXES |= {".ppm", ".pgm", ".pbm", ".jp2", ".tga", ".qoi", ".ico"} | UNSUPPORTED_SUFFIXES
+IMAGE_SUFFIXES |= {".ppm", ".pgm", ".pbm", ".jp2"} | UNSUPPORTED_SUFFIXES
 
 
 def _hidden(part: str) -> bool:
@@ -41,9 +43,9 @@ def _walk(root: Path) -> Iterator[tuple[str, str]]:
             if _hidden(entry.name):
                 continue
             if entry.is_dir():
-                # A run's sample grids must not become training data when outputs/ lies among the photos.
+                # Sample grids must not become training data when outputs/ lies among the photos.
                 real = Path(entry.path).resolve()
-                if real not in seen and not holds_run(real):
+                if real not in seen and not is_own_output(real):
                     seen.add(real)
                     pending.append((f"{prefix}{entry.name}/", entry.path))
             elif entry.is_file() or not os.path.exists(entry.path):  # a dangling link is reported as broken
@@ -109,6 +111,8 @@ class FolderSource(Source):
         suffix = PurePosixPath(self.names[index]).suffix.casefold()
         with self._open(index) as file:
             try:
+                if suffix in RAW_SUFFIXES:
+                    raise UnidentifiedImageError
                 return read_image(file, None if resolution is None else 4 * resolution)
             except UnidentifiedImageError:
                 if suffix not in IMAGE_SUFFIXES:

@@ -173,6 +173,8 @@ class ZooModule(pl.LightningModule):
             failed = nn.utils.get_total_norm(gradients).isfinite().logical_not().float()
             plain = optimizer.optimizer
             plain.found_inf = failed  # type: ignore[attr-defined]  # fused Adam then skips the update, with no host sync
+            if self.device.type == "mps" and failed:  # Apple's kernel ignores found_inf
+                plain.zero_grad()
             for group, rate in zip(plain.param_groups, phase.rates.values(), strict=True):
                 group["lr"] = rate * self._rate_factor()
             # Lightning counts the steps of wrapped optimisers, so this makes its global_step count ours.
@@ -185,7 +187,7 @@ class ZooModule(pl.LightningModule):
             self.latest |= totals
             for term in self.terms.values():
                 assert isinstance(term, Term)
-                self.latest |= term.after_update()
+                self.latest = term.after_update() | self.latest  # the first update's, which saw real images too
         return failed
 
     def _rate_factor(self) -> float:

@@ -9,10 +9,9 @@ import yaml
 from filelock import FileLock, Timeout
 
 from ganzoo.config import Config
-from ganzoo.config.resolvers import stamp
 from ganzoo.errors import UserError
 from ganzoo.files import write_text
-from ganzoo.paths import check_no_run
+from ganzoo.paths import check_no_run, output_path
 
 
 class RunFolder:
@@ -33,7 +32,7 @@ class RunFolder:
     @classmethod
     def fresh(cls, name: str) -> "RunFolder":
         for number in count(1):
-            path = Path("outputs", f"{stamp()}_{name}" + f"_{number}" * (number > 1))
+            path = output_path(None, name + f"_{number}" * (number > 1))
             try:
                 path.mkdir(parents=True)
                 break

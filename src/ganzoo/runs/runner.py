@@ -71,7 +71,7 @@ class Runner:
 
     def _stop(self, number: int, _frame: object) -> None:
         self.stop_signal = number
-        for process, _ in self.running.values():
+        for process, _ in self.running.values() if os.name != "nt" else []:  # there, only their own Ctrl-C is gentle
             process.terminate()  # it saves its checkpoint, and then ends
 
     def _start_ready(self) -> bool:

@@ -10,8 +10,10 @@ from typing import Any
 import torch
 
 from ganzoo.config import Config
+from ganzoo.console import warn
 from ganzoo.data.cache import ImageSet
 from ganzoo.data.classes import Classes
+from ganzoo.metrics.display import ADVICE
 from ganzoo.metrics.scores import Result
 from ganzoo.models import checkpoint
 from ganzoo.models.base import ZooModule
@@ -49,6 +51,7 @@ class Run:
     steps: int = 0  # of the newest state; the model's own count is the best checkpoint's once that has been loaded
     saved_step: int = 0  # of last.ckpt
     complete: bool = False  # whether the final score and pictures have been made too
+    _warned: set[str] = field(default_factory=set)
     _ticked: float = field(default_factory=time.monotonic)
 
     def tick(self, training: bool = True) -> None:
@@ -70,6 +73,11 @@ class Run:
     def due(self, every: int | None) -> bool:
         """Whether the step that was just made is sound, and is a multiple of `every`."""
         return every is not None and self.steps % every == 0 and not self.model.skipped
+
+    def warn_once(self, flag: str) -> None:
+        if self.folder is not None and flag not in self._warned:
+            self._warned.add(flag)
+            warn(f"at step {self.steps:,} {ADVICE[flag]}")
 
     @property
     def images_seen(self) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
+from torch.nn import functional as F
 
 from ganzoo import ranks
 from ganzoo.console import tracked
@@ -17,11 +18,14 @@ from ganzoo.data.folder import FolderSource
 from ganzoo.draws import stream
 from ganzoo.errors import UserError
 from ganzoo.files import atomic
-from ganzoo.metrics.scorer import Scorer
+from ganzoo.metrics.neighbours import spread
+from ganzoo.metrics.scorer import Scorer, pick
 from ganzoo.metrics.scores import Result
 from ganzoo.models.gan import GAN
 from ganzoo.paths import check_apart, check_unused, picture_paths
 from ganzoo.pictures import as_image, grid, grid_count, write_png
+
+COLLAPSED_PIXELS_BELOW = 0.15  # of spread, which in pixels is low for samples that are merely blurred
 
 
 class Generate:
@@ -44,6 +48,12 @@ class Generate:
             pairs = torch.stack(self._reconstructed(images, classes, count // 2), 1)
             pictures["reconstructions"] = grid(pairs.flatten(0, 1), round(count**0.5))
         return pictures
+
+    def looks_collapsed(self, images: ImageSet) -> bool:
+        count = min(len(images), grid_count(self.model.resolution))
+        sides = images.take(pick(len(images), count)), self.model.sample(count)
+        real, fake = (F.adaptive_avg_pool2d(side.double(), 8).flatten(1) for side in sides)
+        return count > 1 and spread(real, fake) < COLLAPSED_PIXELS_BELOW
 
     def score(self, scorer: Scorer, classes: Classes | None, samples: int, seed: int, final: bool) -> Result:
         own = ranks.share(samples)

@@ -23,6 +23,9 @@ class Task(Protocol):
     def previews(self, images: ImageSet, classes: Classes | None) -> dict[str, Image.Image]:
         """Named pictures of how the model is doing, from inputs that are the same at every step."""
 
+    def looks_collapsed(self, images: ImageSet) -> bool:
+        """A rough check on pixels, for runs that have no feature network."""
+
     def score(self, scorer: Scorer, classes: Classes | None, samples: int, seed: int, final: bool) -> Result:
         """Called on all ranks. A `final` score uses other inputs than those that checkpoints are picked on."""
 

@@ -12,7 +12,7 @@ lr:
   generator: 2e-4
   discriminator: 2e-4
 betas: [0.0, 0.999]
-lr_decay: ${sized:0.0,0.5,0.5,0.0}  # the share of the schedule, at its end, over which the rates fall to a tenth
+lr_decay: 0.0  # the share of the schedule, at its end, over which the rates fall to a tenth
 
 recipe:  # defaults for keys outside the model
   resolution: ${sized:32,64,128,128}

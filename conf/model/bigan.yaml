@@ -37,9 +37,9 @@ encoder:
     norm: layer
   width: ${sized:16,128,512,1024}
   depth: 0
-  stochastic: false
+  stochastic: ${sized:true,true,true,false}
 init: normal
-loss: nonsaturating
+loss: ${sized:hinge,hinge,hinge,nonsaturating}
 lr:
   generator: ${sized:8e-3,1e-3,2e-4,1e-4}
   encoder: ${sized:1e-3,5e-4,2e-4,1e-4}

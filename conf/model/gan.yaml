@@ -9,7 +9,7 @@ latent:
   kind: ${sized:normal,normal,normal,uniform}
 generator:
   kind: mlp
-  width: ${sized:32,256,1024,256}
+  width: ${sized:32,512,1024,256}
   depth: ${sized:1,2,3,1}
 discriminator:
   kind: mlp
@@ -19,10 +19,13 @@ discriminator:
   spectral: false
 loss: nonsaturating
 lr:
-  generator: ${sized:2e-3,5e-4,2e-4,2e-4}
-  discriminator: ${sized:2e-4,5e-4,2e-4,2e-4}
+  generator: ${sized:2e-3,1e-3,2e-4,2e-4}
+  discriminator: ${sized:2e-4,1e-3,2e-4,2e-4}
 betas: ${sized:[0.5,0.999],[0.5,0.999],[0.5,0.999],[0.9,0.999]}
-attached: ${sized:[ema],[ema],[ema],[]}
+attached: ${sized:[ema],[r1,ema],[r1,ema],[]}
+r1:
+  weight: 1.0
+  every: 4
 fq:
   layers: [0]
 recipe:

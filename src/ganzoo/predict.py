@@ -1,6 +1,5 @@
 """python -m ganzoo.predict: do a model's input-to-output job on a file, a folder or a zip."""
 
-
 from omegaconf import DictConfig
 
 from ganzoo.command import checked, launch

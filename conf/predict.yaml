@@ -6,6 +6,11 @@ run: null
 input: null  # an image, a folder or a zip
 out: null  # a folder; by default a new one under outputs/
 overwrite: false
+seed: 0  # painters: the style
+style: null  # painters with an encoder: a photo, or a folder of one per map, to take the style from
+photo: null  # painters: the photo to edit, or a folder of them; input is then its edited map
+before: null  # with photo: its map before the edit, or a run of model=unet to read that
+confidence: null  # detectors: the least score that is drawn; by default 0.4
 device: auto
 trust: []
 
@@ -13,5 +18,5 @@ hydra:
   job:
     name: predict
   help:
-    header: Encode and reconstruct an image, a folder or a zip, with a run that has an encoder.
+    header: Do a run's job on an image, a folder or a zip, which is to reconstruct, paint, edit, segment or detect.
     footer: python -m ganzoo.predict run=outputs/RUN input=photos out=reconstructed

@@ -6,9 +6,17 @@ defaults:
 out: null  # a folder for the contact sheet and for every image as the models will see it
 overwrite: false
 
+detector: null  # a run of model=ssd, or coco for a detector from the hub; then give one or more of the next three
+crop: null  # write each object of these classes, joined by +, as a picture of its own; all means every class
+drop: null  # leave out photos that show any of these classes
+label: false  # write the detector's boxes too, as a model-labelled set for data=boxes or data.extra
+confidence: null  # the least score that counts; by default 0.4 for a run and 0.9 for coco
+margin: 0.05  # round a crop, as a share of the object's size
+device: auto
+
 hydra:
   job:
     name: prepare
   help:
-    header: Check and cache a data set, report its problems and draw a contact sheet.
+    header: Check and cache a data set, report its problems and draw a contact sheet; or sift it with a detector.
     footer: python -m ganzoo.prepare data=folder data.root=~/photos data.resolution=128

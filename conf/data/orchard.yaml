@@ -1,4 +1,4 @@
-# Built in and synthetic: shaded fruit with rot and mould, in four classes.
+# Built in and synthetic: shaded fruit with rot and mould, with classes, label maps and boxes.
 defaults:
   - /family/images@_here_
   - _self_

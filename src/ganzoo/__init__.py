@@ -24,7 +24,7 @@ def create(
     drop: str | Sequence[str] | None = None,
     **settings: Any,
 ) -> "ZooModule":
-    """A new model, which trains in a plain Lightning Trainer on any image DataLoader.
+    """A new model, which trains in a plain Lightning Trainer on any DataLoader of images and the labels it needs.
 
     `classes` is a count or a list of names. `settings` are the keys below `model.` on the command line, such as
     `loss="hinge"` or `generator={"width": 32}`.
@@ -37,7 +37,7 @@ def create(
     values = {"size": size, "seed": seed, "add": add, "drop": drop, "data": data, "model": settings}
     config = resolve_training(compose_training(name, values))
     names = [str(label) for label in (range(classes) if isinstance(classes, int) else classes)]
-    return build(model_spec(config, names, [1] * len(names)), seed)
+    return build(model_spec(config, names), seed)
 
 
 def load(run: str | os.PathLike[str], *, trust: Collection[str] = ()) -> "ZooModule":

@@ -1,17 +1,36 @@
 """The batch that data hands to models, and the two pixel formats: uint8, and float in [-1, 1]."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+VOID = 255  # in a label map: a pixel that has no label
+OBJECT, PADDING, IGNORED = 1, 0, -1  # the kinds of box; crowds and difficult objects are ignored
 
 
 class Batch(NamedTuple):
+    """`labels` are classes (B,), label maps (B, H, W), or boxes (B, M, 6).
+
+    A box is x1, y1, x2, y2 as shares of the image's sides, then its class and its kind.
+    """
+
     images: Tensor  # (B, C, H, W)
-    labels: Tensor | None = None  # (B,) class indices
+    labels: Tensor | None = None
+    ids: Tensor | None = None  # (B,) each image's place in the training set, or -1
 
     def rows(self, start: int, stop: int) -> "Batch":
-        return Batch(self.images[start:stop], None if self.labels is None else self.labels[start:stop])
+        return Batch(self.images[start:stop], *(None if part is None else part[start:stop] for part in self[1:]))
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(self.images.to(device), *(None if part is None else part.to(device) for part in self[1:]))
+
+
+def padded(boxes: Sequence[Tensor]) -> Tensor:
+    """Each image's boxes (M, 6) as one (B, most, 6), with room for one at least."""
+    return pad_sequence([*boxes, boxes[0].new_zeros(1, 6) if boxes else torch.zeros(1, 6)], batch_first=True)[:-1]
 
 
 def to_signed(images: Tensor) -> Tensor:

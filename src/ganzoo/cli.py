@@ -9,9 +9,9 @@ from ganzoo.errors import suggestion
 COMMANDS = {
     "train": "Train a model, continue a run, or sweep",
     "sample": "Draw images from a run",
-    "predict": "Encode and reconstruct images",
+    "predict": "Reconstruct, paint, edit, segment or detect",
     "evaluate": "Score a run, or one folder against another",
-    "prepare": "Check and cache a data set",
+    "prepare": "Check and cache a data set, or crop, filter or label it with a detector",
     "dashboard": "Make a W&B workspace for ganzoo's runs",
     "list": "List the models, data sets, feature networks and experiments",
 }
@@ -19,7 +19,7 @@ LISTED = {"model": "Models", "data": "Data sets", "metrics": "Feature networks",
 
 
 def _section(title: str, lines: dict[str, str]) -> str:
-    return "\n".join([title, *(f"  {name:<11}{line}" for name, line in lines.items())])
+    return "\n".join([title, *(f"  {name:<14}{line}" for name, line in lines.items())])
 
 
 def main() -> None:

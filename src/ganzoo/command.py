@@ -23,6 +23,8 @@ from ganzoo.errors import UserError, nearest, suggestion
 
 TEXT_KEYS = {"data.root", "out", "run", "resume", "init", "input", "real", "fake", "label", "metrics.weights"}
 TEXT_KEYS |= {"logger.project", "logger.entity", "logger.group", "project", "entity"}
+TEXT_KEYS |= {"data.extra", "metrics.judge", "style", "photo", "before", "detector", "crop"}
+TEXT_KEYS |= {"model.backbone.weights", "model.perceptual.weights"}
 GROUPS = ("model", "data", "metrics", "logger", "trainer", "experiment")
 
 

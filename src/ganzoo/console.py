@@ -26,6 +26,17 @@ def warn(text: str) -> None:
     say(f"Warning: {text}", "yellow")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(lines: Iterable[str], most: int | None) -> str:
+    """Indented lines to append to a sentence, cut to `most`."""
+    every = list(lines)
+    rest = [f"… and {len(every) - most:,} more"] if most is not None and len(every) > most else []
+    return "".join(f"\n  {line}" for line in every[:most] + rest)
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for title in header:

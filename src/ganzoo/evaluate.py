@@ -23,8 +23,6 @@ def evaluate(composed: DictConfig) -> None:
     config = checked(composed)
     if (config["run"] is None) == (config["fake"] is None) or (config["run"] is None and config["real"] is None):
         raise UserError("Give run=RUN, or real=PATH and fake=PATH.")
-    if config["metrics"]["name"] == "none":
-        raise UserError("metrics=none leaves nothing to evaluate. Choose inception, dinov2, fid2015 or fast.")
     resolution = config["data"]["resolution"]
     if resolution is not None and (type(resolution) is not int or not 8 <= resolution <= 1024):
         raise UserError(f"data.resolution={resolution} is not valid. Give a whole number from 8 to 1024.")

@@ -1,11 +1,14 @@
-"""Writing pictures: one at a time, or as a grid."""
+"""Writing pictures: one at a time, with boxes, or as a grid."""
 
+from collections.abc import Iterable
 from io import BytesIO
 from math import ceil, sqrt
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+import torch
+from PIL import Image, ImageDraw, ImageFont
+from PIL.PngImagePlugin import PngInfo
 from torch import Tensor
 
 
@@ -14,15 +17,38 @@ def as_image(pixels: Tensor) -> Image.Image:
     return Image.fromarray(pixels.permute(1, 2, 0).squeeze(2).cpu().numpy())
 
 
-def png(image: Image.Image) -> bytes:
+def as_pixels(image: Image.Image) -> Tensor:
+    """To uint8 (C, H, W), channels-last."""
+    return torch.from_numpy(np.array(image).reshape(image.height, image.width, -1)).permute(2, 0, 1)
+
+
+def with_boxes(image: Image.Image, boxes: Iterable[tuple[list[float], int, str]]) -> Image.Image:
+    """A copy with each box's corners drawn in its colour (0xRRGGBB), and its caption."""
+    image = image.convert("RGB")
+    pen, width = ImageDraw.Draw(image), max(1, max(image.size) // 300)
+    font = ImageFont.load_default(max(9, max(image.size) // 50))
+    for corners, color, caption in boxes:
+        pen.rectangle(corners, outline=f"#{color:06x}", width=width)
+        pen.text(
+            (corners[0] + width + 1, corners[1] + width),
+            caption[:40],
+            "white",
+            font,
+            stroke_width=1,
+            stroke_fill="black",
+        )
+    return image
+
+
+def png(image: Image.Image, chunks: PngInfo | None = None) -> bytes:
     buffer = BytesIO()
-    image.save(buffer, "PNG", compress_level=1)  # generated pictures barely shrink at the slower levels
+    image.save(buffer, "PNG", compress_level=1, pnginfo=chunks)  # generated pictures barely shrink at the slower levels
     return buffer.getvalue()
 
 
-def write_png(image: Image.Image, path: Path) -> None:
+def write_png(image: Image.Image, path: Path, chunks: PngInfo | None = None) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(png(image))
+    path.write_bytes(png(image, chunks))
 
 
 def grid(images: Tensor, columns: int | None = None, gap: int = 2) -> Image.Image:

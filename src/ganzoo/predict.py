@@ -18,7 +18,9 @@ def predict(composed: DictConfig) -> None:
     from ganzoo.tasks import task_of
 
     model, _ = open_model(path, config)
-    say(task_of(model).predict(FolderSource(inputs, "input"), out, config["overwrite"]))
+    task = task_of(model)
+    task.check_keys(config, ("style", "photo", "before", "confidence"), task.predict_keys)
+    say(f"Wrote {task.predict(FolderSource(inputs, 'input'), out, config)} to {out}")
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from itertools import chain
+from pathlib import Path
 from zipfile import ZipFile
 
 from omegaconf import DictConfig
@@ -14,6 +15,13 @@ from ganzoo.paths import check_unused, checkpoint_of, output_path
 MOST_GRID_PIXELS = 100_000_000
 
 
+def _earlier_samples(out: Path) -> list[Path]:
+    """The files in a folder that have the names which sample writes."""
+    pictures = (path for folder in ("", "images", "masks") for path in sorted((out / folder).glob("*.png")))
+    lists = [path for name in ("labels.json", "boxes.json") if (path := out / name).exists()]
+    return [path for path in pictures if re.fullmatch(r"\d{6,}", path.stem)] + lists
+
+
 def sample(composed: DictConfig) -> None:
     config = checked(composed, "run")
     path, n = checkpoint_of("run", config["run"]), config["n"]
@@ -21,38 +29,35 @@ def sample(composed: DictConfig) -> None:
     kind = {".zip": "zip", ".png": "grid"}.get(out.suffix.lower(), "folder")
     if kind == "folder" and re.fullmatch(r"\.(jpe?g|gif|webp|tiff?|bmp|tar|gz)", out.suffix.lower()):
         raise UserError(f"out={out} is not a kind that sample writes. Give a folder, a .zip, or a .png for one grid.")
-    earlier = [out] if kind != "folder" else sorted(p for p in out.glob("*.png") if re.fullmatch(r"\d{6,}", p.stem))
+    earlier = [out] if kind != "folder" else _earlier_samples(out)
     check_unused(earlier, config["overwrite"])
 
-    import torch
-
-    from ganzoo.console import say, tracked
-    from ganzoo.pictures import as_image, grid, png, write_png
+    from ganzoo.console import counted, say
+    from ganzoo.pictures import write_png
     from ganzoo.runs.opening import open_model
     from ganzoo.tasks import task_of
 
     model, _ = open_model(path, config)
-    if kind == "grid" and n * model.resolution**2 > MOST_GRID_PIXELS:
-        raise UserError(
-            f"A grid holds at most {MOST_GRID_PIXELS // model.resolution**2:,} of these. Use a folder or a .zip."
-        )
-    label = config["label"]
-    label = int(label) if str(label).isdecimal() and str(label) not in model.classes else label
-    chunks = task_of(model).samples(n, config["seed"], label, config["truncation"])
-    chunks = chain([next(chunks)], chunks)  # a wrong label fails here, before anything is replaced
-    images = tracked(chain.from_iterable(chunk.cpu() for chunk in chunks), n, "Sampling")
+    task = task_of(model)
+    task.check_keys(config, ("label", "truncation"), task.sample_keys)
     if kind == "grid":
-        write_png(grid(torch.stack(list(images))), out)
-    elif kind == "zip":
-        with atomic(out) as file, ZipFile(file, "w") as archive:
-            for index, pixels in enumerate(images):
-                archive.writestr(f"{index:06d}.png", png(as_image(pixels)))
+        if n > (most := MOST_GRID_PIXELS // model.resolution**2):
+            raise UserError(f"A grid holds at most {most:,} of these. Use a folder or a .zip.")
+        write_png(task.sample_sheet(config), out)
     else:
-        for stale in earlier:
-            stale.unlink()
-        for index, pixels in enumerate(images):
-            write_png(as_image(pixels), out / f"{index:06d}.png")
-    say(f"Wrote {n:,} image{'s' * (n > 1)} to {out}")
+        files = task.sample_files(config)
+        files = chain([next(files)], files)  # a wrong label fails here, before anything is replaced
+        if kind == "zip":
+            with atomic(out) as file, ZipFile(file, "w") as archive:
+                for name, content in files:
+                    archive.writestr(name, content)
+        else:
+            for stale in earlier:
+                stale.unlink()
+            for name, content in files:
+                (out / name).parent.mkdir(parents=True, exist_ok=True)
+                (out / name).write_bytes(content)
+    say(f"Wrote {counted(n, 'image')} to {out}")
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -25,12 +25,15 @@ def _in_sweep() -> bool:
 
 
 def _study(config: Config) -> None:
+    from ganzoo.runs.contrast import report_contrast
     from ganzoo.runs.sweep import failure, run_study
 
     folder = output_path(config["out"], "study")
     shared = [override for override in HydraConfig.get().overrides.task if not override.startswith("out=")]
     if error := failure(run_study(config["stages"], folder, shared, config["trainer"])):
         raise error
+    if config["contrast"]:
+        report_contrast(config["contrast"], folder)
 
 
 def _folder_and_checkpoint(config: Config) -> tuple[Path | None, Path | None]:
@@ -54,10 +57,11 @@ def _folder_and_checkpoint(config: Config) -> tuple[Path | None, Path | None]:
 
 
 def train(composed: DictConfig) -> float | None:
-    """Returns the best checkpoint's KID, for Hydra's sweepers to minimise."""
+    """Returns the best checkpoint's main score (KID, mAP or mIoU), for Hydra's sweepers."""
     given, asked = given_keys(), checked_training(composed)
     if asked["stages"] and "GANZOO_SWEEP_JOB" not in os.environ:
-        _study(asked)
+        check_root(asked["data"])
+        _study(resolve_training(composed))
         return None
     out, last_path = _folder_and_checkpoint(asked)
     init_path = checkpoint_of("init", asked["init"]) if asked["init"] is not None and last_path is None else None
@@ -96,7 +100,7 @@ def train(composed: DictConfig) -> float | None:
             signal.raise_signal(number)  # submitit's handler is back in place, and requeues the job
         sys.exit(128 + number)
     narration.closing(run)
-    return run.final.scores.get("kid")
+    return run.final.main_value
 
 
 def main(arguments: list[str] | None = None) -> None:

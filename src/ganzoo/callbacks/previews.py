@@ -22,10 +22,10 @@ class Previews(RunCallback):
         run = self.run
         run.model.settle()
         if run.folder is not None:
-            pictures = task_of(run.model).previews(run.images, run.classes)
+            pictures = task_of(run.model).previews(run.data)
             for name, picture in pictures.items():
                 write_png(picture, run.folder.samples / f"{name}{suffix}.png")
             if suffix:
                 run.tracker.pictures(run.steps, pictures)
-                if run.config["metrics"]["name"] == "none" and task_of(run.model).looks_collapsed(run.images):
+                if run.config["metrics"]["name"] == "none" and task_of(run.model).looks_collapsed(run.data):
                     run.warn_once("collapsed")

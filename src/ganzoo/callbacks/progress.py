@@ -8,6 +8,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from ganzoo.callbacks.base import RunCallback
 from ganzoo.console import console, say
+from ganzoo.metrics.result import MAIN_SCORES
 
 SECONDS_BETWEEN_LINES = 30
 
@@ -39,8 +40,9 @@ class ProgressBar(RunCallback):
         self.shown, done = now, self._done()
         left = (now - self.started) * (1 - done) / max(done - self.done_at_start, 1e-9)
         parts = [f"step {run.steps:,}", f"{timedelta(seconds=round(left))} left", f"{run.images_per_second:,.0f} img/s"]
-        if run.latest.scores:
-            parts.append(f"{run.latest.protocol['metrics']} KID {run.latest.scores['kid']:.4g}")
+        if main := run.latest.main:
+            network = f"{run.latest.protocol['metrics']} " if main == "kid" else ""
+            parts.append(f"{network}{MAIN_SCORES[main][0]} {run.latest.scores[main]:.4g}")
         if self.bar is None:
             say(f"{done:4.0%}  {'  '.join(parts)}")
         else:

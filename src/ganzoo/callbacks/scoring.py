@@ -4,10 +4,9 @@ import time
 
 from ganzoo import ranks
 from ganzoo.callbacks.base import RunCallback
-from ganzoo.metrics.scorer import Scorer
 from ganzoo.models import checkpoint
 from ganzoo.runs.state import Run
-from ganzoo.tasks import task_of
+from ganzoo.tasks.task import Examiner
 
 TIME_SHARE = 0.15  # the most that scores during training may take, as a share of the training time
 MOST_SCORES = 30  # under a budget in minutes
@@ -16,17 +15,14 @@ MOST_SCORES = 30  # under a budget in minutes
 class Scoring(RunCallback):
     """Under a budget in steps alone it scores at fixed steps, so that runs repeat. Under minutes the clock decides."""
 
-    def __init__(self, run: Run, scorer: Scorer) -> None:
+    def __init__(self, run: Run, examiner: Examiner) -> None:
         super().__init__(run)
-        self.scorer = scorer
+        self.examiner = examiner
         self.cost = 0.0  # of one score, in seconds
         self.scored_at = run.record.train_seconds
 
     def start(self) -> None:
-        self.scorer.device = self.run.model.device
-        self.scorer.real  # noqa: B018  # now, so that a failure comes before the training and not after it
-        if self.run.config["minutes"] is not None:
-            self.cost = self.scorer.seconds_per_image() * self.run.config["metrics"]["curve_samples"]
+        self.cost = self.examiner.ready()
         if self.run.status == "finished" and self.run.record.scored_step != self.run.steps:
             self.score()  # a resume that has no step left to make
 
@@ -49,13 +45,14 @@ class Scoring(RunCallback):
         run, record = self.run, self.run.record
         with run.off_the_clock():
             started = time.monotonic()
-            samples = run.config["metrics"]["curve_samples"]
-            run.latest = task_of(run.model).score(self.scorer, run.classes, samples, seed=0, final=False)
+            run.latest = self.examiner.score(final=False)
             self.cost, self.scored_at = time.monotonic() - started, record.train_seconds
             record.curve_seconds += self.cost
             record.scored_step = run.steps
             run.values |= run.latest.logged()
-            better = record.best_standing is None or run.latest.standing < record.best_standing
+            better = (
+                not self.examiner.picks or record.best_standing is None or run.latest.standing < record.best_standing
+            )
             if ranks.anywhere([better], run.model.device)[0]:
                 record.best_step, record.best_standing = run.steps, run.latest.standing
                 run.save("best", resumable=False)
@@ -64,11 +61,11 @@ class Scoring(RunCallback):
 
 
 class FinalScore(RunCallback):
-    """Scores best.ckpt on more samples, from other latents than it was picked on. The model is left as that one."""
+    """Scores best.ckpt on other inputs than it was picked on. The model is left as that one."""
 
-    def __init__(self, run: Run, scorer: Scorer) -> None:
+    def __init__(self, run: Run, examiner: Examiner) -> None:
         super().__init__(run)
-        self.scorer = scorer
+        self.examiner = examiner
 
     def end(self) -> None:
         run, model = self.run, self.run.model
@@ -81,4 +78,4 @@ class FinalScore(RunCallback):
             model.load_state_dict(best["state_dict"])
             model.on_load_checkpoint(best)
             run.record.best_step = model.steps
-        run.final = task_of(model).score(self.scorer, run.classes, run.config["metrics"]["samples"], seed=0, final=True)
+        run.final = self.examiner.score(final=True)

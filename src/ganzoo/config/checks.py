@@ -75,7 +75,23 @@ RULES: dict[str, Rule] = {
     "truncation": optional(NOT_NEGATIVE),
     "freeze model.encoder.depth model.generator.embedding": whole(0, 4096),
     "data.channels": one_of(1, 3),
-    "data.fit": one_of("crop", "pad", None),
+    "data.fit": one_of("crop", "pad", "stretch", None),
+    "data.limit model.neck model.fitted_boxes metrics.validation": optional(whole(1)),
+    "data.extra_share": number(lambda value: 0 <= value < 1, "a share from 0 to just under 1"),
+    "data.zoom": list_of(
+        number(lambda value: 0.1 <= value <= 10, ""), "two zooms from 0.1 to 10, such as [0.8,1.5]", 2
+    ),
+    "data.turn": number(lambda value: 0 <= value <= 180, "degrees from 0 to 180"),
+    "data.color margin": SHARE,
+    "data.labels": optional(lambda value: None if isinstance(value, list) else "Give [name,…] or {name:value,…}."),
+    "data.defects": optional(lambda value: None if isinstance(value, list) else "Give a list of names, such as [rot]."),
+    "confidence": optional(SHARE),
+    "metrics.folds model.warmup": whole(0, 100_000),
+    "model.memory model.*.hidden model.*.candidates model.*.scales model.*.halvings": whole(1, 100_000),
+    "model.backbone.stride": one_of(8, 16, 32),
+    "model.perceptual.layers": list_of(NOT_NEGATIVE, "a weight for each layer, such as [0.5,1]"),
+    "model.spade model.ylg *.sparse *.pretrained": boolean,
+    "model.dice model.weight_decay model.perceptual.pixels": NOT_NEGATIVE,
     "metrics.*samples metrics.reference": optional(whole(2, 1_000_000)),
     "overwrite data.classes *.flip data.photometric logger.offline model.shared_pass": boolean,
     "*.spectral *.split *.unary *.projection *.stochastic": boolean,
@@ -88,7 +104,7 @@ RULES: dict[str, Rule] = {
     "model.*.max_width model.*.attention": optional(whole(1, 65536)),
     "model.latent.kind": one_of("normal", "uniform"),
     "model.*.blocks": one_of("plain", "residual"),
-    "model.*.norm": one_of("batch", "layer", None),
+    "model.*.norm": one_of("batch", "layer", "instance", None),
     "model.encoder.resolution": one_of(*RESOLUTIONS),
     "model.fq.mode": one_of("loss", "quantize"),
     "model.fq.layers": list_of(whole(-99), "a list of block numbers, such as [1,2]"),
@@ -104,6 +120,8 @@ def check(config: Config) -> None:
         parts = key.split(".")
         if len(parts) > 2 and parts[0] == "model" and "_target_" in config["model"][parts[1]]:
             continue  # a user's own class takes what it likes
+        if key.startswith(("data.labels.", "stages.", "contrast.", "study.")):
+            continue  # these keys are the user's own names
         rules = (rule for patterns, rule in RULES.items() if any(fnmatchcase(key, p) for p in patterns.split()))
         if (rule := next(rules, None)) and (fix := rule(value)):
             raise UserError(f"{key}={'null' if value is None else value} is not valid. {fix}")
@@ -111,16 +129,23 @@ def check(config: Config) -> None:
 
 def check_root(data: Config) -> None:
     """Find a wrong path now, before the slow imports. MNIST and CIFAR-10 may be downloaded to a new folder."""
-    if data["reader"] == "folder" and data["root"] is None:
-        raise UserError("data=folder needs data.root=PATH: a folder or a zip of images.")
+    holds = {"folder": "images", "masks": "images/ and masks/", "boxes": "images with Pascal VOC, COCO or YOLO files"}
+    if data["reader"] in holds and data["root"] is None:
+        raise UserError(f"data={data['reader']} needs data.root=PATH: a folder or a zip of {holds[data['reader']]}.")
+    if data["extra"] is not None:
+        existing("data.extra", data["extra"])
     if data["reader"] == "orchard" and data["root"] is not None:
         raise UserError("data=orchard is built in, and does not read data.root. For your own images, add data=folder.")
-    if data["reader"] in ("folder", "motorbike") and data["root"] is not None:
+    if data["reader"] not in ("mnist", "cifar10") and data["root"] is not None:
         existing("data.root", data["root"])
 
 
-def check_resolution(value: Any, allowed: tuple[int, ...] = RESOLUTIONS) -> None:
-    if type(value) is not int or value not in allowed:
+def check_resolution(value: Any, allowed: tuple[int, ...] | None) -> None:
+    """With `allowed` as None, it need not be a power of two."""
+    if allowed is None:
+        if fix := whole(32, 2048)(value):
+            raise UserError(f"data.resolution={value} is not valid. {fix}")
+    elif type(value) is not int or value not in allowed:
         size = value if type(value) in (int, float) and value > 0 else allowed[0]
         near = min(allowed, key=lambda choice: abs(log2(choice / size)))
         raise UserError(f"data.resolution={value} is not valid: use a power of two from 32 to 1024, such as {near}.")

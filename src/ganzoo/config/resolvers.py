@@ -23,6 +23,10 @@ def by_resolution(*values: Any, _root_: DictConfig) -> Any:
     return values[min(doublings, len(values) - 1)]
 
 
+def either(value: Any, default: Any) -> Any:
+    return default if value is None else value
+
+
 def sweep_folder(*, _root_: DictConfig) -> str:
     return str(output_path(_root_.out, "sweep"))
 
@@ -42,5 +46,5 @@ def job_name(*, _root_: DictConfig) -> str:
     return name if name == full and len(name) <= 80 else f"{name[:80]}_{sha256(ascii(words).encode()).hexdigest()[:6]}"
 
 
-for _function in (sized, by_resolution, sweep_folder, job_name):
+for _function in (sized, by_resolution, either, sweep_folder, job_name):
     OmegaConf.register_new_resolver(_function.__name__, _function, replace=True)

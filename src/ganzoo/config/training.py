@@ -11,6 +11,28 @@ from ganzoo.config.compose import plain, words
 from ganzoo.errors import UserError, check_choice
 
 ATTACHMENT_NAMES = ("gp", "r1", "ortho", "cr", "bcr", "zcr", "fq", "diffaug", "ema")
+NEEDS = {"gan": "images", "paint": "maps", "segment": "maps", "detect": "boxes"}  # the labels of each family
+LABELLED = ("orchard", "fruit", "masks", "boxes")
+
+
+def needs_of(config: Config) -> str:
+    check_choice("model.family", config["model"]["family"], NEEDS)
+    return NEEDS[config["model"]["family"]]
+
+
+def _check_pairing(config: Config) -> None:
+    model, data, needs = config["model"], config["data"], needs_of(config)
+    if needs != "images" and data["reader"] not in LABELLED:
+        raise UserError(
+            f"model={model['name']} needs {'masks' if needs == 'maps' else needs}, and data={data['name']} has none. "
+            f"Use one of {', '.join(f'data={name}' for name in LABELLED)}."
+        )
+    if needs != "images" and data["classes"]:
+        raise UserError(f"model={model['name']} takes its classes from its labels. Leave out data.classes.")
+    if needs == "boxes" and data["fit"] == "crop":
+        raise UserError("A detector must see the whole photo. Use data.fit=stretch or data.fit=pad.")
+    if config["metrics"]["judge"] is not None and model["family"] != "paint":
+        raise UserError(f"metrics.judge reads label maps back from paintings, and a {model['name']} paints none.")
 
 
 def resolve_training(composed: DictConfig) -> Config:
@@ -30,14 +52,21 @@ def checked_training(composed: DictConfig) -> Config:
     config = plain(composed)
     model = config["model"]
     digits = model["recipe"].get("mnist_resolution")
-    check_resolution(config["data"]["resolution"], (digits, *RESOLUTIONS) if digits else RESOLUTIONS)
+    allowed = (digits, *RESOLUTIONS) if digits else RESOLUTIONS
+    check_resolution(config["data"]["resolution"], None if needs_of(config) == "boxes" else allowed)
     check(config)
+    _check_pairing(config)
     if config["steps"] is None and config["minutes"] is None:
         config["steps"], config["minutes"] = model["recipe"]["steps"], model["recipe"]["minutes"]
     if config["schedule_steps"] is None and config["minutes"] is None:
         config["schedule_steps"] = model["recipe"]["steps"] or model["recipe"]["schedule_steps"]
 
-    for group, key in (("data", "root"), ("metrics", "weights")):  # so that a resume works from any folder
+    for group, key in (
+        ("data", "root"),
+        ("data", "extra"),
+        ("metrics", "weights"),
+        ("metrics", "judge"),
+    ):  # for a resume elsewhere
         if config[group][key] is not None:
             config[group][key] = os.path.abspath(os.path.expanduser(config[group][key]))
     config["trust"] = words(config["trust"])
@@ -46,6 +75,9 @@ def checked_training(composed: DictConfig) -> Config:
     wanted = {*_names("model.attached", model["attached"]), *added} - set(dropped)
     if "bcr" in wanted:
         wanted.discard("cr")  # bCR contains it
+    if unsuited := sorted(wanted - set(model)):
+        suited = ", ".join(name for name in ATTACHMENT_NAMES if name in model)
+        raise UserError(f"{unsuited[0]} does not suit a {model['name']}. It takes: {suited}.")
     model["attached"] = [name for name in ATTACHMENT_NAMES if name in wanted]
     return config
 
@@ -65,12 +97,19 @@ def check_attached(config: Config, given: Sequence[str]) -> None:
             raise UserError(f"{key} has no effect, because {name} is not attached. Give add={name} too.")
 
 
-def model_spec(config: Config, classes: list[str], class_sizes: list[int]) -> Config:
-    """All that `models.build` needs. Checkpoints hold it."""
+def model_spec(config: Config, classes: list[str]) -> Config:
+    """All that `models.build` needs, with plain defaults for what real data would say. Checkpoints hold it."""
     model, data = config["model"], config["data"]
     unused = {"recipe", *ATTACHMENT_NAMES} - set(model["attached"])
-    facts = {key: data[key] for key in ("resolution", "channels", "fit")} | {"classes": classes}
-    return {key: value for key, value in model.items() if key not in unused} | facts | {"class_sizes": class_sizes}
+    facts = {key: data[key] for key in ("resolution", "channels", "fit")}
+    facts |= {"classes": classes, "class_sizes": [1] * len(classes)}
+    if (needs := needs_of(config)) != "images" and len(classes) < 1 + (needs == "maps"):
+        raise UserError(f"A {model['name']} needs classes: give the count or the names of its labels.")
+    if needs == "maps":
+        facts |= {"legend": {"names": classes, "defects": []}, "background": 0, "flip": data["flip"]}
+    elif needs == "boxes":
+        facts["box_sizes"] = None
+    return {key: value for key, value in model.items() if key not in unused} | facts
 
 
 def own_modules(config: Config) -> list[str]:

@@ -14,10 +14,6 @@ class Classes:
     names: list[str]
     labels: np.ndarray  # (N,) indices into names
 
-    @property
-    def sizes(self) -> list[int]:
-        return np.bincount(self.labels).tolist()
-
 
 def classes_of(paths: list[str], title: str) -> Classes:
     """An image's class is its first folder, below any that wrap the whole set or only split it (train, test…)."""

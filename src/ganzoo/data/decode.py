@@ -6,7 +6,7 @@ from io import BytesIO
 from typing import IO
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
 MAX_PIXELS = 175_000_000  # just below the size at which Pillow itself refuses
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "JPEG2000", "AVIF")
@@ -17,16 +17,36 @@ def quiet_pillow() -> None:
     warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
-def read_image(file: IO[bytes], at_least: int | None = None) -> Image.Image:
-    """An RGB image as a viewer shows it on white. A large JPEG may be decoded smaller, down to `at_least` a side."""
+def open_image(file: IO[bytes]) -> Image.Image:
+    """Reads the header alone."""
     image = Image.open(file, formats=FORMATS)
     if image.width * image.height > MAX_PIXELS:
         raise ValueError(f"{image.width}×{image.height} is over the limit of {MAX_PIXELS:,} pixels")
+    return image
+
+
+def upright(image: Image.Image, at_least: int | None = None) -> Image.Image:
+    """Decoded and turned, in its own mode. A large JPEG may be decoded smaller, down to `at_least` a side."""
     if at_least is not None:
         image.draft(None, (at_least, at_least))
     image.load()
     ImageOps.exif_transpose(image, in_place=True)
-    return as_rgb(image)
+    return image
+
+
+def read_image(file: IO[bytes], at_least: int | None = None) -> Image.Image:
+    """An RGB image as a viewer shows it on white."""
+    return as_rgb(upright(open_image(file), at_least))
+
+
+def frame_of(image: Image.Image) -> tuple[int, int, int]:
+    """The upright width and height of an image that has only been opened, and its EXIF orientation."""
+    if image.format == "PNG" and "exif" not in image.info:  # Pillow would decode it all to look further
+        return *image.size, 1
+    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    sideways = orientation in (5, 6, 7, 8) and image.format != "TIFF"  # Pillow gives a TIFF's size as it is shown
+    width, height = image.size[::-1] if sideways else image.size
+    return width, height, orientation
 
 
 def as_rgb(image: Image.Image) -> Image.Image:
@@ -69,14 +89,20 @@ def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
         return None
 
 
-def square(image: Image.Image, resolution: int, fit: str, channels: int) -> np.ndarray:
-    """uint8 (H, W, C): the centre of the image (`crop`), or all of it on white (`pad`). Resizing is bicubic."""
-    size = (resolution, resolution)
+def fitted(image: Image.Image, side: int, fit: str, fill: int | str, resample: Image.Resampling) -> Image.Image:
+    """A square: the centre of the image (`crop`), all of it on `fill` (`pad`), or all of it pulled out (`stretch`)."""
     if fit == "crop":
-        image = ImageOps.fit(image, size)
-    else:
-        scale = resolution / max(image.size)
-        fitted = image.resize((max(1, round(image.width * scale)), max(1, round(image.height * scale))))
-        image = Image.new("RGB", size, "white")
-        image.paste(fitted, (round((resolution - fitted.width) / 2), round((resolution - fitted.height) / 2)))
+        return ImageOps.fit(image, (side, side), resample)
+    if fit == "stretch":
+        return image.resize((side, side), resample)
+    scale = side / max(image.size)
+    small = image.resize((max(1, round(image.width * scale)), max(1, round(image.height * scale))), resample)
+    image = Image.new(image.mode, (side, side), fill)
+    image.paste(small, (round((side - small.width) / 2), round((side - small.height) / 2)))
+    return image
+
+
+def square(image: Image.Image, resolution: int, fit: str, channels: int) -> np.ndarray:
+    """A photo as uint8 (H, W, C). Resizing is bicubic, and padding is white."""
+    image = fitted(image, resolution, fit, "white", Image.Resampling.BICUBIC)
     return np.asarray(image.convert("L" if channels == 1 else "RGB")).reshape(resolution, resolution, channels)

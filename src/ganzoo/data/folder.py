@@ -4,13 +4,16 @@ import os
 import unicodedata
 import zipfile
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from copy import copy
 from hashlib import sha256
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from PIL import Image, UnidentifiedImageError
 
-from ganzoo.data.decode import read_image
+from ganzoo.data.decode import as_rgb, frame_of, open_image, upright
+from ganzoo.data.provenance import Identity, identity_of
 from ganzoo.data.source import NotAnImage, Source
 from ganzoo.errors import UserError
 from ganzoo.paths import existing, is_own_output
@@ -25,6 +28,10 @@ RAW_SUFFIXES = {".dng", ".nef", ".arw", ".cr2", ".cr3", ".raf", ".orf", ".rw2", 
 UNSUPPORTED_SUFFIXES = {".heic", ".heif", ".jxl", ".tga", ".qoi", ".psd"} | RAW_SUFFIXES
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif"}
 IMAGE_SUFFIXES |= {".ppm", ".pgm", ".pbm", ".jp2"} | UNSUPPORTED_SUFFIXES
+
+
+def suffix_of(name: str) -> str:
+    return PurePosixPath(name).suffix.casefold()
 
 
 def _hidden(part: str) -> bool:
@@ -97,28 +104,50 @@ class FolderSource(Source):
                 found.append(("/".join(parts), member.filename, f"{member.file_size} {member.CRC}"))
         return found
 
-    def keep(self, indices: Iterable[int]) -> None:
-        """Forget all items but these."""
-        kept = list(indices)
-        self.names, self._places = [self.names[i] for i in kept], [self._places[i] for i in kept]
-        self.version += f" {kept}"
+    def only(self, indices: Iterable[int]) -> "FolderSource":
+        """These items alone, in this order."""
+        kept, part = [int(index) for index in indices], copy(self)
+        part.names, part._places = [self.names[i] for i in kept], [self._places[i] for i in kept]
+        part.version = sha256(f"{self.version} {kept}".encode()).hexdigest()
+        return part
 
     def _open(self, index: int) -> IO[bytes]:
         place = self._places[index]
         return open(place, "rb") if self._zip is None else self._zip.open(place)
 
-    def read(self, index: int, resolution: int | None) -> Image.Image:
-        suffix = PurePosixPath(self.names[index]).suffix.casefold()
+    def content(self, index: int) -> bytes:
+        with self._open(index) as file:
+            return file.read()
+
+    @contextmanager
+    def _image(self, index: int) -> Iterator[Image.Image]:
+        suffix = suffix_of(self.names[index])
         with self._open(index) as file:
             try:
                 if suffix in RAW_SUFFIXES:
                     raise UnidentifiedImageError
-                return read_image(file, None if resolution is None else 4 * resolution)
+                yield open_image(file)
             except UnidentifiedImageError:
                 if suffix not in IMAGE_SUFFIXES:
                     raise NotAnImage from None
                 unsupported = suffix in UNSUPPORTED_SUFFIXES
                 raise ValueError("convert it to JPEG or PNG" if unsupported else "empty, or not an image") from None
+
+    def frame(self, index: int) -> tuple[int, int, int]:
+        """The upright width and height, and the EXIF orientation."""
+        with self._image(index) as image:
+            return frame_of(image)
+
+    def read_raw(self, index: int, at_least: int | None = None) -> Image.Image:
+        """Upright, in the file's own mode."""
+        with self._image(index) as image:
+            return upright(image, at_least)
+
+    def read(self, index: int, resolution: int | None) -> Image.Image:
+        return as_rgb(self.read_raw(index, None if resolution is None else 4 * resolution))
+
+    def identity(self, index: int) -> Identity:
+        return identity_of(self.content(index))
 
     def close(self) -> None:
         if self._zip is not None:

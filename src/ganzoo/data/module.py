@@ -7,12 +7,12 @@ from itertools import count
 import numpy as np
 import pytorch_lightning as pl
 import torch
+from torch import Tensor
 
 from ganzoo import ranks
-from ganzoo.batch import Batch, to_signed
+from ganzoo.batch import Batch, padded
 from ganzoo.data.augment import Augmentation
-from ganzoo.data.cache import ImageSet
-from ganzoo.data.classes import Classes
+from ganzoo.data.dataset import Dataset
 from ganzoo.draws import Draws, stream
 
 
@@ -23,8 +23,13 @@ def _order(seed: int, epoch: int, size: int) -> np.ndarray:
 
 def shuffled(seed: int, size: int, start: int, stop: int) -> np.ndarray:
     """Places `start` to `stop` of an endless run of epochs, each of which shows all `size` images once."""
-    epochs = range(start // size, (stop - 1) // size + 1)
+    epochs = range(start // size, max(start, stop - 1) // size + 1)
     return np.concatenate([_order(seed, e, size)[max(start - e * size, 0) : stop - e * size] for e in epochs])
+
+
+def _joined(first: Tensor, second: Tensor) -> Tensor:
+    """Two batches' boxes may be padded to different lengths."""
+    return padded([*first, *second]) if first.is_floating_point() else torch.cat([first, second])
 
 
 class ImageData(pl.LightningDataModule):
@@ -35,29 +40,44 @@ class ImageData(pl.LightningDataModule):
 
     def __init__(
         self,
-        images: ImageSet,
-        classes: Classes | None,
+        data: Dataset,
         augmentation: Augmentation,
         *,
         batch_size: int,
+        extra_share: float = 0.0,
         batches_per_step: int = 1,
         seed: int = 0,
         first_step: int = 0,
     ) -> None:
         super().__init__()
-        self.images, self.classes, self.augmentation = images, classes, augmentation
+        self.data, self.augmentation = data, augmentation
         self.batch_size, self.batches_per_step = batch_size, batches_per_step
+        self.extra_share = extra_share if data.extra else 0.0
         self.seed, self.first_step = seed, first_step
+
+    def _rows(self, start: int, stop: int) -> Batch:
+        """Places `start` to `stop` of the run, among which the extra set's images are spread evenly."""
+        train, extra = self.data.train, self.data.extra
+        extras = (np.arange(start, stop + 1) * self.extra_share).astype(int)  # how many come before each place
+        first, last = int(extras[0]), int(extras[-1])
+        real = train.stored(shuffled(self.seed, len(train), start - first, stop - last))
+        if extra is None or first == last:
+            return real
+        added = extra.stored(shuffled(self.seed + 1, len(extra), first, last))
+        added = added._replace(ids=torch.full((last - first,), -1))
+        order = torch.from_numpy(np.argsort(np.argsort(np.diff(extras), kind="stable")))
+        return Batch(
+            _joined(real.images, added.images)[order],
+            *(a if a is None else _joined(a, b)[order] for a, b in zip(real[1:], added[1:], strict=True)),
+        )
 
     def batch(self, number: int, device: torch.device) -> Batch:
         """This rank's rows of the run's `number`-th batch, augmented, in [-1, 1]."""
         rows = self.batch_size // ranks.world_size()
         draws = Draws.for_rank(self.seed, number, rows, device, ranks.rank(), ranks.world_size()).within("data")
         start = number * self.batch_size
-        indices = shuffled(self.seed, len(self.images), start + draws.start, start + draws.stop)
-        images = self.augmentation(self.images.take(indices).to(device), draws)
-        labels = None if self.classes is None else torch.from_numpy(self.classes.labels[indices]).to(device)
-        return Batch(to_signed(images), labels)
+        batch = self._rows(start + draws.start, start + draws.stop).to(device)
+        return self.augmentation(batch, self.data.train.images.resolution, draws)
 
     def train_dataloader(self) -> Iterator[int]:
         return count(self.first_step)

@@ -1,6 +1,6 @@
 """The data sets that `data=` names."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -9,9 +9,12 @@ import numpy as np
 from filelock import FileLock
 from PIL import Image
 
+from ganzoo.data.boxes import BoxFolder
 from ganzoo.data.folder import FolderSource
+from ganzoo.data.masks import MaskFolder
 from ganzoo.data.orchard import Orchard
 from ganzoo.data.source import Source
+from ganzoo.data.survey import Declared
 from ganzoo.errors import UserError, check_choice
 from ganzoo.paths import cache_home, data_home
 
@@ -62,15 +65,29 @@ def _motorbike(root: Path | None) -> Source:
     return FolderSource(photos, title="Caltech-101 motorbikes")
 
 
-READERS: dict[str, Callable[..., Source]] = {
-    "orchard": lambda root, count, seed: Orchard(count, seed),
-    "folder": FolderSource,
-    "motorbike": _motorbike,
-    "mnist": lambda root: _benchmark("MNIST", "mnist", root),
-    "cifar10": lambda root: _benchmark("CIFAR10", "cifar10", root),
-}
+def _fruit(root: Path | None) -> FolderSource:
+    own = root or data_home() / "fruit"
+    if root is None and not own.exists():
+        raise UserError(
+            f"data=fruit reads your own photos, and {own} does not exist. Put images/ and masks/ there, with masks of "
+            "background, fruit and defect, or give data.root=PATH. To try without any, use data=orchard."
+        )
+    return FolderSource(own, title="fruit")
 
 
-def open_source(reader: str, root: str | None, **options: int) -> Source:
+READERS = ("orchard", "folder", "motorbike", "mnist", "cifar10", "masks", "fruit", "boxes")
+
+
+def open_source(reader: str, root: str | None, declared: Declared | None = None, **options: Any) -> Source:
     check_choice("data.reader", reader, READERS)
-    return READERS[reader](None if root is None else Path(root).expanduser(), **options)
+    path = None if root is None else Path(root).expanduser()
+    if reader == "orchard":
+        return Orchard(**options)
+    if reader == "motorbike":
+        return _motorbike(path)
+    if reader in ("mnist", "cifar10"):
+        return _benchmark(reader.upper(), reader, path)
+    files = _fruit(path) if reader == "fruit" else FolderSource(path or Path())
+    if reader == "folder":
+        return files
+    return BoxFolder(files) if reader == "boxes" else MaskFolder(files, replace(declared or Declared(), **options))

@@ -1,9 +1,13 @@
 """Synthetic fruit, drawn from a seed, so that everything can be tried without a download."""
 
+from hashlib import sha256
+
 import numpy as np
 from PIL import Image
 
-from ganzoo.data.source import Source
+from ganzoo.data.labelled import Labelled
+from ganzoo.data.legend import Legend
+from ganzoo.data.provenance import Identity
 from ganzoo.draws import stream
 
 # Skin colour, blush colour, and height over width.
@@ -14,6 +18,11 @@ SPECIES = {
     "plum": ((0.34, 0.12, 0.44), (0.56, 0.16, 0.34), 1.12),
 }
 ROT, MOULD, STEM, LEAF = (0.27, 0.15, 0.07), (0.72, 0.82, 0.76), (0.30, 0.20, 0.10), (0.20, 0.50, 0.16)
+LEGEND = Legend(
+    ["background", *SPECIES, "rot", "mould"],
+    colors=[0x000000, 0xFF0000, 0xFFFF00, 0xFF8000, 0xA000C0, 0x0000FF, 0x00FFFF],
+    defects=[5, 6],
+)
 
 
 class _Canvas:
@@ -44,7 +53,8 @@ class _Canvas:
         self.pixels += (np.asarray(color, np.float32) - self.pixels) * cover[..., None]
 
 
-def draw(species: str, side: int, rng: np.random.Generator) -> Image.Image:
+def draw(species: str, side: int, rng: np.random.Generator) -> tuple[Image.Image, Image.Image]:
+    """A photo, and its map of the labels in LEGEND."""
     skin, blush, aspect = SPECIES[species]
     canvas = _Canvas(side, rng)
     canvas.pixels += rng.uniform(0.72, 0.92) + rng.uniform(-0.05, 0.05, 3) - 0.08 * canvas.y[..., None]
@@ -69,27 +79,41 @@ def draw(species: str, side: int, rng: np.random.Generator) -> Image.Image:
     surface.paint(
         blush, rng.uniform(0, 0.8) * np.clip(0.4 + 0.5 * (rng.uniform(-1, 1) * u + rng.uniform(-1, 1) * v), 0, 1)
     )
+    labels = np.full((side, side), LEGEND.names.index(species), np.uint8)
     for _ in range(rng.choice([0, 0, 1, 2])):
         size = rng.uniform(0.25, 0.5)
         spot = canvas.wobble((u - rng.uniform(-0.55, 0.55)) / size, (v - rng.uniform(-0.55, 0.55)) / size, 0.09)
         surface.paint(ROT, np.clip((1 - spot) * 5, 0, 0.92))
+        labels[spot < 0.9] = LEGEND.names.index("rot")
         if rng.random() < 0.5:
             surface.paint(MOULD, np.clip((0.6 - spot) * 7, 0, 1))
+            labels[spot < 0.53] = LEGEND.names.index("mould")
 
     depth = np.sqrt(np.clip(1 - radius**2, 0, 1))
     light = np.clip(-0.45 * (canvas.x - x) / width - 0.5 * (canvas.y - y) / height + 0.74 * depth, 0, 1)[..., None]
     canvas.paint(surface.pixels * (0.42 + 0.62 * light) + 0.35 * light**40, canvas.within(radius, width))
-    return Image.fromarray(np.rint(canvas.pixels.clip(0, 1) * 255).astype(np.uint8))
+    photo = np.rint(canvas.pixels.clip(0, 1) * 255).astype(np.uint8)
+    return Image.fromarray(photo), Image.fromarray(labels * (radius < 1))
 
 
-class Orchard(Source):
-    """Shaded fruit of four species, half of them with rot and some with mould."""
+class Orchard(Labelled):
+    """Shaded fruit of four species, half with rot and some with mould: `count` to train on, then `held_out` more."""
 
-    def __init__(self, count: int, seed: int) -> None:
+    def __init__(self, count: int, seed: int, held_out: int = 0) -> None:
         species = list(SPECIES)
-        self.title, self.seed = "orchard (synthetic)", seed
-        self.names = [f"{species[index % len(species)]}/{index:06d}.png" for index in range(count)]
-        self.version = f"orchard 1 {count} {seed}"
+        self.title, self.seed, self.legend, self.notes = "orchard (synthetic)", seed, LEGEND, []
+        self.names = [f"{species[index % len(species)]}/{index:06d}.png" for index in range(count + held_out)]
+        self.splits = ["train" if index < count else "val" for index in range(count + held_out)]
+        self.version = f"orchard 1 {count + held_out} {seed}"
+
+    def _draw(self, index: int, side: int) -> tuple[Image.Image, Image.Image]:
+        return draw(self.names[index].partition("/")[0], side, stream(self.seed, index, "orchard"))
 
     def read(self, index: int, resolution: int | None) -> Image.Image:
-        return draw(self.names[index].partition("/")[0], resolution or 128, stream(self.seed, index, "orchard"))
+        return self._draw(index, resolution or 128)[0]
+
+    def read_map(self, index: int, resolution: int) -> Image.Image:
+        return self._draw(index, resolution)[1]
+
+    def identity(self, index: int) -> Identity:
+        return sha256(f"orchard {self.seed} {index}".encode()).digest()[:8], []

@@ -1,8 +1,13 @@
 """What every data set looks like to the cache."""
 
 from abc import ABC, abstractmethod
+from hashlib import sha256
 
+import numpy as np
 from PIL import Image
+
+from ganzoo.data.decode import square
+from ganzoo.data.provenance import Identity
 
 
 class NotAnImage(Exception):
@@ -10,7 +15,7 @@ class NotAnImage(Exception):
 
 
 class Source(ABC):
-    """Named items that can be read as images."""
+    """Named items that can be read as images. The reading methods are called from several threads."""
 
     title: str  # what output and results call this set
     names: list[str]  # one per item: a relative path with forward slashes
@@ -18,7 +23,15 @@ class Source(ABC):
 
     @abstractmethod
     def read(self, index: int, resolution: int | None) -> Image.Image:
-        """An RGB image that will be shrunk to `resolution`, if that is given. Called from several threads."""
+        """An RGB image that will be shrunk to `resolution`, if that is given."""
+
+    def square(self, image: Image.Image, resolution: int, fit: str, channels: int) -> np.ndarray:
+        """What the cache keeps of an image that `read` gave: uint8 (H, W, C)."""
+        return square(image, resolution, fit, channels)
+
+    def identity(self, index: int) -> Identity:
+        """Eight bytes that stand for this picture in any set, and its records if ganzoo made it: see `provenance`."""
+        return sha256(f"{self.version} {index}".encode()).digest()[:8], []
 
     def close(self) -> None:  # noqa: B027
         """Let go of any open file."""

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ganzoo.layers.weights import Conv
+from ganzoo.layers.ylg import HEADS, SparsePattern
 
 _twice_differentiable = ContextVar("twice_differentiable", default=False)
 
@@ -42,11 +43,13 @@ def _cells(x: Tensor) -> Tensor:
 
 
 class SelfAttention(nn.Module):
-    """Starts as the identity. Keys and values are max-pooled 2×2."""
+    """Starts as the identity. Keys and values are max-pooled 2×2. Given the map's side as `sparse`, it is YLG's."""
 
-    def __init__(self, channels: int, *, spectral: bool) -> None:
+    def __init__(self, channels: int, *, spectral: bool, sparse: int | None = None) -> None:
         super().__init__()
-        narrow, half = max(channels // 8, 1), max(channels // 2, 1)
+        heads = HEADS if sparse else 1
+        narrow, half = (heads * max(channels // (part * heads), 1) for part in (8, 2))
+        self.pattern = SparsePattern(sparse // 2) if sparse else None
         self.query = Conv(channels, narrow, 1, bias=False, spectral=spectral)
         self.key = Conv(channels, narrow, 1, bias=False, spectral=spectral)
         self.value = Conv(channels, half, 1, bias=False, spectral=spectral)
@@ -58,6 +61,6 @@ class SelfAttention(nn.Module):
         narrow, _, half = (len(kernel) for kernel in kernels)
         queries, rest = F.conv2d(x, torch.cat(kernels)).split([narrow, narrow + half], 1)
         keys, values = _cells(F.max_pool2d(rest, 2)).split([narrow, half], -1)  # (B, HW/4, ·)
-        mixed = attend(_cells(queries), keys, values)  # (B, HW, C/2)
+        mixed = (self.pattern or attend)(_cells(queries), keys, values)  # (B, HW, C/2)
         mixed = mixed.unflatten(1, x.shape[2:]).permute(0, 3, 1, 2)  # (B, C/2, H, W)
         return x + F.conv2d(mixed, self.gamma * self.out.kernel())

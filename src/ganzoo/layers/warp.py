@@ -1,7 +1,10 @@
-"""Per-image flips and whole-pixel shifts of a batch, differentiable in the images."""
+"""Per-image flips, whole-pixel shifts and colour changes of a batch, differentiable in the images."""
 
 import torch
 from torch import Tensor
+
+from ganzoo.batch import VOID
+from ganzoo.layers.precision import no_autocast
 
 
 def flip(images: Tensor, chosen: Tensor) -> Tensor:
@@ -21,3 +24,20 @@ def shift(images: Tensor, offsets: Tensor, reflect: bool) -> Tensor:
         return moved
     inside = source == wanted
     return moved * (inside[:, 0, None, :, None] & inside[:, 1, None, None, :])
+
+
+def shift_maps(maps: Tensor, offsets: Tensor) -> Tensor:
+    """The same for label maps (B, H, W). What comes from outside is void."""
+    return VOID - shift(VOID - maps[:, None], offsets, reflect=False)[:, 0]
+
+
+def recolor(images: Tensor, amounts: Tensor) -> Tensor:
+    """Brightness, saturation and contrast, in that order. Together they are one affine map of each pixel's colour."""
+    brightness, saturation, contrast = amounts[:, 0], 1 + 2 * amounts[:, 1], 1 + amounts[:, 2]  # each (B, 1, 1, 1)
+    channels = images.shape[1]
+    cells = images.flatten(2).mT  # (B, HW, C)
+    identity = torch.eye(channels, device=images.device, dtype=images.dtype)
+    mix = (contrast * (saturation * identity + (1 - saturation) / channels)).squeeze(1)  # (B, C, C)
+    offset = brightness.squeeze(1) + (1 - contrast.squeeze(1)) * cells.mean((1, 2), keepdim=True)  # (B, 1, 1)
+    with no_autocast(images.device):
+        return torch.baddbmm(offset, cells, mix).unflatten(1, images.shape[2:]).permute(0, 3, 1, 2)

@@ -1,7 +1,9 @@
 """Prints scores, always with their protocol."""
 
+from typing import Any
+
 from ganzoo.console import say, table, warn
-from ganzoo.metrics.scores import Result
+from ganzoo.metrics.result import Result
 
 MEANINGS = {
     "fid": "lower is better",
@@ -18,6 +20,16 @@ MEANINGS = {
     "copies": "share of samples that nearly copy a real image",
     "reconstruction": "mean pixel error against the photo itself, 0 to 1",
     "reconstruction_other": "the same against other photos",
+    "miou": "mean intersection over union of the labels; higher is better",
+    "iou": "",
+    "pixel_accuracy": "share of pixels that get the right label",
+    "miou_real": "the judge's mIoU on the real photos: the ceiling",
+    "pixel_accuracy_real": "the judge's accuracy on the real photos",
+    "edit_kid": "KID of photos whose defects were moved",
+    "edit_miou": "mIoU within the edited pixels",
+    "edit_accuracy": "share of edited pixels that read as their new label",
+    "map": "COCO's mean average precision; higher is better",
+    "map_50": "the same at an overlap of 0.5",
 }
 ADVICE = {
     "collapsed": "the samples have collapsed: they are far more alike than the real images. Early in a run this may "
@@ -27,22 +39,27 @@ ADVICE = {
 }
 
 
+def protocol_line(protocol: dict[str, Any]) -> str:
+    """All that must be equal for two scores to be compared."""
+    part = f" of the {protocol['real_available']:,}" * (protocol["real_count"] < protocol["real_available"])
+    line = f"{protocol['real_count']:,}{part} images of {protocol['reference']} ({protocol['reference_digest'][:6]})"
+    if "network" in protocol:
+        line = f"{protocol['network']}, {protocol['resize']}; {protocol['fake_count']:,} samples against {line}"
+    judge = f"; read by the U-Net {protocol['judge']}" if "judge" in protocol else ""
+    return f"{line}, at {protocol['resolution']} px{judge}"
+
+
 def show(result: Result) -> None:
     scores, protocol = result.scores, result.protocol
-    table(
-        ["score", "value", ""], ([name, f"{scores[name]:.4g}", MEANINGS[name]] for name in MEANINGS if name in scores)
-    )
-    counts = protocol["fake_count"], protocol["real_count"]
-    part = f" of the {protocol['real_available']:,}" * (counts[1] < protocol["real_available"])
-    say(
-        f"Protocol: {protocol['network']}, {protocol['resize']}; {counts[0]:,} samples against {counts[1]:,}{part} "
-        f"images of {protocol['reference']}, at {protocol['resolution']} px."
-    )
-    if protocol["comparable_with_published"]:
-        say("This is the network of published FID, which usually has 50,000 samples.")
-    else:
-        say("Not comparable with published FID: only metrics=fid2015 is.")
-    if min(counts) < 10_000:
-        say(f"With {min(counts):,} images FID is biased upward. Compare it only at equal counts, or go by KID.")
+    names = [name for kind in MEANINGS for name in scores if name.partition("/")[0] == kind]
+    table(["score", "value", ""], ([name, f"{scores[name]:.4g}", MEANINGS.get(name, "")] for name in names))
+    say(f"Protocol: {protocol_line(protocol)}.")
+    if "network" in protocol:
+        if protocol["comparable_with_published"]:
+            say("This is the network of published FID, which usually has 50,000 samples.")
+        else:
+            say("Not comparable with published FID: only metrics=fid2015 is.")
+        if (count := min(protocol["fake_count"], protocol["real_count"])) < 10_000:
+            say(f"With {count:,} images FID is biased upward. Compare it only at equal counts, or go by KID.")
     for flag in result.flags:
         warn(ADVICE[flag])

@@ -1,12 +1,10 @@
 """The networks whose features images are scored in."""
 
-import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from hashlib import file_digest
-from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
-from types import ModuleType
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +13,7 @@ from torch.nn import functional as F
 from ganzoo.batch import to_signed
 from ganzoo.errors import UserError
 from ganzoo.hardware import full_precision
+from ganzoo.networks.pretrained import Standardise, fetching, fold_batch_norms, import_timm
 from ganzoo.paths import existing
 
 HUB_NAMES = {
@@ -47,38 +46,13 @@ class FeatureNetwork:
 
 
 class _Resized(nn.Module):
-    mean: Tensor
-    std: Tensor
-
-    def __init__(self, network: nn.Module, side: int, mean: tuple[float, ...], std: tuple[float, ...]) -> None:
+    def __init__(self, network: nn.Module, side: int, standardise: Standardise) -> None:
         super().__init__()
-        self.network, self.side = network, side
-        self.register_buffer("mean", torch.tensor(mean).view(3, 1, 1) * 2 - 1)
-        self.register_buffer("std", torch.tensor(std).view(3, 1, 1) * 2)
+        self.network, self.side, self.standardise = network, side, standardise
 
     def forward(self, images: Tensor) -> Tensor:
         x = F.interpolate(to_signed(images), self.side, mode="bilinear", antialias=images.shape[-1] > self.side)
-        return self.network((x - self.mean) / self.std)
-
-
-def fold_batch_norms(network: nn.Module) -> None:
-    """Merge each BatchNorm into the convolution that is declared just before it, which in these networks feeds it."""
-    for parent in list(network.modules()):
-        children = list(parent.named_children())
-        for (conv_name, conv), (norm_name, norm) in zip(children, children[1:], strict=False):  # noqa: RUF007
-            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
-                setattr(parent, conv_name, nn.utils.fuse_conv_bn_eval(conv, norm))
-                setattr(parent, norm_name, getattr(norm, "act", nn.Identity()))  # timm's may hold the activation
-
-
-def _import_timm() -> ModuleType:
-    """timm imports wandb if it can, which takes time and is of no use here."""
-    hidden = sys.modules.setdefault("wandb", None) is None  # type: ignore[arg-type]
-    try:
-        return import_module("timm")
-    finally:
-        if hidden:
-            del sys.modules["wandb"]
+        return self.network(self.standardise(x))
 
 
 def _from_hub(name: str, resolution: int, weights: Path | None) -> FeatureNetwork:
@@ -86,11 +60,11 @@ def _from_hub(name: str, resolution: int, weights: Path | None) -> FeatureNetwor
     options: dict = {"img_size": side} if name == "dinov2" else {}
     if weights is not None:
         options["pretrained_cfg_overlay"] = {"file": str(weights)}
-    model = _import_timm().create_model(HUB_NAMES[name], pretrained=True, **options).eval()
+    model = import_timm().create_model(HUB_NAMES[name], pretrained=True, **options).eval()
     head = model.get_classifier()
     model.reset_classifier(0)
     fold_batch_norms(model)
-    network = _Resized(model, side, model.pretrained_cfg["mean"], model.pretrained_cfg["std"])
+    network = _Resized(model, side, Standardise(model.pretrained_cfg))
     protocol = {"network": f"timm/{HUB_NAMES[name]}", "resize": f"antialiased bilinear to {side} px"}
     return FeatureNetwork(network, model.num_features, head if isinstance(head, nn.Linear) else None, protocol)
 
@@ -111,22 +85,15 @@ def _fid2015(weights: Path | None) -> FeatureNetwork:
 def load_features(name: str, resolution: int, weights: str | None = None) -> FeatureNetwork:
     """The network that `metrics=name` means, for images of `resolution`. Nothing is ever substituted for it."""
     file = None if weights is None else existing("metrics.weights", weights)
-    try:
-        with torch.random.fork_rng(devices=[]):
-            features = _fid2015(file) if name == "fid2015" else _from_hub(name, resolution, file)
-    except ModuleNotFoundError:
-        raise UserError(f"metrics={name} needs the torch-fidelity package: pip install torch-fidelity.") from None
-    except Exception as error:  # the hub's client, urllib and the file readers have no error type in common
-        source = (
-            f"{FID2015_FILE} from the v0.2.0 release of github.com/toshas/torch-fidelity"
-            if name == "fid2015"
-            else f"model.safetensors from huggingface.co/timm/{HUB_NAMES[name]}"
-        )
-        reason = next(iter(str(error).strip().splitlines()), type(error).__name__)[:160]
-        raise UserError(
-            f"The network for metrics={name} could not be loaded ({reason}). "
-            f"Fetch {source} and give metrics.weights=FILE, or do without scores: metrics=none."
-        ) from None
+    if name == "fid2015" and find_spec("torch_fidelity") is None:
+        raise UserError(f"metrics={name} needs the torch-fidelity package: pip install torch-fidelity.")
+    source = (
+        f"{FID2015_FILE} from the v0.2.0 release of github.com/toshas/torch-fidelity"
+        if name == "fid2015"
+        else f"model.safetensors from huggingface.co/timm/{HUB_NAMES[name]}"
+    )
+    with fetching(f"metrics={name}", f"Fetch {source} and give metrics.weights=FILE, or do without: metrics=none."):
+        features = _fid2015(file) if name == "fid2015" else _from_hub(name, resolution, file)
     features.network.eval().requires_grad_(False).to(memory_format=torch.channels_last)
     features.protocol = {"metrics": name, **features.protocol}
     if file is not None:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from hashlib import sha256
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,7 +22,8 @@ from ganzoo.files import atomic
 from ganzoo.layers.precision import no_autocast
 from ganzoo.metrics.distances import inception_score
 from ganzoo.metrics.features import FeatureNetwork
-from ganzoo.metrics.scores import ImageScores, Result
+from ganzoo.metrics.result import Result
+from ganzoo.metrics.scores import ImageScores
 from ganzoo.paths import cache_home
 
 
@@ -30,12 +32,24 @@ def pick(count: int, most: int | None) -> np.ndarray:
     return np.sort(stream(0, 0, "reference").permutation(count)[:most])
 
 
+def reference_protocol(reference: ImageSet, count: int) -> dict[str, Any]:
+    return {
+        "resolution": reference.resolution,
+        "real_count": count,
+        "real_available": len(reference),
+        "reference": reference.title,
+        "reference_digest": reference.digest,
+    }
+
+
 class Scorer:
     """In a distributed run every rank calls it, each with its own share of the images."""
 
     def __init__(self, network: FeatureNetwork, reference: ImageSet, most: int | None, device: torch.device) -> None:
         if len(reference) < 2:
-            raise UserError(f"Scores need two or more real images, and {reference.title} has one. Use metrics=none.")
+            raise UserError(
+                f"Scores need two or more real images, and {reference.title} has one. Add more, or use metrics=none."
+            )
         self.network, self.reference, self.device = network, reference, device
         self.chosen = pick(len(reference), most)
 
@@ -50,7 +64,9 @@ class Scorer:
 
     @cached_property
     def real(self) -> Tensor:
-        key = json.dumps([self.network.protocol, self.reference.digest, len(self.chosen)], sort_keys=True)
+        key = json.dumps(
+            [self.network.protocol, self.reference.digest, self.reference.shrink, len(self.chosen)], sort_keys=True
+        )
         path = cache_home() / "features" / f"{sha256(key.encode()).hexdigest()[:24]}.npy"
         whole = path.exists() and path.stat().st_size > 4 * len(self.chosen) * self.network.width
         if not ranks.anywhere([not whole], self.device)[0]:
@@ -81,14 +97,6 @@ class Scorer:
         if self.network.classify is not None:
             with torch.no_grad(), no_autocast(features.device):
                 scores["inception_score"] = inception_score(self.network.classify(features).double())
-        protocol = {
-            **self.network.protocol,
-            "resolution": self.reference.shape[1],
-            "fake_count": len(features),
-            "real_count": len(real),
-            "real_available": len(self.reference),
-            "reference": self.reference.title,
-            "reference_digest": self.reference.digest,
-            "comparable_with_published": self.network.protocol["metrics"] == "fid2015",
-        }
-        return Result(scores, protocol)
+        published = {"comparable_with_published": self.network.protocol["metrics"] == "fid2015"}
+        counts = {"fake_count": len(features), **reference_protocol(self.reference, len(real))}
+        return Result(scores, {**self.network.protocol, **counts, **published})

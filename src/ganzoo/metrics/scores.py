@@ -1,6 +1,5 @@
-"""All image scores as one torchmetrics metric, and the result that carries them with their protocol."""
+"""All image scores as one torchmetrics metric."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -10,8 +9,6 @@ from torchmetrics.utilities import dim_zero_cat
 
 from ganzoo.metrics.distances import fid, kid
 from ganzoo.metrics.neighbours import manifold_scores, memorization, spread
-
-COLLAPSED_BELOW = 0.4  # of spread
 
 
 class ImageScores(Metric):
@@ -45,32 +42,3 @@ class ImageScores(Metric):
             "copies_among_reals": near.usual_copies,
         }
         return {name: torch.tensor(value, dtype=torch.float64) for name, value in scores.items()}
-
-
-@dataclass
-class Result:
-    scores: dict[str, float] = field(default_factory=dict)
-    protocol: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def flags(self) -> list[str]:
-        if not self.scores:
-            return []
-        scores, samples = self.scores, self.protocol["fake_count"]
-        # Copies of training images outside the reference set cannot be seen, so fewer are allowed for.
-        seen = self.protocol["real_count"] / self.protocol["real_available"]
-        allowed = 2 * scores["copies_among_reals"] + 0.05 * seen + 2 / samples
-        memorized = scores["memorization_distance"] < scores["memorization_threshold"] or scores["copies"] > allowed
-        return ["memorized"] * memorized + ["collapsed"] * (scores["spread"] < COLLAPSED_BELOW)
-
-    @property
-    def standing(self) -> list[float]:
-        """Lower is better: the lowest KID wins, among those that have neither collapsed nor memorised."""
-        return [float(bool(self.flags)), self.scores["kid"]]
-
-    def logged(self, prefix: str = "") -> dict[str, float]:
-        """The scores under keys that name their network."""
-        return {f"{prefix}{self.protocol['metrics']}/{name}": value for name, value in self.scores.items()}
-
-    def as_dict(self) -> dict[str, Any]:
-        return {"scores": self.scores, "protocol": self.protocol, "flags": self.flags}

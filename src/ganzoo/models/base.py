@@ -32,6 +32,7 @@ class Phase:
     rates: dict[str, float]
     betas: tuple[float, float]
     repeats: int = 1  # updates per step, each on a batch of its own
+    decay: float = 0.0  # of the weights, decoupled
 
 
 class ZooModule(pl.LightningModule):
@@ -40,6 +41,8 @@ class ZooModule(pl.LightningModule):
     Ranks average their gradients here, in one exchange per update, and DDP's own reducer stays idle. That reducer
     expects one backward pass through all parameters, which no phase makes.
     """
+
+    needs = "images"  # or maps, or boxes: what its batches must hold
 
     def __init__(
         self,
@@ -58,7 +61,9 @@ class ZooModule(pl.LightningModule):
         self.networks, self.terms, self.average = nn.ModuleDict(networks), nn.ModuleDict(terms), average
         self.phases = phases
         self.batches_per_step = max(phase.repeats for phase in phases)
-        self.intake = Intake(self.resolution, self.channels, len(self.classes))
+        self.intake = Intake(self.resolution, self.channels, len(self.classes), self.needs)
+        # Kernels round differently at different batch sizes, so sampling always runs on chunks of this one size.
+        self.chunk = max(2, min(32, 2**19 // self.resolution**2))
 
         self.seed = 0
         self.accumulate = 1
@@ -67,6 +72,7 @@ class ZooModule(pl.LightningModule):
         self.optimizer_state: dict[str, dict[str, Tensor]] = {}  # by parameter name; where the optimisers start
 
         self.steps = 0
+        self.seen = torch.empty(0, dtype=torch.int64)  # fingerprints of the photos that it has been trained on
         self.latest: dict[str, Tensor] = {}  # the last step's losses and statistics
         self.skipped = torch.zeros(())  # how many steps in a row have had an update that was not finite
         self._settled_at: int | None = None
@@ -75,6 +81,12 @@ class ZooModule(pl.LightningModule):
     def losses(self, phase: Phase, repeat: int, batch: Batch, draws: Draws) -> dict[str, Tensor]:
         """The named terms of `phase`'s loss on one micro-batch."""
         raise NotImplementedError
+
+    def fetch(self) -> None:
+        """Load whatever training needs and checkpoints do not hold."""
+        for term in self.terms.values():
+            assert isinstance(term, Term)
+            term.fetch()
 
     def refit_average(self) -> None:
         """Make whatever statistics the averaged networks hold fit their weights."""
@@ -112,7 +124,7 @@ class ZooModule(pl.LightningModule):
         optimizers: list[torch.optim.Optimizer] = []
         for phase in self.phases:
             groups = [{"params": self.networks[name].parameters(), "lr": rate} for name, rate in phase.rates.items()]
-            optimizers.append(torch.optim.Adam(groups, betas=phase.betas, fused=True))
+            optimizers.append(torch.optim.AdamW(groups, betas=phase.betas, weight_decay=phase.decay, fused=True))
         for optimizer, parameters in zip(optimizers, self._trained, strict=True):
             owned = set(parameters)
             for name, parameter in self.networks.named_parameters():
@@ -191,16 +203,19 @@ class ZooModule(pl.LightningModule):
         return failed
 
     def _rate_factor(self) -> float:
-        """1, then a straight fall to 0.1 over the last `lr_decay` of the schedule, and 0.1 from there on."""
+        """A rise to 1 over any `warmup` steps, and a straight fall to 0.1 over the last `lr_decay` of the schedule."""
+        risen = min(1.0, (self.steps + 1) / (self.spec.get("warmup") or 1))
         if not self.spec["lr_decay"] or self.schedule_steps is None:
-            return 1.0
+            return risen
         left = (1 - self.steps / self.schedule_steps) / self.spec["lr_decay"]
-        return 0.1 + 0.9 * min(1.0, max(0.0, left))
+        return risen * (0.1 + 0.9 * min(1.0, max(0.0, left)))
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.settle()
         checkpoint["state_dict"] = self.state_dict()
         checkpoint["ganzoo"] = {"format": FORMAT_VERSION, "spec": self.spec, "steps": self.steps}
+        checkpoint["seen"] = self.seen
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.steps = self._settled_at = checkpoint["ganzoo"]["steps"]
+        self.seen = checkpoint.get("seen", self.seen)

@@ -45,7 +45,9 @@ def read(path: Path) -> Checkpoint:
 
 def restore(checkpoint: Checkpoint, trust: Collection[str] = ()) -> ZooModule:
     try:
-        model = build(checkpoint["ganzoo"]["spec"], trust=[trust] if isinstance(trust, str) else list(trust))
+        model = build(
+            checkpoint["ganzoo"]["spec"], trust=[trust] if isinstance(trust, str) else list(trust), fresh=False
+        )
         model.load_state_dict(checkpoint["state_dict"])
         model.on_load_checkpoint(checkpoint)
     except (KeyError, TypeError, RuntimeError) as error:
@@ -65,4 +67,5 @@ def copy_weights(checkpoint: Checkpoint, model: ZooModule) -> list[str]:
         if source is not None and source.shape == tensor.shape:
             taken[name] = source
     model.load_state_dict(taken, strict=False)
+    model.seen = checkpoint.get("seen", model.seen)
     return [name for name in own if name not in taken and name.startswith("networks.")]

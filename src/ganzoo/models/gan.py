@@ -1,75 +1,30 @@
 """Noise-to-image GANs, with or without an encoder."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from ganzoo.batch import Batch, to_bytes
+from ganzoo.batch import to_bytes
 from ganzoo.draws import Draws
 from ganzoo.errors import UserError, suggestion
 from ganzoo.layers.norm import batch_norms, refitting
-from ganzoo.models.average import Average, Ema
-from ganzoo.models.base import Phase, ZooModule
-from ganzoo.objectives.round import Players, Proposal, Round, generate
-from ganzoo.objectives.term import Term
+from ganzoo.models.game import Game
+from ganzoo.objectives.round import generate
 
 
-class GAN(ZooModule):
-    """The discriminator's updates, then one of the generator and the encoder together.
-
-    With `shared_pass`, the generator's update reuses the images of the discriminator's last one, as DCGAN's usual code
-    does. That saves a pass of the generator. Without it every update draws fresh latents, as SAGAN's does.
-    """
-
-    def __init__(
-        self,
-        spec: dict[str, Any],
-        players: Players,
-        terms: dict[str, Term],
-        phases: list[Phase],
-        *,
-        ema: Ema | None,
-        shared_pass: bool,
-    ) -> None:
-        makers = {"generator": players.generator} | ({} if players.encoder is None else {"encoder": players.encoder})
-        networks: dict[str, nn.Module] = {**makers, "discriminator": players.discriminator}
-        super().__init__(spec, networks, terms, phases, Average(makers, ema))
-        self.players, self.shared_pass = players, shared_pass
-        self.has_encoder = players.encoder is not None
-        # Kernels round differently at different batch sizes, so inference always runs on chunks of this one size.
-        self.chunk = max(2, min(32, 2**19 // self.resolution**2))
-        self._shared: Proposal | None = None
-
-    def losses(self, phase: Phase, repeat: int, batch: Batch, draws: Draws) -> dict[str, Tensor]:
-        judging = phase.name == "d"
-        own = draws.within(f"{phase.name}{repeat}")
-        shared = self.shared_pass and repeat == phase.repeats - 1
-        keep = shared and judging and self.accumulate == 1  # keeping all micro-batches' graphs would save no memory
-        proposal = self._shared or Proposal(
-            self.players, batch, draws.within("shared") if shared else own, track=keep or not judging
-        )
-        self._shared = proposal if keep else None
-        this = Round(proposal, own, detach=judging)
-        values = {}
-        for name, term in self.terms.items():
-            assert isinstance(term, Term)
-            values[name] = term.discriminator(this) if judging else term.generator(this)
-        return {name: value for name, value in values.items() if value is not None}
-
+class GAN(Game):
     def refit_average(self) -> None:
         generator = self.average["generator"]
         if batch_norms(generator):
             with refitting(generator):
                 # Fewer passes early on, when they would cost more than the training did.
-                for index in range(min(16, 1 + self.steps // 4)):
-                    generate(generator, *self._inputs(0, index, "statistics"))
+                for draws, _ in self.chunks(range(self.chunk * min(16, 1 + self.steps // 4)), 0, "statistics"):
+                    generate(generator, *self._inputs(draws))
 
     def _inputs(
-        self, seed: int, index: int, purpose: str, label: int | None = None, truncation: float | None = None
+        self, draws: Draws, label: int | None = None, truncation: float | None = None
     ) -> tuple[Tensor, Tensor | None]:
-        draws = Draws.for_rank(seed, index, self.chunk, self.device).within(purpose)
         latents = self.players.prior.draw(draws, truncation)
         if label is not None:
             return latents, torch.full((self.chunk,), label, device=self.device)
@@ -94,15 +49,12 @@ class GAN(ZooModule):
         purpose: str = "sample",
     ) -> Iterator[Tensor]:
         """The samples numbered `which`, a chunk at a time, as uint8 on the model's device."""
-        if seed < 0 or (truncation is not None and truncation < 0):
-            raise UserError(f"seed and truncation cannot be negative, but they are {seed} and {truncation}.")
         index = None if label is None else self.class_index(label)
         self.settle()
-        for first in range(which.start - which.start % self.chunk, which.stop if which else 0, self.chunk):
+        for draws, rows in self.chunks(which, seed, purpose):
             with self.exact_inference():
-                inputs = self._inputs(seed, first // self.chunk, purpose, index, truncation)
-                images = to_bytes(generate(self.average["generator"], *inputs))
-            yield images[max(which.start - first, 0) : which.stop - first]
+                images = to_bytes(generate(self.average["generator"], *self._inputs(draws, index, truncation)))
+            yield images[rows]
 
     def sample(self, n: int, seed: int = 0, label: int | str | None = None, truncation: float | None = None) -> Tensor:
         """`n` images as uint8 (N, C, H, W) on the CPU. The i-th image of a seed is the same whatever `n` is.

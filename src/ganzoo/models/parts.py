@@ -9,14 +9,25 @@ from torch import nn
 
 from ganzoo.errors import UserError, check_choice, suggestion
 from ganzoo.layers.weights import initialise
+from ganzoo.networks.backbones import backbone
 from ganzoo.networks.discriminators import Discriminator, JointDiscriminator
 from ganzoo.networks.encoders import Encoder
 from ganzoo.networks.generators import ConvGenerator, MlpGenerator
+from ganzoo.networks.painters import CascadeGenerator, Refiner, ResnetGenerator, SpadeGenerator
+from ganzoo.networks.patches import PatchDiscriminator
+from ganzoo.networks.ssd import SSD, TopDown, VggPyramid
 from ganzoo.networks.trunks import conv_trunk, mlp_trunk
+from ganzoo.networks.unet import UNet
 
 Settings = dict[str, Any]
 
 GENERATORS: dict[str, Callable[..., nn.Module]] = {"mlp": MlpGenerator, "conv": ConvGenerator}
+PAINTERS: dict[str, Callable[..., nn.Module]] = {
+    "spade": SpadeGenerator,
+    "resnet": ResnetGenerator,
+    "cascade": CascadeGenerator,
+    "refiner": Refiner,
+}
 TRUNKS: dict[str, Callable[..., nn.Module]] = {"mlp": mlp_trunk, "conv": conv_trunk}
 
 
@@ -39,8 +50,26 @@ class Parts:
     def __init__(self, facts: Settings, init: str, trust: Collection[str] | None) -> None:
         self.facts, self.init, self.trust = facts, init, trust
 
-    def generator(self, settings: Settings) -> nn.Module:
-        return self._own("generator", settings) or self._ready(self._by_kind("generator", GENERATORS, settings))
+    def generator(self, settings: Settings, kinds: dict[str, Callable[..., nn.Module]] = GENERATORS) -> nn.Module:
+        return self._own("generator", settings) or self._ready(self._by_kind("generator", kinds, settings))
+
+    def patch_discriminator(self, settings: Settings) -> nn.Module:
+        own = self._own("discriminator", settings)
+        return own or self._ready(self._by_kind("discriminator", {"patch": PatchDiscriminator}, settings))
+
+    def unet(self, encoder: Settings, decoder: Settings) -> nn.Module:
+        facts = {"backbone": construct("backbone", backbone, encoder, self.facts), "outputs": self.facts["classes"]}
+        return construct("decoder", UNet, decoder, facts)
+
+    def ssd(self, settings: Settings, neck: int | None, sizes: list[list[float]] | None) -> nn.Module:
+        """Without a `neck`, it is the paper's VGG."""
+        if neck is None:
+            features = VggPyramid(
+                self.facts["resolution"], self.facts["fresh"], settings["pretrained"], settings["weights"]
+            )
+        else:
+            features = TopDown(construct("backbone", backbone, settings, self.facts), neck)
+        return SSD(features, resolution=self.facts["resolution"], classes=self.facts["classes"], sizes=sizes)
 
     def discriminator(self, settings: Settings, joint: Settings | None) -> nn.Module:
         if own := self._own("discriminator", settings):

@@ -1,4 +1,4 @@
-"""The encoder of BiGAN and BigBiGAN."""
+"""The encoder of BiGAN, BigBiGAN and SYGAN."""
 
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -23,14 +23,17 @@ class Encoder(nn.Module):
         self.mean = Linear(width if depth else trunk.features, latent)
         self.scale = Linear(width if depth else trunk.features, latent) if stochastic else None
 
-    def forward(self, images: Tensor, noise: Tensor | None = None) -> Tensor:
+    def moments(self, images: Tensor) -> tuple[Tensor, Tensor | None]:
+        """The mean and, if it is stochastic, the standard deviation."""
         if images.shape[-1] > self.resolution:
             images = F.avg_pool2d(images, images.shape[-1] // self.resolution)
         features = self.tower(self.trunk(images))
-        mean = self.mean(features)
-        if self.scale is None:
+        return self.mean(features), None if self.scale is None else F.softplus(self.scale(features))
+
+    def forward(self, images: Tensor, noise: Tensor | None = None) -> Tensor:
+        mean, scale = self.moments(images)
+        if scale is None:
             return mean
-        scale = F.softplus(self.scale(features))
         if noise is not None:
             return mean + scale * noise
         return F.normalize(mean) * (mean.square() + scale.square()).sum(1, keepdim=True).sqrt()

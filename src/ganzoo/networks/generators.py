@@ -95,7 +95,8 @@ class ConvGenerator(nn.Module):
     """A linear layer to 4×4, then stages that each double the side.
 
     `plain` stages are DCGAN's (Radford et al. 2016): BatchNorm, ReLU, transposed convolution. `residual` stages are
-    those of SAGAN and BigGAN (Brock et al. 2019). `attention` is the side of the map that gets self-attention.
+    those of SAGAN and BigGAN (Brock et al. 2019). `attention` is the side of the map that gets self-attention, which
+    with `sparse` is YLG's.
     """
 
     def __init__(
@@ -110,6 +111,7 @@ class ConvGenerator(nn.Module):
         max_width: int | None = None,
         spectral: bool = False,
         attention: int | None = None,
+        sparse: bool = False,
         split: bool = False,
         embedding: int = 0,
     ) -> None:
@@ -128,7 +130,9 @@ class ConvGenerator(nn.Module):
         sides = [8 << stage for stage in range(len(self.stages) - (not residual))]
         self.attend_after = widths.attention_stage(attention, sides)
         if self.attend_after is not None:
-            self.attention = SelfAttention(sizes[self.attend_after + 1], spectral=spectral)
+            self.attention = SelfAttention(
+                sizes[self.attend_after + 1], spectral=spectral, sparse=attention if sparse else None
+            )
         self.head = nn.Sequential()
         if residual:
             self.head.extend([nn.BatchNorm2d(sizes[-1]), nn.ReLU(True), Conv(sizes[-1], channels, spectral=spectral)])

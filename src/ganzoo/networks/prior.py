@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ganzoo.draws import Draws
+from ganzoo.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,8 @@ class Prior:
 
     def draw(self, draws: Draws, truncation: float | None = None) -> Tensor:
         """Latents (B, Z). With `truncation`, as if each entry beyond it were redrawn until it fell within."""
+        if truncation is not None and truncation < 0:
+            raise UserError(f"truncation cannot be negative, but it is {truncation}.")
         if self.kind == "uniform":
             return (2 * draws.uniform("latent", self.size) - 1) * min(1.0, 1.0 if truncation is None else truncation)
         latents = draws.normal("latent", self.size)

@@ -28,6 +28,7 @@ class Trunk(nn.Module):
         spectral: bool,
         bias: bool = True,
         attend_after: int | None = None,
+        sparse: int | None = None,
     ) -> None:
         super().__init__()
         self.blocks, self.pool = nn.ModuleList(blocks), pool
@@ -35,7 +36,7 @@ class Trunk(nn.Module):
         self.spectral, self.bias = spectral, bias  # heads follow their trunk in these
         self.attend_after = attend_after
         if attend_after is not None:
-            self.attention = SelfAttention(tap_channels[attend_after], spectral=spectral)
+            self.attention = SelfAttention(tap_channels[attend_after], spectral=spectral, sparse=sparse)
 
     def forward(self, x: Tensor, tap: Tap | None = None) -> Tensor:
         for index, block in enumerate(self.blocks):
@@ -95,6 +96,7 @@ def conv_trunk(
     max_width: int | None = None,
     spectral: bool = False,
     attention: int | None = None,
+    sparse: bool = False,
     norm: str | None = None,
 ) -> Trunk:
     """DCGAN's strided convolutions (`plain`, with `batch`, `layer` or no norm), or BigGAN's `residual` blocks."""
@@ -113,4 +115,13 @@ def conv_trunk(
         layers = [_plain_block(*pair, index == 0, norm, spectral) for index, pair in pairs]
         pool, features = _FlattenCells(), 16 * sizes[-1]
     attend_after = widths.attention_stage(attention, [resolution >> (index + 1) for index in range(halvings)])
-    return Trunk(layers, sizes, pool, features, spectral=spectral, bias=norm is None, attend_after=attend_after)
+    return Trunk(
+        layers,
+        sizes,
+        pool,
+        features,
+        spectral=spectral,
+        bias=norm is None,
+        attend_after=attend_after,
+        sparse=attention if sparse else None,
+    )

@@ -46,6 +46,8 @@ class GradientPenalty(SlopePenalty):
         latents = None
         if real.latents is not None and fake.latents is not None:
             latents = ratio * real.latents + (1 - ratio) * fake.latents
+        if real.labels is not None and real.labels.ndim == 3:  # both must lie on one map, however it was augmented
+            real = this.as_fake(this.proposal.batch.images)
         return Pair(fake.images.lerp(real.images, ratio[:, :, None, None]), latents, real.labels)
 
     def cost(self, norms: Tensor) -> Tensor:

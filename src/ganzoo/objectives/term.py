@@ -15,6 +15,9 @@ class Term(nn.Module):
     def generator(self, this: Round) -> Tensor | None:
         return None
 
+    def fetch(self) -> None:
+        """Load whatever training needs and checkpoints do not hold."""
+
     def after_update(self) -> dict[str, Tensor]:
         """Advance any running state, on all ranks. Returns values to log."""
         return {}
@@ -29,5 +32,5 @@ class Adversarial(Term):
         return self.loss.discriminator(this.real_scores, this.fake_scores)
 
     def generator(self, this: Round) -> Tensor:
-        needs_reals = self.loss.needs_reals or this.players.encoder is not None
+        needs_reals = self.loss.needs_reals or this.proposal.joint
         return self.loss.generator(this.real_scores if needs_reals else None, this.fake_scores)

@@ -1,54 +1,71 @@
 """Scores outside training: of a run, or of a folder of images."""
 
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 from ganzoo import hardware
 from ganzoo.config import Config
-from ganzoo.data.cache import ImageSet, cached
-from ganzoo.data.described import open_data, readable_batches, report_broken
+from ganzoo.console import warn
+from ganzoo.data.cache import cached
+from ganzoo.data.dataset import Dataset, Split
+from ganzoo.data.described import readable_batches, report_broken
 from ganzoo.data.folder import FolderSource
+from ganzoo.data.opening import open_data
 from ganzoo.draws import stream
 from ganzoo.errors import UserError
 from ganzoo.metrics.features import load_features
+from ganzoo.metrics.result import Result
 from ganzoo.metrics.scorer import Scorer, pick
-from ganzoo.metrics.scores import Result
+from ganzoo.models.base import ZooModule
 from ganzoo.runs.opening import open_model
 from ganzoo.tasks import task_of
 
 MOST_IMAGES = 50_000
+NOTHING_TO_SCORE = "metrics=none leaves nothing to evaluate. Choose inception, dinov2, fid2015 or fast."
 
 
-def _scorer(config: Config, real: ImageSet, most: int) -> Scorer:
-    metrics = config["metrics"]
-    report_broken(real.broken)
-    network = load_features(metrics["name"], real.shape[1], metrics["weights"])
-    return Scorer(network, real, metrics["reference"] or most, hardware.pick_device(config["device"]))
+def _data_of(model: ZooModule, trained: Config | None, real: Path | None, given: Config) -> Dataset:
+    fit = given["fit"] or model.spec["fit"]
+    if real is not None and model.needs == "images":
+        with closing(FolderSource(real, "real")) as source:
+            return Dataset(Split(cached(source, model.resolution, fit, model.channels)))
+    if trained is None:
+        raise UserError("This checkpoint does not say what it was trained on. Give the real images as real=PATH.")
+    if real is not None:
+        raise UserError(f"A {model.spec['name']} is scored on labelled images. Give their folder as data.root=.")
+    settings = trained["data"] | {"fit": fit, "root": given["root"] or trained["data"]["root"], "extra": None}
+    try:
+        data = open_data(settings, model.needs)
+    except UserError as error:
+        key = "real" if model.needs == "images" else "data.root"
+        raise UserError(f"{error} If the run's images have moved, give {key}=PATH.") from None
+    if data.names == model.classes:
+        return data
+    if model.needs == "images":
+        return Dataset(Split(data.train.images))
+    raise UserError(f"The run knows {', '.join(model.classes)}, and this set has {', '.join(data.names)}.")
 
 
 def score_run(path: Path, real: Path | None, config: Config) -> Result:
     """By default with the run's own data and counts, so that the run's own network gives its summary's scores."""
     model, trained = open_model(path, config)
-    data = config["data"]
-    if data["resolution"] not in (None, model.resolution):
+    if config["data"]["resolution"] not in (None, model.resolution):
         raise UserError(f"A run is scored at its own resolution, {model.resolution}. Leave out data.resolution.")
-    fit = data["fit"] or model.spec["fit"]
-    classes = None
-    if real is not None:
-        images = cached(FolderSource(real, "real"), model.resolution, fit, model.channels)
-    elif trained is None:
-        raise UserError(f"{path} does not say what it was trained on. Give the real images as real=PATH.")
-    else:
-        try:
-            images, classes = open_data(trained["data"] | {"fit": fit, "root": data["root"] or trained["data"]["root"]})
-        except UserError as error:
-            raise UserError(f"{error} If the run's images have moved, give real=PATH.") from None
-    classes = classes if classes is not None and classes.names == model.classes else None
-    counts = {"samples": 500, "reference": 1000} if trained is None else trained["metrics"]
-    samples = config["metrics"]["samples"] or counts["samples"]
-    return task_of(model).score(_scorer(config, images, counts["reference"]), classes, samples, config["seed"], True)
+    data = _data_of(model, trained, real, config["data"])
+    report_broken(data.train.images.broken)
+    if model.needs != "images" and data.val is not None and np.isin(data.val.seen, model.seen.numpy()).any():
+        warn("the run was trained on some of these validation photos, so its scores are flattered.")
+    own = {"samples": 500, "reference": 1000} if trained is None else trained["metrics"]
+    inherited = {
+        key: own[key] for key in ("samples", "reference", "judge") if config["metrics"][key] is None and key in own
+    }
+    if (examiner := task_of(model).examiner(data, config["metrics"] | inherited)) is None:
+        raise UserError(NOTHING_TO_SCORE)
+    return examiner.score(final=True, seed=config["seed"])
 
 
 def _usual_side(source: FolderSource) -> int:
@@ -66,10 +83,16 @@ def _usual_side(source: FolderSource) -> int:
 
 def score_folders(real: Path, fake: Path, config: Config) -> Result:
     hardware.keep_freed_memory()
-    fakes, fit = FolderSource(fake, "fake"), config["data"]["fit"] or "crop"
-    resolution = config["data"]["resolution"] or _usual_side(fakes)
-    scorer = _scorer(config, cached(FolderSource(real, "real"), resolution, fit), MOST_IMAGES)
-    fakes.keep(pick(len(fakes.names), config["metrics"]["samples"] or MOST_IMAGES))
-    result = scorer(images for _, images in readable_batches(fakes, resolution, fit, 3, "Scoring"))
+    metrics, fit = config["metrics"], config["data"]["fit"] or "crop"
+    if metrics["name"] == "none":
+        raise UserError(NOTHING_TO_SCORE)
+    with closing(FolderSource(real, "real")) as reals, closing(FolderSource(fake, "fake")) as fakes:
+        resolution = config["data"]["resolution"] or _usual_side(fakes)
+        reference = cached(reals, resolution, fit)
+        report_broken(reference.broken)
+        network = load_features(metrics["name"], resolution, metrics["weights"])
+        scorer = Scorer(network, reference, metrics["reference"] or MOST_IMAGES, hardware.pick_device(config["device"]))
+        chosen = fakes.only(pick(len(fakes.names), metrics["samples"] or MOST_IMAGES))
+        result = scorer(images for _, images in readable_batches(chosen, resolution, fit, 3, "Scoring"))
     result.protocol["fit"] = fit
     return result

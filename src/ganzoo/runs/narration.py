@@ -37,10 +37,8 @@ def closing(run: Run) -> None:
         say(f"Scores of the best checkpoint, from step {run.record.best_step or run.steps:,}:")
         show(run.final)
     say(f"\nLook at the pictures: {folder.samples / 'samples.png'}", "bold")
-    say(f"Draw more:     {_command(run, 'sample', 'run', 'n=100 out=samples.zip')}")
-    if task_of(run.model).can_predict:
-        say(f"Reconstruct:   {_command(run, 'predict', 'run', 'input=PHOTOS out=reconstructed')}")
-    say(f"Score again:   {_command(run, 'evaluate', 'run', 'metrics=dinov2')}")
+    for title, name, keys in task_of(run.model).next_steps:
+        say(f"{title + ':':15}{_command(run, name, 'run', keys)}")
     longer = (f"{key}={2 * run.config[key]:.12g}" for key in ("steps", "minutes") if run.config[key] is not None)
     say(f"Train longer:  {_command(run, 'train', 'resume', *longer)}")
 

@@ -13,4 +13,5 @@ def open_model(path: Path, config: Config) -> tuple[ZooModule, Config | None]:
     """The model on the command's `device`, and the config that it was trained with, if a command trained it."""
     hardware.keep_freed_memory()
     device, saved = hardware.pick_device(config["device"]), checkpoint.read(path)
-    return checkpoint.restore(saved, words(config["trust"])).to(device), saved.get("run", {}).get("config")
+    trained = saved.get("run", {}).get("config")
+    return checkpoint.restore(saved, words(config.get("trust"))).to(device), trained

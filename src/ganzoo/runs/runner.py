@@ -14,6 +14,7 @@ from typing import Any
 
 from ganzoo.command import quoted
 from ganzoo.console import say, warn
+from ganzoo.metrics.result import Result
 
 
 @dataclass
@@ -23,12 +24,17 @@ class Job:
     folder: Path
     after: list[str] = field(default_factory=list)  # names of the jobs whose outputs it uses
     gpus: int = 1  # how many it wants, where there are any; 0 for a job on the CPU
+    command: str = "train"
     state: str = "waiting"  # then running, and then done, failed or skipped
     reason: str = ""
 
     def summary(self) -> dict[str, Any]:
         path = self.folder / "summary.json"
         return json.loads(path.read_bytes()) if path.exists() else {}
+
+    def result(self) -> Result:
+        summary = self.summary()
+        return Result(summary.get("scores", {}), summary.get("protocol", {}))
 
 
 def visible_gpus() -> list[str]:
@@ -102,7 +108,7 @@ class Runner:
             environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
         out = quoted(f"out={job.folder}", sweeping=False)
         process = subprocess.Popen(
-            [sys.executable, "-m", "ganzoo.train", *self.flags, *job.overrides, out],
+            [sys.executable, "-m", f"ganzoo.{job.command}", *self.flags, *job.overrides, out],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -135,4 +141,4 @@ def _receipt(job: Job) -> Path:
 def _finished_before(job: Job) -> bool:
     """With these very overrides. With others it is started, and then either extends the run or says why it cannot."""
     same = _receipt(job).exists() and json.loads(_receipt(job).read_bytes()) == job.overrides
-    return same and job.summary().get("status") == "finished"
+    return same and (job.command != "train" or job.summary().get("status") == "finished")

@@ -1,23 +1,48 @@
 """Where a run's model comes from: fresh weights, another run's, or its own last checkpoint."""
 
+from dataclasses import asdict
+
+import numpy as np
+import torch
 from pytorch_lightning.utilities import rank_zero_only
 
+from ganzoo.batch import OBJECT
 from ganzoo.config import Config
 from ganzoo.config.training import model_spec
 from ganzoo.console import warn
-from ganzoo.data.cache import ImageSet
-from ganzoo.data.classes import Classes
+from ganzoo.data.dataset import Dataset
 from ganzoo.errors import UserError
 from ganzoo.models import checkpoint
 from ganzoo.models.base import ZooModule
 from ganzoo.models.build import build
 from ganzoo.models.checkpoint import Checkpoint
+from ganzoo.networks.ssd import fitted_sizes
+from ganzoo.networks.trunks import Trunk
 from ganzoo.runs.state import Record
+from ganzoo.tasks import task_of
 
 
-def new_model(config: Config, classes: Classes | None, start: Checkpoint | None, trust: list[str] | None) -> ZooModule:
-    spec = model_spec(config, *(([], []) if classes is None else (classes.names, classes.sizes)))
-    model = build(spec, config["seed"], trust)
+def _facts(config: Config, data: Dataset) -> Config:
+    """What a model's spec records of its data."""
+    train = data.train
+    facts: Config = {
+        "class_sizes": [] if train.classes is None else np.bincount(train.classes, minlength=len(data.names)).tolist()
+    }
+    if train.maps and data.legend:
+        facts |= {"legend": asdict(data.legend), "background": data.legend.background}
+    elif train.boxes and config["model"]["fitted_boxes"]:
+        boxes = np.concatenate(train.boxes)
+        if not len(boxes := boxes[boxes[:, 5] == OBJECT]):
+            raise UserError(f"The training images of {train.images.title} have no objects. Label some.")
+        facts["box_sizes"] = fitted_sizes(boxes[:, 2:4] - boxes[:, :2], config["model"]["fitted_boxes"])
+    return facts
+
+
+def new_model(config: Config, data: Dataset, start: Checkpoint | None, trust: list[str] | None) -> ZooModule:
+    spec = model_spec(config, data.names) | _facts(config, data)
+    if start is not None and "box_sizes" in spec and start["ganzoo"]["spec"]["classes"] == data.names:
+        spec["box_sizes"] = start["ganzoo"]["spec"].get("box_sizes")  # so that its heads still fit
+    model = build(spec, config["seed"], trust, fresh=start is None)
     if start is not None:
         missing = set(checkpoint.copy_weights(start, model))
         sizes = {name: tensor.numel() for name, tensor in model.networks.named_parameters("networks")}
@@ -28,15 +53,21 @@ def new_model(config: Config, classes: Classes | None, start: Checkpoint | None,
                 f"init={config['init']} is a {theirs['name']} at {theirs['resolution']} px, and {share:.0%} of this "
                 "model's weights are not in it. Leave out model=, size= and data.resolution= to take that run's."
             )
-        if share and rank_zero_only.rank == 0:
+        if share and getattr(rank_zero_only, "rank", 0) == 0:
             warn(f"{share:.1%} of the weights have no counterpart in init, and start afresh.")
+        if data.val is not None and np.isin(data.val.seen, model.seen.numpy()).any() and model.needs != "images":
+            raise UserError(
+                f"init={config['init']} was trained on validation photos of this set, which would flatter its scores. Start from another run, or change the split."
+            )
+    model.seen = torch.from_numpy(np.union1d(model.seen.numpy(), data.seen))
+    task_of(model).meet(data)
     return model
 
 
-def resumed_model(config: Config, images: ImageSet, last: Checkpoint) -> tuple[ZooModule, Record]:
-    if images.digest != last["run"]["data_digest"]:
+def resumed_model(config: Config, data: Dataset, last: Checkpoint) -> tuple[ZooModule, Record]:
+    if data.digest != last["run"]["data_digest"]:
         raise UserError(
-            f"The images of {images.title} have changed since this run began, so it cannot continue. "
+            f"The images or labels of {data.train.images.title} have changed since this run began, so it cannot continue. "
             "Put them back, or start a new run from its weights with init= in place of resume=."
         )
     model = checkpoint.restore(last, config["trust"])
@@ -46,8 +77,9 @@ def resumed_model(config: Config, images: ImageSet, last: Checkpoint) -> tuple[Z
 
 def freeze(model: ZooModule, blocks: int) -> None:
     """FreezeD (Mo et al. 2020): the discriminator's first blocks keep their weights."""
-    available = getattr(getattr(model.networks["discriminator"], "trunk", None), "blocks", [])
-    if blocks > len(available):
-        raise UserError(f"freeze={blocks} is too many: this discriminator has {len(available)} blocks.")
-    for block in available[:blocks]:
-        block.requires_grad_(False)
+    judges = [network for name, network in model.networks.items() if name == "discriminator"]
+    trunks = [part for judge in judges for part in judge.modules() if isinstance(part, Trunk)]
+    if blocks > (available := min((len(trunk.blocks) for trunk in trunks), default=0)):
+        raise UserError(f"freeze={blocks} is too many: this model's discriminator has {available} blocks.")
+    for trunk in trunks:
+        trunk.blocks[:blocks].requires_grad_(False)

@@ -11,10 +11,9 @@ import torch
 
 from ganzoo.config import Config
 from ganzoo.console import warn
-from ganzoo.data.cache import ImageSet
-from ganzoo.data.classes import Classes
+from ganzoo.data.dataset import Dataset
 from ganzoo.metrics.display import ADVICE
-from ganzoo.metrics.scores import Result
+from ganzoo.metrics.result import Result
 from ganzoo.models import checkpoint
 from ganzoo.models.base import ZooModule
 from ganzoo.runs.folder import RunFolder
@@ -37,8 +36,7 @@ class Record:
 class Run:
     config: Config
     model: ZooModule
-    images: ImageSet
-    classes: Classes | None
+    data: Dataset
     record: Record
     folder: RunFolder | None  # None on every rank but 0
     tracker: Tracker = field(default_factory=Tracker)
@@ -91,7 +89,7 @@ class Run:
         """Called on all ranks, so that their averaged networks stay equal."""
         self.model.settle()
         if self.folder is not None:
-            state = {"config": self.config, "record": asdict(self.record), "data_digest": self.images.digest}
+            state = {"config": self.config, "record": asdict(self.record), "data_digest": self.data.digest}
             optimizers = {"optimizers": self.model.named_optimizer_state()} if resumable else {}
             checkpoint.save(self.model, self.folder.checkpoints / f"{name}.ckpt", run=state, **optimizers)
 
@@ -103,7 +101,7 @@ class Run:
             "status": "running" if self.status == "finished" and not self.complete else self.status,
             "model": config["model"]["name"],
             "data": config["data"]["name"],
-            "dataset": self.images.title,
+            "dataset": self.data.train.images.title,
             "size": config["size"],
             "seed": config["seed"],
             "steps": self.steps,

@@ -9,8 +9,12 @@ from ganzoo.command import quoted
 from ganzoo.config import Config
 from ganzoo.console import say, table
 from ganzoo.errors import UserError
+from ganzoo.metrics.display import protocol_line
+from ganzoo.metrics.result import MAIN_SCORES, Result
 from ganzoo.paths import shell_word
 from ganzoo.runs.runner import Job, Runner, visible_gpus
+
+COLUMNS = ("kid", "fid", "precision", "recall", "spread", "miou", "miou_real", "edit_kid", "edit_miou", "map", "map_50")
 
 
 def gpus_wanted(trainer: Config) -> int:
@@ -40,32 +44,26 @@ def failure(jobs: Sequence[Job]) -> UserError | None:
 
 def print_ranking(jobs: Sequence[Job], folder: Path) -> None:
     """One table per protocol: scores from different data, networks or counts are never ranked together."""
-    groups: dict[str, list[tuple[Job, Config]]] = defaultdict(list)
+    groups: dict[str, list[tuple[Job, Result]]] = defaultdict(list)
     for job in jobs:
-        if job.state == "done":
-            protocol = (summary := job.summary()).get("protocol")
-            title = "Without scores, and so not ranked:"
-            if protocol:
-                title = (
-                    f"Ranked by KID in {protocol['network']} ({protocol['resize']}), "
-                    f"{protocol['fake_count']:,} samples against {protocol['real_count']:,} images of "
-                    f"{protocol['reference']} ({protocol['reference_digest'][:6]}) at {protocol['resolution']} px:"
-                )
-            groups[title].append((job, summary))
+        if job.state == "done" and job.command == "train":
+            result, title = job.result(), "Without scores, and so not ranked:"
+            if result.main:
+                title = f"Ranked by {MAIN_SCORES[result.main][0]}, on {protocol_line(result.protocol)}:"
+            groups[title].append((job, result))
     for title, members in groups.items():
-        members.sort(key=lambda member: (bool(member[1]["flags"]), member[1]["scores"].get("kid", 0)))
+        members.sort(key=lambda member: member[1].standing)
         say(f"\n{title}", "bold")
-        shown = [name for name in ("kid", "fid", "precision", "recall", "spread") if name in members[0][1]["scores"]]
+        shown = [name for name in COLUMNS if all(name in result.scores for _, result in members)]
         rows = (
             [
                 place if shown else "",
                 job.name,
-                *(f"{summary['scores'][name]:.4g}" for name in shown),
-                f"{summary['steps']:,}",
-                f"{summary['train_seconds']:,.0f}",
-                ", ".join(summary["flags"]),
+                *(f"{result.scores[name]:.4g}" for name in shown),
+                *(f"{job.summary()[key]:,.0f}" for key in ("steps", "train_seconds")),
+                ", ".join(result.flags),
             ]
-            for place, (job, summary) in enumerate(members, 1)
+            for place, (job, result) in enumerate(members, 1)
         )
         table(["", "run", *shown, "steps", "seconds", "flags"], rows)
     if groups:
@@ -73,18 +71,26 @@ def print_ranking(jobs: Sequence[Job], folder: Path) -> None:
 
 
 def run_study(stages: Config, folder: Path, shared: Sequence[str], trainer: Config) -> list[Job]:
-    """Each stage is a list of overrides, in which {NAME} stands for the run folder of the stage of that name."""
+    """Each stage is a list of overrides, in which {NAME} stands for the folder of the stage of that name.
+
+    A list may start with another command than train. Such a stage gets none of the `shared` overrides.
+    """
     jobs = []
     for name, overrides in stages.items():
         if not isinstance(overrides, list) or not name.replace("-", "_").isidentifier():
             raise UserError(f"stages.{name} must have a plain name, and be a list of overrides such as [model=dcgan].")
+        overrides = [str(word) for item in overrides for word in (item if isinstance(item, list) else [item])]
         after = [other for other in stages if any(f"{{{other}}}" in override for override in overrides)]
         for other in after:
             overrides = [override.replace(f"{{{other}}}", str(folder / other)) for override in overrides]
+        command = overrides[0] if overrides and overrides[0] in ("sample", "predict", "prepare") else "train"
+        overrides = overrides[command != "train" :]
         overrides = [quoted(override, sweeping=False) for override in overrides]
         own = {override.partition("=")[0].lstrip("+") for override in overrides}
-        rest = [override for override in shared if override.partition("=")[0].lstrip("+") not in own]
-        jobs.append(Job(name, [*rest, *overrides], folder / name, after, gpus_wanted(trainer)))
+        rest = [
+            override for override in shared if override.partition("=")[0].lstrip("+") not in own and command == "train"
+        ]
+        jobs.append(Job(name, [*rest, *overrides], folder / name, after, gpus_wanted(trainer), command))
     run_jobs(jobs, folder)
     print_ranking(jobs, folder)
     return jobs

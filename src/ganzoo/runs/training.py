@@ -21,18 +21,20 @@ from ganzoo.callbacks.previews import Previews
 from ganzoo.callbacks.progress import ProgressBar
 from ganzoo.callbacks.scoring import FinalScore, Scoring
 from ganzoo.config import Config
+from ganzoo.config.training import needs_of
 from ganzoo.data.augment import Augmentation
-from ganzoo.data.described import open_data, report
+from ganzoo.data.described import report
 from ganzoo.data.module import ImageData
+from ganzoo.data.opening import open_data
 from ganzoo.errors import UserError
-from ganzoo.metrics.features import load_features
-from ganzoo.metrics.scorer import Scorer
 from ganzoo.models.checkpoint import Checkpoint
 from ganzoo.runs import narration
 from ganzoo.runs.folder import RunFolder
 from ganzoo.runs.starting import freeze, new_model, resumed_model
 from ganzoo.runs.state import Record, Run
 from ganzoo.runs.trackers import open_tracker
+from ganzoo.tasks import task_of
+from ganzoo.tasks.task import Examiner
 
 
 def _trainer(settings: Config) -> pl.Trainer:
@@ -70,11 +72,11 @@ def _check_world(config: Config, world: int) -> None:
         )
 
 
-def _callbacks(run: Run, scorer: Scorer | None) -> list[RunCallback]:
+def _callbacks(run: Run, examiner: Examiner | None) -> list[RunCallback]:
     """A step's row is written before its checkpoint, so that a kill between the two loses no row."""
     callbacks: list[RunCallback] = [Budget(run), Divergence(run)]
     callbacks += [] if run.folder is None else [ProgressBar(run)]
-    callbacks += [] if scorer is None else [Scoring(run, scorer), FinalScore(run, scorer)]
+    callbacks += [] if examiner is None else [Scoring(run, examiner), FinalScore(run, examiner)]
     return [*callbacks, Previews(run), Journal(run), Checkpoints(run)]
 
 
@@ -85,31 +87,29 @@ def train(
     hardware.keep_freed_memory()
     trainer, data, metrics = _trainer(config["trainer"]), config["data"], config["metrics"]
     _check_world(config, trainer.world_size)
-    images, classes = open_data(data)
+    dataset = open_data(data, needs_of(config))
     if last is None:
-        model, record = new_model(config, classes, init, trust), Record()
+        model, record = new_model(config, dataset, init, trust), Record()
     else:
-        model, record = resumed_model(config, images, last)
+        model, record = resumed_model(config, dataset, last)
     freeze(model, config["freeze"])
     model.accumulate, model.schedule_steps = config["accumulate"], config["schedule_steps"]
     model.logs_to_trainer = False
-    scorer = None
-    if metrics["name"] != "none":
-        network = load_features(metrics["name"], data["resolution"], metrics["weights"])
-        scorer = Scorer(network, images, metrics["reference"], torch.device("cpu"))
+    model.fetch()
+    examiner = task_of(model).examiner(dataset, metrics)
 
-    run = Run(config, model, images, classes, record, folder=None, steps=model.steps, saved_step=model.steps)
+    run = Run(config, model, dataset, record, folder=None, steps=model.steps, saved_step=model.steps)
     if trainer.is_global_zero:
         name = f"{config['model']['name']}_{data['name']}"
         run.folder = RunFolder.fresh(name) if out is None else RunFolder(out, resuming=last is not None)
-        report(images, classes)
+        report(dataset)
         narration.opening(run, trainer)
         run.tracker = open_tracker(config, run.folder.path, record.id, run.steps)
-    trainer.callbacks += _callbacks(run, scorer)  # type: ignore[attr-defined]
+    trainer.callbacks += _callbacks(run, examiner)  # type: ignore[attr-defined]
     datamodule = ImageData(
-        images,
-        classes,
-        Augmentation(data["flip"], data["photometric"]),
+        dataset,
+        Augmentation(data["flip"], data["photometric"], data["color"], tuple(data["zoom"]), data["turn"]),
+        extra_share=data["extra_share"],
         batch_size=data["batch_size"],
         batches_per_step=model.batches_per_step,
         seed=config["seed"],

@@ -1,6 +1,7 @@
 """Noise to image, and back again for models that have an encoder."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -10,84 +11,116 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ganzoo import ranks
-from ganzoo.console import tracked
-from ganzoo.data.cache import ImageSet
-from ganzoo.data.classes import Classes
+from ganzoo.config import Config
+from ganzoo.console import counted, tracked
+from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.described import readable_batches
 from ganzoo.data.folder import FolderSource
+from ganzoo.data.provenance import Stamp
 from ganzoo.draws import stream
 from ganzoo.errors import UserError
 from ganzoo.files import atomic
+from ganzoo.metrics.features import load_features
 from ganzoo.metrics.neighbours import spread
+from ganzoo.metrics.result import Result
 from ganzoo.metrics.scorer import Scorer, pick
-from ganzoo.metrics.scores import Result
 from ganzoo.models.gan import GAN
-from ganzoo.paths import check_apart, check_unused, picture_paths
-from ganzoo.pictures import as_image, grid, grid_count, write_png
+from ganzoo.pictures import as_image, grid, grid_count, png, write_png
+from ganzoo.tasks.task import Examiner, Task, targets_for
 
 COLLAPSED_PIXELS_BELOW = 0.15  # of spread, which in pixels is low for samples that are merely blurred
 
 
-class Generate:
-    def __init__(self, model: GAN) -> None:
-        self.model = model
-        self.can_predict = model.has_encoder
+def _reconstructed(model: GAN, photos: Split, count: int) -> tuple[Tensor, Tensor]:
+    batch = photos.take(stream(0, 0, "reconstruction").permutation(len(photos))[:count])
+    return batch.images, model.reconstruct(batch.images, batch.labels)
 
-    def samples(self, n: int, seed: int, label: int | str | None, truncation: float | None) -> Iterator[Tensor]:
-        return self.model.stream(range(n), seed, label, truncation)
 
-    def _reconstructed(self, images: ImageSet, classes: Classes | None, count: int) -> tuple[Tensor, Tensor]:
-        chosen = stream(0, 0, "reconstruction").permutation(len(images))[:count]
-        real = images.take(chosen)
-        return real, self.model.reconstruct(real, None if classes is None else torch.from_numpy(classes.labels[chosen]))
+class _Examiner(Examiner):
+    def __init__(self, model: GAN, data: Dataset, metrics: Config) -> None:
+        network = load_features(metrics["name"], model.resolution, metrics["weights"])
+        self.model, self.photos, self.metrics = model, data.train, metrics
+        self.scorer = Scorer(network, data.train.images, metrics["reference"], model.device)
 
-    def previews(self, images: ImageSet, classes: Classes | None) -> dict[str, Image.Image]:
-        count = grid_count(self.model.resolution)
-        pictures = {"samples": grid(self.model.sample(count))}
-        if self.model.has_encoder:
-            pairs = torch.stack(self._reconstructed(images, classes, count // 2), 1)
-            pictures["reconstructions"] = grid(pairs.flatten(0, 1), round(count**0.5))
-        return pictures
+    def ready(self) -> float:
+        self.scorer.device = self.model.device
+        self.scorer.real  # noqa: B018
+        return self.scorer.seconds_per_image() * self.metrics["curve_samples"]
 
-    def looks_collapsed(self, images: ImageSet) -> bool:
-        count = min(len(images), grid_count(self.model.resolution))
-        sides = images.take(pick(len(images), count)), self.model.sample(count)
-        real, fake = (F.adaptive_avg_pool2d(side.double(), 8).flatten(1) for side in sides)
-        return count > 1 and spread(real, fake) < COLLAPSED_PIXELS_BELOW
-
-    def score(self, scorer: Scorer, classes: Classes | None, samples: int, seed: int, final: bool) -> Result:
+    def score(self, final: bool, seed: int = 0) -> Result:
+        model, samples = self.model, self.metrics["samples" if final else "curve_samples"]
         own = ranks.share(samples)
-        chunks = self.model.stream(own, seed, purpose="report" if final else "pick")
-        result = scorer(tracked(chunks, -(-len(own) // self.model.chunk), "Scoring") if final else chunks)
+        chunks = model.stream(own, seed, purpose="report" if final else "pick")
+        result = self.scorer(tracked(chunks, -(-len(own) // model.chunk), "Scoring") if final else chunks)
         result.protocol["seed"] = seed
-        if self.model.has_encoder:
-            real, again = self._reconstructed(scorer.reference, classes, min(samples, 8 * self.model.chunk))
+        if model.has_encoder:
+            real, again = _reconstructed(model, self.photos, min(samples, 8 * model.chunk))
             for name, photos in {"reconstruction": real, "reconstruction_other": real.roll(1, 0)}.items():
                 result.scores[name] = float((again.float() - photos).abs().mean()) / 255
             result.protocol["reconstruction_count"] = len(real)
         return result
 
-    def predict(self, source: FolderSource, out: Path, overwrite: bool) -> str:
+
+class Generate(Task):
+    sample_keys = ("label", "truncation")
+
+    def __init__(self, model: GAN) -> None:
+        super().__init__(model)
+        self.model = model
+        self.next_steps = (
+            ("Draw more", "sample", "n=100 out=samples.zip"),
+            *[("Reconstruct", "predict", "input=PHOTOS out=reconstructed")] * model.has_encoder,
+            ("Score again", "evaluate", "metrics=dinov2"),
+        )
+
+    def examiner(self, data: Dataset, metrics: Config) -> Examiner | None:
+        return None if metrics["name"] == "none" else _Examiner(self.model, data, metrics)
+
+    def previews(self, data: Dataset) -> dict[str, Image.Image]:
+        count = grid_count(self.model.resolution)
+        pictures = {"samples": grid(self.model.sample(count))}
+        if self.model.has_encoder:
+            pairs = torch.stack(_reconstructed(self.model, data.train, count // 2), 1)
+            pictures["reconstructions"] = grid(pairs.flatten(0, 1), round(count**0.5))
+        return pictures
+
+    def looks_collapsed(self, data: Dataset) -> bool:
+        images = data.train.images
+        count = min(len(images), grid_count(self.model.resolution))
+        sides = images.take(pick(len(images), count)), self.model.sample(count)
+        real, fake = (F.adaptive_avg_pool2d(side.double(), 8).flatten(1) for side in sides)
+        return count > 1 and spread(real, fake) < COLLAPSED_PIXELS_BELOW
+
+    def _samples(self, config: Config) -> Iterator[Tensor]:
+        label = config["label"]
+        label = int(label) if str(label).isdecimal() and str(label) not in self.model.classes else label
+        chunks = self.model.stream(range(config["n"]), config["seed"], label, config["truncation"])
+        return tracked(chain.from_iterable(chunk.cpu() for chunk in chunks), config["n"], "Sampling")
+
+    def sample_files(self, config: Config) -> Iterator[tuple[str, bytes]]:
+        stamp = Stamp(self.model.seen.numpy())
+        for index, pixels in enumerate(self._samples(config)):
+            yield f"{index:06d}.png", png(as_image(pixels), stamp.next())
+
+    def sample_sheet(self, config: Config) -> Image.Image:
+        return grid(torch.stack(list(self._samples(config))))
+
+    def predict(self, source: FolderSource, out: Path, config: Config) -> str:
         model = self.model
         if not model.has_encoder:
             raise UserError(
-                f"predict encodes and reconstructs, and a {model.spec['name']} has no encoder. "
+                f"predict encodes and reconstructs, and a {self.name} has no encoder. "
                 "Train bigan or bigbigan for that, or draw from this run with ganzoo.sample."
             )
-        targets = picture_paths(source.names, out)
-        for target in targets:
-            check_apart(target, source.root)
-        check_unused([*targets, out / "codes.npz"], overwrite)
-        names, codes = [], []
+        targets, names, codes = targets_for(source, out, config["overwrite"], "codes.npz"), [], []
+        stamp = Stamp(model.seen.numpy())
         for indices, images in readable_batches(
             source, model.resolution, model.spec["fit"], model.channels, "Encoding"
         ):
             codes.append(model.encode(images))
             for index, pixels in zip(indices, model.closest(codes[-1], images), strict=True):
                 names.append(source.names[index])
-                write_png(as_image(pixels), targets[index])
-        if not names:
-            raise UserError(f"input={source.root} has no readable image.")
+                write_png(as_image(pixels), targets[index], stamp.next([source.identity(index)]))
         with atomic(out / "codes.npz") as file:
             np.savez(file, files=np.array(names), codes=torch.cat(codes).numpy())
-        return f"Wrote {len(names):,} reconstruction{'s' * (len(names) > 1)} and codes.npz to {out}"
+        return f"{counted(len(names), 'reconstruction')} and codes.npz"

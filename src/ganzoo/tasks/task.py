@@ -1,33 +1,78 @@
 """What every task offers to the commands and callbacks."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Protocol
 
 from PIL import Image
-from torch import Tensor
 
-from ganzoo.data.cache import ImageSet
-from ganzoo.data.classes import Classes
+from ganzoo.config import Config
+from ganzoo.data.dataset import Dataset
 from ganzoo.data.folder import FolderSource
-from ganzoo.metrics.scorer import Scorer
-from ganzoo.metrics.scores import Result
+from ganzoo.errors import UserError
+from ganzoo.metrics.result import Result
+from ganzoo.models.base import ZooModule
+from ganzoo.paths import check_apart, check_unused, picture_paths
 
 
-class Task(Protocol):
-    can_predict: bool
+class Examiner(ABC):
+    """Scores a model. All ranks call it. Making one loads what it needs, so that a failure comes before training."""
 
-    def samples(self, n: int, seed: int, label: int | str | None, truncation: float | None) -> Iterator[Tensor]:
-        """Batches of new uint8 images."""
+    picks = True  # whether the scores along the way may pick a checkpoint; if not, the newest counts as the best
 
-    def previews(self, images: ImageSet, classes: Classes | None) -> dict[str, Image.Image]:
-        """Named pictures of how the model is doing, from inputs that are the same at every step."""
+    def ready(self) -> float:
+        """Do what is done only once, on the model's device. Returns a guess at the seconds of a score along the way."""
+        return 0.0
 
-    def looks_collapsed(self, images: ImageSet) -> bool:
+    @abstractmethod
+    def score(self, final: bool, seed: int = 0) -> Result:
+        """A `final` score is made on other inputs than checkpoints are picked on."""
+
+
+class Task(ABC):
+    next_steps: tuple[tuple[str, str, str], ...] = ()  # what a user may do with a run: a title, a command, its keys
+    sample_keys: tuple[str, ...] = ()  # the optional keys of those commands that mean something here
+    predict_keys: tuple[str, ...] = ()
+
+    def __init__(self, model: ZooModule) -> None:
+        self.name = model.spec["name"]
+
+    def check_keys(self, config: Config, optional: tuple[str, ...], known: tuple[str, ...]) -> None:
+        if stray := next((key for key in optional if config[key] is not None and key not in known), None):
+            raise UserError(f"{stray}= means nothing for a {self.name}. Leave it out.")
+
+    def meet(self, data: Dataset) -> None:  # noqa: B027
+        """Let a new model take what it keeps of its training data."""
+
+    @abstractmethod
+    def examiner(self, data: Dataset, metrics: Config) -> Examiner | None:
+        """None if these settings leave nothing to score."""
+
+    @abstractmethod
+    def previews(self, data: Dataset) -> dict[str, Image.Image]:
+        """Named pictures of how the model is doing, from inputs that are the same at every step. One is `samples`."""
+
+    def looks_collapsed(self, data: Dataset) -> bool:
         """A rough check on pixels, for runs that have no feature network."""
+        return False
 
-    def score(self, scorer: Scorer, classes: Classes | None, samples: int, seed: int, final: bool) -> Result:
-        """Called on all ranks. A `final` score uses other inputs than those that checkpoints are picked on."""
+    def sample_files(self, config: Config) -> Iterator[tuple[str, bytes]]:
+        """The relative paths and contents of `n` new samples' files."""
+        raise UserError(f"A {self.name} reads images and draws none. Use ganzoo.predict with it.")
 
-    def predict(self, source: FolderSource, out: Path, overwrite: bool) -> str:
-        """Do the model's job on each input. Returns a sentence on what was written."""
+    def sample_sheet(self, config: Config) -> Image.Image:
+        """`n` new samples in one picture."""
+        raise UserError(f"A {self.name} reads images and draws none. Use ganzoo.predict with it.")
+
+    @abstractmethod
+    def predict(self, source: FolderSource, out: Path, config: Config) -> str:
+        """Do the model's job on each input. Returns what was written, as the object of a sentence."""
+
+
+def targets_for(source: FolderSource, out: Path, overwrite: bool, *others: str) -> list[Path]:
+    """Where each input's picture goes, once it is known that neither they nor the `others` replace anything."""
+    targets = picture_paths(source.names, out)
+    for target in targets:
+        check_apart(target, source.root)
+    check_unused([*targets, *(out / name for name in others)], overwrite)
+    return targets

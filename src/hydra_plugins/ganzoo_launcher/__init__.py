@@ -41,7 +41,7 @@ class ProcessLauncher(Launcher):
         returns = []
         for overrides, job in zip(job_overrides, (distinct[job.name] for job in jobs), strict=True):
             done = job.state == "done"
-            value: Any = job.summary()["scores"].get("kid") if done else failure(list(distinct.values()))
+            value: Any = job.result().main_value if done else failure(list(distinct.values()))
             status = JobStatus.COMPLETED if done else JobStatus.FAILED
             returns.append(JobReturn(list(overrides), working_dir=str(job.folder), status=status, _return_value=value))
         return returns

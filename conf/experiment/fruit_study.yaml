@@ -1,0 +1,17 @@
+# @package _global_
+# SYGAN, its three ablations and its four rivals at equal time, at painting and at editing.
+defaults:
+  - override /model: sygan
+  - override /data: fruit
+  - _self_
+
+stages:
+  judge: [model=unet, "data.resolution=${data.resolution}"]
+  sygan: [model=sygan, "metrics.judge={judge}"]
+  sgan: [model=sygan, model.ylg=false, "metrics.judge={judge}"]
+  ygan: [model=sygan, model.spade=false, "metrics.judge={judge}"]
+  plain_gan: [model=sygan, model.spade=false, model.ylg=false, "metrics.judge={judge}"]
+  gaugan: [model=gaugan, "metrics.judge={judge}"]
+  pix2pixhd: [model=pix2pixhd, "metrics.judge={judge}"]
+  crn: [model=crn, "metrics.judge={judge}"]
+  sims: [model=sims, "metrics.judge={judge}"]

@@ -1,0 +1,15 @@
+# Paints label maps from coarse to fine, with no discriminator (Chen and Koltun 2017, cascaded refinement).
+defaults:
+  - /family/paint@_here_
+  - _self_
+
+name: crn
+generator:
+  kind: cascade
+  width: ${sized:8,24,128,512}
+  max_width: ${sized:16,96,512,1024}
+  candidates: ${sized:2,3,9,9}
+perceptual:
+  pixels: 0.3
+recipe:
+  batch_size: ${sized:4,4,4,1}

@@ -1,0 +1,10 @@
+# SAGAN with sparse local attention in eight heads (Daras et al. 2020, Your Local GAN).
+defaults:
+  - sagan
+  - _self_
+
+name: ylg
+generator:
+  sparse: true
+discriminator:
+  sparse: true

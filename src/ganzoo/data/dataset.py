@@ -1,0 +1,85 @@
+"""A data set as a run sees it: cached images with their labels, in splits that do not overlap."""
+
+from dataclasses import dataclass, field
+from hashlib import sha256
+
+import numpy as np
+import torch
+
+from ganzoo.batch import Batch, padded
+from ganzoo.data.cache import ImageSet
+from ganzoo.data.legend import Legend
+from ganzoo.data.provenance import fingerprints
+
+
+@dataclass(frozen=True)
+class Split:
+    """Images with the labels that the model needs. A painter's split also has `boxes`, if its maps came from them."""
+
+    images: ImageSet
+    classes: np.ndarray | None = None  # (N,)
+    maps: ImageSet | None = None
+    boxes: list[np.ndarray] | None = None
+    relabel: np.ndarray | None = None  # (256,) for maps whose labels are stored in another order
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def stored(self, indices: np.ndarray | range) -> Batch:
+        """uint8 images and maps as large as the cache has them."""
+        labels = None
+        if self.maps is not None:
+            labels = self.maps.take_stored(indices)[:, 0]
+            labels = labels if self.relabel is None else torch.from_numpy(self.relabel[labels.numpy()])
+        elif self.boxes is not None:
+            labels = padded([torch.from_numpy(self.boxes[index]) for index in indices])
+        elif self.classes is not None:
+            labels = torch.from_numpy(self.classes[indices])
+        return Batch(self.images.take_stored(indices), labels, torch.as_tensor(np.asarray(indices)))
+
+    def take(self, indices: np.ndarray | range) -> Batch:
+        """The same at the model's resolution."""
+        batch, step = self.stored(indices), self.images.shrink
+        if step == 1 or batch.labels is None:
+            return batch
+        return Batch(self.images.take(indices), batch.labels[:, step // 2 :: step, step // 2 :: step], batch.ids)
+
+    def only(self, indices: list[int], title: str | None = None) -> "Split":
+        return Split(
+            self.images.only(indices, title),
+            None if self.classes is None else self.classes[indices],
+            self.maps and self.maps.only(indices),
+            self.boxes and [self.boxes[index] for index in indices],
+            self.relabel,
+        )
+
+    @property
+    def digest(self) -> str:
+        """Of the images and their maps or boxes."""
+        labels = self.maps.digest.encode() if self.maps else b"|".join(boxes.tobytes() for boxes in self.boxes or [])
+        return sha256(self.images.digest.encode() + labels).hexdigest()[:24] if labels else self.images.digest
+
+    @property
+    def seen(self) -> np.ndarray:
+        """The fingerprints of its files, and of the photos that any generated ones derive from."""
+        return fingerprints([*self.images.prints, *self.images.records.values()])
+
+
+@dataclass(frozen=True)
+class Dataset:
+    train: Split
+    names: list[str] = field(default_factory=list)  # of the classes, the labels of the maps, or the boxes' classes
+    legend: Legend | None = None
+    val: Split | None = None  # scores are reported on these
+    pick: Split | None = None  # held out of training, to pick checkpoints on
+    extra: Split | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def digest(self) -> str:
+        """Changes with anything that training or its scores depend on."""
+        return " ".join(split.digest for split in (self.train, self.val, self.pick, self.extra) if split)
+
+    @property
+    def seen(self) -> np.ndarray:
+        return np.unique(np.concatenate([split.seen for split in (self.train, self.pick, self.extra) if split]))

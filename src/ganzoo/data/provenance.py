@@ -1,0 +1,48 @@
+"""Which photos a generated picture may have learnt from. The record travels inside the PNG files themselves.
+
+A record lists the fingerprints of photos, such as all that a model was trained on. Each picture has a private chunk for
+each record that it derives from. All of those name the record, and the first few of a set also hold it.
+"""
+
+from collections.abc import Iterable
+from hashlib import sha256
+from io import BytesIO
+
+import numpy as np
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+
+CHUNK = b"gaNz"
+COPIES = 8
+
+Identity = tuple[bytes, list[bytes]]
+"""A picture's fingerprint, and its chunks: each is a record's name, and in some pictures then the record."""
+
+
+def fingerprints(digests: Iterable[str]) -> np.ndarray:
+    """From hexadecimal to int64."""
+    return np.frombuffer(bytes.fromhex("".join(digests)), "<i8").copy()
+
+
+def identity_of(content: bytes) -> Identity:
+    chunks = getattr(Image.open(BytesIO(content)), "private_chunks", []) if content.startswith(b"\x89PNG") else []
+    return sha256(content).digest()[:8], [chunk[1] for chunk in chunks if chunk[0] == CHUNK]
+
+
+class Stamp:
+    """Makes the chunks for a set of pictures that derive from the photos with the fingerprints `seen`."""
+
+    def __init__(self, seen: np.ndarray) -> None:
+        self.record = np.unique(seen).astype("<i8").tobytes()
+        self.name, self.count = sha256(self.record).digest()[:8], 0
+
+    def next(self, inputs: Iterable[Identity] = ()) -> PngInfo:
+        """For the next picture, which may also be made from some `inputs`."""
+        chunks = [self.name + (self.record if self.count < COPIES else b"")] * bool(self.record)
+        for fingerprint, own in inputs:
+            chunks += [fingerprint * 2, *own]
+        self.count += 1
+        info = PngInfo()
+        for chunk in chunks:
+            info.add(CHUNK, chunk)
+        return info

@@ -1,0 +1,118 @@
+"""Spatially adaptive normalisation (Park et al. 2019, SPADE).
+
+A pixel's gain and shift depend only on the 5×5 labels round it, and label maps are mostly flat. So on a CPU the
+convolutions run once for each distinct window in the batch, and pixels look their results up.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ganzoo.layers.weights import Conv
+
+WORTH_LOOKING_UP = 0.6  # when distinct windows are at most this share of the pixels
+SMALLEST_LOOKED_UP = 16  # side of the map
+MULTIPLIERS = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
+
+
+class Windows(NamedTuple):
+    patches: Tensor  # (P, 9·K) the distinct 3×3 windows, one-hot
+    parts: Tensor  # (W, 9) for each distinct 5×5 window, the patches round its centre; P stands for outside
+    pixels: Tensor  # (B, H, W) each pixel's 5×5 window
+
+
+def _distinct(keys: Tensor) -> tuple[Tensor, Tensor]:
+    """One place at which each distinct key occurs, and the number of each key."""
+    found, numbers = keys.unique(return_inverse=True)
+    return torch.empty_like(found).scatter_(0, numbers.flatten(), torch.arange(keys.numel())), numbers
+
+
+def _hashed(padded: Tensor) -> Tensor:
+    """A 64-bit hash of each 3×3 window. Two windows of a batch share one about once in 10¹⁰ batches."""
+    for dim, multiplier in zip((2, 1), MULTIPLIERS, strict=True):
+        first, second, third = (padded.narrow(dim, start, padded.shape[dim] - 2) for start in range(3))
+        padded = ((first * multiplier + second) * multiplier + third) * multiplier
+        padded = padded ^ (padded >> 29)
+    return padded
+
+
+def _round(padded: Tensor, places: Tensor) -> Tensor:
+    """The 3×3 entries round some pixels, given as flat places in the unpadded map: (len(places), 9)."""
+    height, width = padded.shape[1] - 2, padded.shape[2] - 2
+    corner = places + 2 * (places // width) + 2 * (width + 2) * (places // (height * width))
+    return padded.flatten()[corner[:, None] + (torch.arange(3)[:, None] * (width + 2) + torch.arange(3)).flatten()]
+
+
+class Layout:
+    """Label maps (B, H, W) at one size, with what the layers at that size share. Labels run up to `count` - 1."""
+
+    def __init__(self, maps: Tensor, count: int, side: int | None = None) -> None:
+        step = 1 if side is None else maps.shape[-1] // side
+        self.maps, self.count = maps[:, ::step, ::step].long().clamp(max=count - 1), count
+
+    def one_hot(self, dtype: torch.dtype) -> Tensor:
+        """(B, K, H, W), channels-last."""
+        return (self.maps[..., None] == torch.arange(self.count, device=self.maps.device)).to(dtype).permute(0, 3, 1, 2)
+
+    @cached_property
+    def windows(self) -> Windows | None:
+        """None where plain convolutions are the faster way. A GPU would have to wait for the count of windows."""
+        if self.maps.device.type != "cpu" or self.maps.shape[-1] < SMALLEST_LOOKED_UP or torch.compiler.is_compiling():
+            return None
+        labels = F.pad(self.maps, (1, 1, 1, 1), value=self.count)
+        places, numbers = _distinct(_hashed(labels))
+        if len(places) > WORTH_LOOKING_UP * numbers.numel():
+            return None
+        patches = (_round(labels, places)[..., None] == torch.arange(self.count)).flatten(1)
+        numbers = F.pad(numbers, (1, 1, 1, 1), value=len(places))
+        places, pixels = _distinct(_hashed(numbers))
+        return (
+            Windows(patches, _round(numbers, places), pixels)
+            if len(places) <= WORTH_LOOKING_UP * pixels.numel()
+            else None
+        )
+
+
+class _LookUp(torch.autograd.Function):
+    """table[rows]. A flat region's row sums the gradients of thousands of pixels, which bfloat16 would round away."""
+
+    @staticmethod
+    def forward(ctx: torch.autograd.function.FunctionCtx, table: Tensor, rows: Tensor) -> Tensor:
+        ctx.save_for_backward(rows)
+        ctx.count = len(table)  # type: ignore[attr-defined]
+        return table.index_select(0, rows)
+
+    @staticmethod
+    def backward(ctx: torch.autograd.function.FunctionCtx, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+        (rows,) = ctx.saved_tensors  # type: ignore[attr-defined]
+        exact = gradient.to(torch.promote_types(gradient.dtype, torch.float32))
+        sums = exact.new_zeros(ctx.count, gradient.shape[1]).index_add_(0, rows, exact)  # type: ignore[attr-defined]
+        return sums.to(gradient.dtype), None
+
+
+class Spade(nn.Module):
+    """BN(x)·(1 + gain(map)) + shift(map)."""
+
+    def __init__(self, channels: int, labels: int, hidden: int) -> None:
+        super().__init__()
+        self.norm = nn.BatchNorm2d(channels, affine=False)
+        self.shared, self.gain, self.shift = Conv(labels, hidden), Conv(hidden, channels), Conv(hidden, channels)
+
+    def forward(self, x: Tensor, layout: Layout) -> Tensor:
+        assert self.gain.bias is not None and self.shift.bias is not None
+        bias = torch.cat([1 + self.gain.bias, self.shift.bias])
+        if (windows := layout.windows) is None:
+            hidden = self.shared(layout.one_hot(x.dtype)).relu_()
+            gain, shift = F.conv2d(hidden, torch.cat([self.gain.weight, self.shift.weight]), bias, padding=1).chunk(
+                2, 1
+            )
+        else:
+            hidden = F.linear(windows.patches.to(x.dtype), self.shared.matrix(), self.shared.bias).relu_()
+            columns = _LookUp.apply(F.pad(hidden, (0, 0, 0, 1)), windows.parts.flatten()).view(len(windows.parts), -1)
+            tables = F.linear(columns, torch.cat([self.gain.matrix(), self.shift.matrix()]), bias).chunk(2, 1)
+            rows = (_LookUp.apply(table.contiguous(), windows.pixels.flatten()) for table in tables)
+            gain, shift = (part.unflatten(0, windows.pixels.shape).permute(0, 3, 1, 2) for part in rows)
+        return torch.addcmul(shift, self.norm(x), gain)

@@ -1,0 +1,50 @@
+"""Scores with their protocol. Quick to import."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+COLLAPSED_BELOW = 0.4  # of spread
+MAIN_SCORES = {"kid": ("KID", 1), "map": ("mAP", -1), "miou": ("mIoU", -1)}  # titles, and signs that make lower better
+LABEL_SCORES = ("miou", "iou", "pixel_accuracy", "map", "edit_miou", "edit_accuracy")  # these use no feature network
+
+
+@dataclass
+class Result:
+    scores: dict[str, float] = field(default_factory=dict)
+    protocol: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def main(self) -> str | None:
+        """The score that runs are ranked by."""
+        return next((name for name in MAIN_SCORES if name in self.scores), None)
+
+    @property
+    def main_value(self) -> float | None:
+        return None if self.main is None else self.scores[self.main]
+
+    @property
+    def flags(self) -> list[str]:
+        if "spread" not in self.scores:
+            return []
+        scores, samples = self.scores, self.protocol["fake_count"]
+        # Copies of training images outside the reference set cannot be seen, so fewer are allowed for.
+        seen = self.protocol["real_count"] / self.protocol["real_available"]
+        allowed = 2 * scores["copies_among_reals"] + 0.05 * seen + 2 / samples
+        memorized = scores["memorization_distance"] < scores["memorization_threshold"] or scores["copies"] > allowed
+        return ["memorized"] * memorized + ["collapsed"] * (scores["spread"] < COLLAPSED_BELOW)
+
+    @property
+    def standing(self) -> list[float]:
+        """Lower is better: the best main score wins, among those that have neither collapsed nor memorised."""
+        return [
+            float(bool(self.flags)),
+            0.0 if self.main is None else MAIN_SCORES[self.main][1] * self.scores[self.main],
+        ]
+
+    def logged(self, prefix: str = "") -> dict[str, float]:
+        """The scores under keys that name their feature network, or else under val/."""
+        groups = {name: "val" if name.startswith(LABEL_SCORES) else self.protocol["metrics"] for name in self.scores}
+        return {f"{prefix}{groups[name]}/{name}": value for name, value in self.scores.items()}
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"scores": self.scores, "protocol": self.protocol, "flags": self.flags}

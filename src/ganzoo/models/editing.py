@@ -1,0 +1,69 @@
+"""Repaints the parts of a photo whose labels have changed, each on a crop of its own, and leaves the rest."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch import Tensor
+from torch.nn import functional as F
+
+from ganzoo.batch import VOID, to_bytes, to_signed
+from ganzoo.layers.tiles import resized, resized_maps
+
+CONTEXT = 2.5  # a crop's side over its edit's
+SEAM = 1.5  # how far the blend reaches beyond an edit, in the model's pixels
+
+
+def _span(own: slice, side: int, length: int) -> slice:
+    """At least `side` pixels round `own`, within the picture."""
+    side = min(max(side, own.stop - own.start), length)
+    start = min(max((own.start + own.stop - side) // 2, 0), length - side)
+    return slice(start, start + side)
+
+
+def _spread(values: Tensor, weights: Tensor) -> Tensor:
+    """`values` (1, C, H, W) where `weights` is 1, and a smooth continuation of them elsewhere."""
+    if max(values.shape[2:]) == 1:
+        return values * weights
+    sums, shares = (
+        F.avg_pool2d(x, 2, ceil_mode=True) if min(x.shape[2:]) > 1 else x.mean((2, 3), True)
+        for x in (values * weights, weights)
+    )
+    coarse = _spread(sums / shares.clamp_min(1e-6), (4 * shares).clamp(max=1))
+    return torch.lerp(F.interpolate(coarse, values.shape[2:], mode="bilinear"), values, weights)
+
+
+def _matched(painted: Tensor, photo: Tensor, before: Tensor, after: Tensor) -> Tensor:
+    """The painting with each label's colours drawn toward those that the label has in the untouched photo nearby."""
+    matched = painted.clone()
+    for label in after[before != after].unique():
+        region = (after == label)[None]
+        sure = -F.max_pool2d(-(region & (before == label)).float(), 3, 1, 1)  # labels are least exact at their edges
+        matched += _spread(photo - painted, sure) * region
+    return torch.where((before == after)[None], photo, matched)
+
+
+def edit(photo: Tensor, before: Tensor, after: Tensor, paint: Callable[[Tensor, Tensor], Tensor], side: int) -> Tensor:
+    """`paint` takes a crop and its maps (1, h, w), and gives images in [-1, 1] of about `side` pixels."""
+    after = torch.where(after == VOID, before, after)
+    changed, result = (before != after).numpy(), photo.clone()
+    # Strokes that nearly touch are one edit.
+    groups, _ = ndimage.label(ndimage.maximum_filter(changed, 1 + 2 * max(1, min(changed.shape) // 50)))
+    groups *= changed
+    for number, (rows, columns) in enumerate(ndimage.find_objects(groups), 1):
+        extent = max(rows.stop - rows.start, columns.stop - columns.start)
+        wanted = min(max(round(CONTEXT * extent), side), *changed.shape)
+        area = _span(rows, wanted, changed.shape[0]), _span(columns, wanted, changed.shape[1])
+        crop, size = result[:, *area], after[area].shape
+        painted = paint(crop, after[area][None])
+        small = painted.shape[2], painted.shape[3]
+        maps = (resized_maps(labels[area][None], small) for labels in (before, after))
+        painted = _matched(painted.expand(-1, len(crop), -1, -1), to_signed(resized(crop[None], small)), *maps)
+        patch = resized(to_bytes(painted), (size[0], size[1]))[0]
+
+        own = groups[area] == number
+        reach = max(1, round(SEAM * size[0] / small[0]))
+        cover = np.maximum(own, 2 * ndimage.uniform_filter(own.astype(np.float32), 1 + 2 * reach) - 1e-3).clip(0, 1)
+        crop.copy_(torch.lerp(crop.float(), patch.float(), torch.from_numpy(cover)).round_())
+    return result

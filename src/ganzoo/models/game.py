@@ -1,0 +1,66 @@
+"""The update rule of models whose objective is a list of terms on a generator's proposal."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from torch import Tensor, nn
+
+from ganzoo.batch import Batch
+from ganzoo.draws import Draws
+from ganzoo.errors import UserError
+from ganzoo.models.average import Average, Ema
+from ganzoo.models.base import Phase, ZooModule
+from ganzoo.objectives.round import Players, Proposal, Round
+from ganzoo.objectives.term import Term
+
+
+class Game(ZooModule):
+    """The discriminator's updates, then one of the generator and the encoder together.
+
+    With `shared_pass`, the generator's update reuses the images of the discriminator's last one, as DCGAN's usual code
+    does. That saves a pass of the generator. Without it every update draws fresh latents, as SAGAN's does.
+    """
+
+    def __init__(
+        self,
+        spec: dict[str, Any],
+        players: Players,
+        terms: dict[str, Term],
+        phases: list[Phase],
+        *,
+        ema: Ema | None,
+        shared_pass: bool,
+    ) -> None:
+        makers = {"generator": players.generator} | ({} if players.encoder is None else {"encoder": players.encoder})
+        networks: dict[str, nn.Module] = dict(makers)
+        if players.discriminator is not None:
+            networks["discriminator"] = players.discriminator
+        super().__init__(spec, networks, terms, phases, Average(makers, ema))
+        self.players, self.shared_pass = players, shared_pass
+        self.has_encoder = players.encoder is not None
+        self._shared: Proposal | None = None
+
+    def chunks(self, which: range, seed: int, purpose: str) -> Iterator[tuple[Draws, slice]]:
+        """The draws of each chunk that holds any of the samples numbered `which`, and their rows in it."""
+        if seed < 0:
+            raise UserError(f"seed cannot be negative, but it is {seed}.")
+        for first in range(which.start - which.start % self.chunk, which.stop if which else 0, self.chunk):
+            draws = Draws.for_rank(seed, first // self.chunk, self.chunk, self.device).within(purpose)
+            yield draws, slice(max(which.start - first, 0), which.stop - first)
+
+    def propose(self, batch: Batch, draws: Draws, track: bool) -> Proposal:
+        return Proposal(self.players, batch, draws, track)
+
+    def losses(self, phase: Phase, repeat: int, batch: Batch, draws: Draws) -> dict[str, Tensor]:
+        judging = phase.name == "d"
+        own = draws.within(f"{phase.name}{repeat}")
+        shared = self.shared_pass and repeat == phase.repeats - 1
+        keep = shared and judging and self.accumulate == 1  # keeping all micro-batches' graphs would save no memory
+        proposal = self._shared or self.propose(batch, draws.within("shared") if shared else own, keep or not judging)
+        self._shared = proposal if keep else None
+        this = Round(proposal, own, detach=judging)
+        values = {}
+        for name, term in self.terms.items():
+            assert isinstance(term, Term)
+            values[name] = term.discriminator(this) if judging else term.generator(this)
+        return {name: value for name, value in values.items() if value is not None}

@@ -1,0 +1,185 @@
+"""Generators from label maps: (maps (B, H, W), style) to images. `labels` counts the void label too."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ganzoo.layers.attention import SelfAttention
+from ganzoo.layers.spade import Layout, Spade
+from ganzoo.layers.weights import Conv, Linear
+from ganzoo.networks import widths
+from ganzoo.networks.backbones import PlainBackbone
+from ganzoo.networks.unet import UNet
+
+# GauGAN's blocks: each one's width in units of the last one's, and whether the map is doubled before it.
+GAUGAN_BLOCKS = ((16, False), (16, True), (16, False), (8, True), (4, True), (2, True), (1, True))
+
+
+class _PlainNorm(nn.BatchNorm2d):
+    def forward(self, x: Tensor, layout: Layout) -> Tensor:  # type: ignore[override]
+        return super().forward(x)
+
+
+class SpadeBlock(nn.Module):
+    """Without `spade` it has plain BatchNorm, and its first convolution is given the map as further channels."""
+
+    def __init__(self, inputs: int, outputs: int, labels: int, hidden: int, spade: bool, spectral: bool) -> None:
+        super().__init__()
+
+        def norm(channels: int) -> nn.Module:
+            return Spade(channels, labels, hidden) if spade else _PlainNorm(channels)
+
+        middle = min(inputs, outputs)
+        self.norm1, self.conv1 = norm(inputs), Conv(inputs, middle, spectral=spectral)
+        self.norm2, self.conv2 = norm(middle), Conv(middle, outputs, spectral=spectral)
+        self.from_map = None if spade else Conv(labels, middle, bias=False, spectral=spectral)
+        self.skip = None if inputs == outputs else Conv(inputs, outputs, 1, bias=False, spectral=spectral)
+        self.skip_norm = None if inputs == outputs else norm(inputs)
+
+    def forward(self, x: Tensor, layout: Layout) -> Tensor:
+        h = self.conv1(F.leaky_relu(self.norm1(x, layout), 0.2, True))
+        if self.from_map is not None:
+            h = h + self.from_map(layout.one_hot(h.dtype))
+        h = self.conv2(F.leaky_relu(self.norm2(h, layout), 0.2, True))
+        return h.add_(x if self.skip is None or self.skip_norm is None else self.skip(self.skip_norm(x, layout)))
+
+
+class SpadeGenerator(nn.Module):
+    """GauGAN's last `depth` blocks (Park et al. 2019). It starts from a latent if `styled`, and else from the map.
+
+    It never starts below 4×4: at low resolutions the first doublings are left out.
+    """
+
+    def __init__(
+        self,
+        *,
+        resolution: int,
+        channels: int,
+        labels: int,
+        latent: int,
+        styled: bool,
+        spade: bool,
+        width: int,
+        hidden: int,
+        depth: int,
+        max_width: int | None = None,
+        spectral: bool = True,
+        attention: int | None = None,
+    ) -> None:
+        super().__init__()
+        blocks = GAUGAN_BLOCKS[-depth:]
+        sizes = widths.scaled([blocks[0][0], *(units for units, _ in blocks)], width, max_width)
+        self.labels = labels
+        self.sides = [max(resolution >> sum(up for _, up in blocks[index + 1 :]), 4) for index in range(len(blocks))]
+        self.first = Linear(latent, sizes[0] * self.sides[0] ** 2) if styled else Conv(labels, sizes[0])
+        self.blocks = nn.ModuleList(SpadeBlock(*pair, labels, hidden, spade, spectral) for pair in pairwise(sizes))
+        self.attend_after = widths.attention_stage(attention, self.sides)
+        if self.attend_after is not None:
+            self.attention = SelfAttention(sizes[self.attend_after + 1], spectral=spectral, sparse=attention)
+        self.head = Conv(sizes[-1], channels)
+
+    def forward(self, maps: Tensor, latents: Tensor) -> Tensor:
+        layouts = {side: Layout(maps, self.labels, side) for side in self.sides}
+        if isinstance(self.first, Linear):
+            x = self.first(latents).unflatten(1, (self.sides[0], self.sides[0], -1)).permute(0, 3, 1, 2)
+        else:
+            x = self.first(layouts[self.sides[0]].one_hot(latents.dtype))
+        for index, (block, side) in enumerate(zip(self.blocks, self.sides, strict=True)):
+            x = block(x if x.shape[-1] == side else F.interpolate(x, scale_factor=2), layouts[side])
+            if index == self.attend_after:
+                x = self.attention(x)
+        return self.head(F.leaky_relu(x, 0.2)).tanh()
+
+
+def instance_norm(channels: int) -> nn.Module:
+    return nn.GroupNorm(channels, channels, affine=False)  # InstanceNorm2d would copy out of channels-last
+
+
+class _ResnetBlock(nn.Sequential):
+    def __init__(self, width: int) -> None:
+        first, second = (nn.Conv2d(width, width, 3, padding=1, padding_mode="reflect") for _ in range(2))
+        super().__init__(first, instance_norm(width), nn.ReLU(), second, instance_norm(width))
+
+    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
+        return x + super().forward(x)
+
+
+class ResnetGenerator(nn.Module):
+    """pix2pixHD's global generator (Wang et al. 2018). It takes no latent, so a map always gives one picture."""
+
+    def __init__(
+        self,
+        *,
+        resolution: int,
+        channels: int,
+        labels: int,
+        width: int,
+        halvings: int,
+        depth: int,
+        max_width: int | None = None,
+    ) -> None:
+        super().__init__()
+        sizes = widths.scaled(
+            [1 << level for level in range(min(halvings, resolution.bit_length() - 3) + 1)], width, max_width
+        )
+
+        def unit(conv: nn.Conv2d | nn.ConvTranspose2d) -> nn.Module:
+            return nn.Sequential(conv, instance_norm(conv.out_channels), nn.ReLU())
+
+        self.labels = labels
+        self.layers = nn.Sequential(
+            unit(nn.Conv2d(labels, sizes[0], 7, padding=3, padding_mode="reflect")),
+            *(unit(nn.Conv2d(a, b, 3, 2, 1)) for a, b in pairwise(sizes)),
+            *(_ResnetBlock(sizes[-1]) for _ in range(depth)),
+            *(unit(nn.ConvTranspose2d(a, b, 3, 2, 1, 1)) for a, b in pairwise(reversed(sizes))),
+            nn.Conv2d(sizes[0], channels, 7, padding=3, padding_mode="reflect"),
+        ).to(memory_format=torch.channels_last)
+
+    def forward(self, maps: Tensor, latents: Tensor) -> Tensor:
+        return self.layers(Layout(maps, self.labels).one_hot(latents.dtype)).tanh()
+
+
+class CascadeGenerator(nn.Module):
+    """The cascaded refinement network (Chen and Koltun 2017). The latent only chooses among its `candidates`."""
+
+    def __init__(
+        self, *, resolution: int, channels: int, labels: int, width: int, candidates: int, max_width: int | None = None
+    ) -> None:
+        super().__init__()
+        self.labels, self.count = labels, candidates
+        self.sides = [4 << level for level in range(resolution.bit_length() - 2)]
+        sizes = widths.scaled([resolution // side for side in self.sides], width, max_width)
+
+        def unit(inputs: int, outputs: int) -> list[nn.Module]:
+            return [Conv(inputs, outputs), nn.GroupNorm(1, outputs), nn.LeakyReLU(0.2, True)]
+
+        self.stages = nn.ModuleList(nn.Sequential(*unit(a + labels, b), *unit(b, b)) for a, b in pairwise([0, *sizes]))
+        self.head = Conv(sizes[-1], candidates * channels, 1)
+
+    def candidates(self, maps: Tensor, dtype: torch.dtype) -> Tensor:
+        """(B, candidates, C, H, W)."""
+        x, one_hot = None, Layout(maps, self.labels).one_hot(dtype)
+        for stage, side in zip(self.stages, self.sides, strict=True):
+            shares = F.avg_pool2d(one_hot, maps.shape[-1] // side)
+            x = stage(shares if x is None else torch.cat([F.interpolate(x, side, mode="bilinear"), shares], 1))
+        return self.head(x).tanh().unflatten(1, (self.count, -1))
+
+    def forward(self, maps: Tensor, latents: Tensor) -> Tensor:
+        rows = torch.arange(len(maps), device=maps.device)
+        return self.candidates(maps, latents.dtype)[rows, latents[:, : self.count].argmax(1)]
+
+
+class Refiner(nn.Module):
+    """SIMS's last stage (Qi et al. 2018): an encoder-decoder that completes a canvas of pasted segments."""
+
+    def __init__(self, *, channels: int, labels: int, width: int, max_width: int | None = None) -> None:
+        super().__init__()
+        self.labels = labels
+        encoder = PlainBackbone(labels + channels + 1, width, max_width, stride=16)
+        self.unet = UNet(encoder, outputs=channels, width=width, max_width=max_width)
+
+    def forward(self, maps: Tensor, canvas: Tensor) -> Tensor:
+        """`canvas` (B, C + 1, H, W) has the pasted pixels, and then 1 where there are any."""
+        return self.unet(torch.cat([Layout(maps, self.labels).one_hot(canvas.dtype), canvas], 1)).tanh()

@@ -1,0 +1,145 @@
+"""Makes a new set from an old one with a detector: crops of its objects, a filtered copy, or model-labelled boxes."""
+
+from collections.abc import Callable
+from contextlib import closing
+from math import ceil, floor
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from PIL import Image
+
+from ganzoo import hardware
+from ganzoo.batch import OBJECT
+from ganzoo.config import Config
+from ganzoo.config.compose import words
+from ganzoo.console import counted, say
+from ganzoo.data.annotations import coco_text
+from ganzoo.data.described import readable
+from ganzoo.data.named import open_source
+from ganzoo.data.provenance import Stamp
+from ganzoo.errors import UserError, check_choice
+from ganzoo.files import write_text
+from ganzoo.models.supervised import Detector
+from ganzoo.networks.pretrained import fetching
+from ganzoo.paths import check_apart, checkpoint_of, picture_paths
+from ganzoo.pictures import as_pixels, write_png
+from ganzoo.runs.opening import open_model
+from ganzoo.tasks.detect import entries
+
+COCO_DETECTOR = "facebook/detr-resnet-50"
+
+
+class Finder(NamedTuple):
+    classes: list[str]
+    find: Callable[[Image.Image], list[dict[str, Any]]]  # as in detections.json, best first
+    seen: np.ndarray  # fingerprints of the photos that it was trained on
+    confidence: float  # the score from which it is usually right
+
+
+def _coco(device: torch.device) -> Finder:
+    try:
+        import transformers
+    except ModuleNotFoundError:
+        raise UserError("detector=coco needs its package: pip install transformers.") from None
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    with fetching(
+        "detector=coco", f"It comes from huggingface.co/{COCO_DETECTOR}. Or train model=ssd, and give its run."
+    ):
+        pipeline = transformers.pipeline("object-detection", COCO_DETECTOR, device=device)
+
+    def find(photo: Image.Image) -> list[dict[str, Any]]:
+        found = sorted(pipeline(photo, threshold=0.05), key=lambda entry: -entry["score"])
+        return [entry | {"box": [entry["box"][key] for key in ("xmin", "ymin", "xmax", "ymax")]} for entry in found]
+
+    classes = [name for name in pipeline.model.config.id2label.values() if name != "N/A"]  # type: ignore[union-attr]
+    return Finder(classes, find, np.empty(0, np.int64), 0.9)
+
+
+def _finder(config: Config) -> Finder:
+    if config["detector"] == "coco":
+        return _coco(hardware.pick_device(config["device"]))
+    model, _ = open_model(checkpoint_of("detector", config["detector"]), config)
+    if not isinstance(model, Detector):
+        raise UserError(f"detector={config['detector']} is a {model.spec['name']}. Give a run of model=ssd, or coco.")
+    return Finder(
+        model.classes,
+        lambda photo: entries(model.detect(as_pixels(photo)[None])[0], model.classes),
+        model.seen.numpy(),
+        0.4,
+    )
+
+
+def _classes(key: str, config: Config, known: list[str]) -> set[str]:
+    folded = {name.casefold(): name for name in known}
+    names = [
+        folded.get(word.casefold(), folded.get(word.casefold().replace("_", " "), word)) for word in words(config[key])
+    ]
+    if names == ["all"] and "all" not in known:
+        return set(known)
+    for name in names:
+        check_choice(key, name, known)
+    return set(names)
+
+
+def _with_margin(box: list[float], margin: float, photo: Image.Image) -> tuple[int, int, int, int]:
+    dx, dy = margin * (box[2] - box[0]), margin * (box[3] - box[1])
+    left, top = (
+        min(max(floor(value), 0), side - 1) for value, side in zip((box[0] - dx, box[1] - dy), photo.size, strict=True)
+    )
+    return (
+        left,
+        top,
+        max(min(ceil(box[2] + dx), photo.width), left + 1),
+        max(min(ceil(box[3] + dy), photo.height), top + 1),
+    )
+
+
+def sift(config: Config, out: Path) -> None:
+    if config["crop"] and config["label"]:
+        raise UserError("crop= and label=true make different sets. Run them one after the other.")
+    earlier = [*(out / "images").rglob("*.png"), *out.glob("boxes.json")]
+    if earlier:  # what is written depends on what is found, so old files would mix with the new
+        raise UserError(f"{earlier[0]} already exists. Choose another out=.")
+    finder, data = _finder(config), config["data"]
+    crop, drop = (_classes(key, config, finder.classes) for key in ("crop", "drop"))
+    least = finder.confidence if config["confidence"] is None else config["confidence"]
+    stamp, listing, dropped, empty = Stamp(finder.seen if config["label"] else np.empty(0)), [], 0, 0
+    with closing(open_source(data["reader"], data["root"], **data["options"])) as source:
+        if root := getattr(getattr(source, "photos", source), "root", None):
+            check_apart(out, root)
+        targets = picture_paths(source.names, out / "images")
+        for index, photo in readable(source, lambda index: source.read(index, None), "Detecting"):
+            found = [entry for entry in finder.find(photo) if entry["score"] >= least]
+            if any(entry["label"] in drop for entry in found):
+                dropped += 1
+                continue
+            pictures = {targets[index]: photo}
+            if crop:
+                boxes = [
+                    _with_margin(entry["box"], config["margin"], photo) for entry in found if entry["label"] in crop
+                ]
+                pictures = {
+                    targets[index].with_name(f"{targets[index].stem}_{n}.png"): photo.crop(box)
+                    for n, box in enumerate(boxes, 1)
+                }
+                empty += not boxes
+            for target, picture in pictures.items():
+                write_png(picture, target, stamp.next([source.identity(index)]))
+            rows = [
+                [*np.divide(e["box"], photo.size * 2).clip(0, 1), finder.classes.index(e["label"]), OBJECT]
+                for e in found
+            ]
+            listing.append((str(PurePosixPath(targets[index].relative_to(out))), *photo.size, rows))
+    if config["label"]:
+        write_text(
+            out / "boxes.json", coco_text(finder.classes, listing, "Model-labelled: a detector drew these boxes")
+        )
+        say(f"Model-labelled {counted(sum(len(item[3]) for item in listing), 'object')} in {out / 'boxes.json'}")
+    if drop:
+        say(f"Dropped {counted(dropped, 'photo')} with {' or '.join(sorted(drop))}")
+    if empty:
+        say(f"Found nothing to crop in {counted(empty, 'photo')}. A lower confidence= than {least} finds more.")
+    say(f"Wrote {counted(stamp.count, 'image')} to {out / 'images'}")

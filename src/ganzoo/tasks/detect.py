@@ -1,0 +1,88 @@
+"""Image to boxes."""
+
+import json
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from torch import Tensor, stack
+
+from ganzoo.config import Config
+from ganzoo.console import counted
+from ganzoo.data.dataset import Dataset, Split
+from ganzoo.data.described import readable
+from ganzoo.data.folder import FolderSource
+from ganzoo.data.legend import shown_color
+from ganzoo.files import write_text
+from ganzoo.metrics.labels import average_precision, gathered
+from ganzoo.metrics.scorer import pick
+from ganzoo.models.supervised import Detector
+from ganzoo.pictures import as_image, as_pixels, grid, with_boxes, write_png
+from ganzoo.tasks.supervised import HeldOut, own_chunks
+from ganzoo.tasks.task import Examiner, Task, targets_for
+
+CONFIDENT = 0.4
+
+
+def entries(found: dict[str, Tensor], names: list[str]) -> list[dict[str, Any]]:
+    rows = zip(*(found[key].tolist() for key in ("labels", "scores", "boxes")), strict=True)
+    return [
+        {"label": names[label], "score": round(score, 4), "box": [round(x, 2) for x in box]}
+        for label, score, box in rows
+    ]
+
+
+class Detect(Task):
+    next_steps = (("Detect", "predict", "input=PHOTOS out=detected"),)
+    predict_keys = ("confidence",)
+
+    def __init__(self, model: Detector) -> None:
+        super().__init__(model)
+        self.model = model
+
+    def _measure(self, folds: int, split: Split, rows: np.ndarray, final: bool) -> dict[str, float]:
+        """With `folds`, also the mAP without each of that many parts of the images, from which its error follows."""
+        assert split.boxes is not None
+        chunks = own_chunks(rows, self.model.chunk)
+        found = gathered([own for chunk in chunks for own in self.model.detect(split.images.take(chunk))])
+        scale = [self.model.resolution] * 4 + [1, 1]
+        wanted = [Tensor(split.boxes[row] * np.float32(scale)) for row in rows]
+        scores = average_precision(found, wanted, self.model.classes)
+        for fold in range(folds := min(folds, len(rows)) if final and len(rows) > 1 else 0):
+            kept = [place for place in range(len(rows)) if place % folds != fold]
+            part = average_precision([found[p] for p in kept], [wanted[p] for p in kept], self.model.classes)
+            scores |= {f"{key}_without/{fold}": part[key] for key in ("map", "map_50")}
+        return scores
+
+    def examiner(self, data: Dataset, metrics: Config) -> Examiner:
+        return HeldOut(data, metrics, partial(self._measure, metrics["folds"]))
+
+    def _drawn(self, image: Image.Image, found: list[dict[str, Any]], least: float) -> Image.Image:
+        sure = (entry for entry in reversed(found) if entry["score"] >= least)
+        return with_boxes(
+            image,
+            (
+                (e["box"], shown_color(1 + self.model.classes.index(e["label"])), f"{e['label']} {e['score']:.2f}")
+                for e in sure
+            ),
+        )
+
+    def previews(self, data: Dataset) -> dict[str, Image.Image]:
+        assert data.val is not None
+        images = data.val.images.take(pick(len(data.val), 12))
+        found = (entries(own, self.model.classes) for own in self.model.detect(images))
+        drawn = (self._drawn(as_image(image), own, CONFIDENT) for image, own in zip(images, found, strict=True))
+        return {"samples": grid(stack([as_pixels(image) for image in drawn]), 4)}
+
+    def predict(self, source: FolderSource, out: Path, config: Config) -> str:
+        targets, detections, count = targets_for(source, out, config["overwrite"], "detections.json"), [], 0
+        least = CONFIDENT if config["confidence"] is None else config["confidence"]
+        for index, photo in readable(source, lambda index: source.read(index, None), "Detecting"):
+            found = entries(self.model.detect(as_pixels(photo)[None])[0], self.model.classes)
+            write_png(self._drawn(photo, found, least), targets[index])
+            detections += [json.dumps({"file": source.names[index], **entry}) for entry in found]
+            count += 1
+        write_text(out / "detections.json", "[\n" + ",\n".join(detections) + "\n]\n")
+        return f"{counted(count, 'picture')} and detections.json"

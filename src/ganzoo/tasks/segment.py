@@ -1,0 +1,66 @@
+"""Image to label map."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from ganzoo.config import Config
+from ganzoo.console import counted
+from ganzoo.data.dataset import Dataset, Split
+from ganzoo.data.described import readable
+from ganzoo.data.folder import FolderSource
+from ganzoo.data.legend import Legend
+from ganzoo.metrics.labels import Overlap
+from ganzoo.metrics.scorer import pick
+from ganzoo.models.supervised import Segmenter
+from ganzoo.pictures import as_pixels, grid, write_png
+from ganzoo.tasks.supervised import HeldOut, own_chunks
+from ganzoo.tasks.task import Examiner, Task, targets_for
+
+
+def shown(legend: Legend, maps: Tensor) -> Tensor:
+    """Maps (N, H, W) as colour pictures (N, 3, H, W)."""
+    return torch.from_numpy(legend.shown(maps.cpu().numpy())).permute(0, 3, 1, 2)
+
+
+def side_by_side(*columns: Tensor, groups: int) -> Image.Image:
+    """A grid in which each image of the first batch is followed by its counterparts in the others."""
+    return grid(
+        torch.stack([column.expand(-1, 3, -1, -1) for column in columns], 1).flatten(0, 1), groups * len(columns)
+    )
+
+
+class Segment(Task):
+    next_steps = (("Make masks", "predict", "input=PHOTOS out=masks"),)
+
+    def __init__(self, model: Segmenter) -> None:
+        super().__init__(model)
+        self.model, self.legend = model, Legend(**model.spec["legend"])
+
+    def _measure(self, split: Split, rows: np.ndarray, final: bool) -> dict[str, float]:
+        overlap = Overlap(self.model.classes)
+        for images, maps, _ in map(split.take, own_chunks(rows, self.model.chunk)):
+            assert maps is not None
+            overlap.update(self.model.segment(images), maps)
+        return overlap.scores()
+
+    def examiner(self, data: Dataset, metrics: Config) -> Examiner:
+        return HeldOut(data, metrics, self._measure)
+
+    def previews(self, data: Dataset) -> dict[str, Image.Image]:
+        """Photo, true map, predicted map."""
+        assert data.val is not None
+        images, maps, _ = data.val.take(pick(len(data.val), 18))
+        assert maps is not None
+        found = self.model.segment(images)
+        return {"samples": side_by_side(images, shown(self.legend, maps), shown(self.legend, found), groups=3)}
+
+    def predict(self, source: FolderSource, out: Path, config: Config) -> str:
+        targets, count = targets_for(source, out, config["overwrite"]), 0
+        for index, photo in readable(source, lambda index: as_pixels(source.read(index, None)), "Segmenting"):
+            write_png(self.legend.write(self.model.segment(photo[None])[0].numpy()), targets[index])
+            count += 1
+        return counted(count, "mask")

@@ -1,0 +1,38 @@
+"""What segmentation and detection share: scores on held-out images, which never pick their own checkpoint."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from ganzoo import ranks
+from ganzoo.config import Config
+from ganzoo.data.dataset import Dataset, Split
+from ganzoo.metrics.result import Result
+from ganzoo.metrics.scorer import pick, reference_protocol
+from ganzoo.tasks.task import Examiner
+
+Measure = Callable[[Split, np.ndarray, bool], dict[str, float]]
+"""Scores some rows of a split. It is told whether the score is the final one."""
+
+
+def own_chunks(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
+    """This rank's share of `rows`, `size` at a time."""
+    own = rows[ranks.share(len(rows))]
+    return (own[first : first + size] for first in range(0, len(own), size))
+
+
+def validation_protocol(split: Split, count: int) -> dict[str, object]:
+    return reference_protocol(split.images, count) | {"reference_digest": split.digest}
+
+
+class HeldOut(Examiner):
+    def __init__(self, data: Dataset, metrics: Config, measure: Measure) -> None:
+        assert data.val is not None
+        self.val, self.curve, self.picks = data.val, data.pick or data.val, data.pick is not None
+        self.metrics, self.measure = metrics, measure
+
+    def score(self, final: bool, seed: int = 0) -> Result:
+        split = self.val if final else self.curve
+        rows = pick(len(split), self.metrics["validation" if final else "curve_samples"])
+        picked = {"picked_on": "images held out of training" if self.picks else "nothing: it is the newest checkpoint"}
+        return Result(self.measure(split, rows, final), validation_protocol(split, len(rows)) | picked)

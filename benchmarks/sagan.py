@@ -66,7 +66,7 @@ def ours(pipe: Connection, device: torch.device, precision: str) -> None:
     import ganzoo
     from ganzoo.data.augment import Augmentation
     from ganzoo.data.cache import cached
-    from ganzoo.data.classes import Classes
+    from ganzoo.data.dataset import Dataset, Split
     from ganzoo.data.module import ImageData
     from ganzoo.data.orchard import Orchard
 
@@ -75,8 +75,8 @@ def ours(pipe: Connection, device: torch.device, precision: str) -> None:
     hardware.keep_freed_memory()
     model = ganzoo.create("sagan", size="paper", resolution=32, classes=CLASSES, d_steps=1)
     assert not model.shared_pass
-    classes = Classes(model.classes, np.arange(320) % CLASSES)
-    data = ImageData(cached(Orchard(320, 0), 32), classes, Augmentation(), batch_size=BATCH)
+    images = Split(cached(Orchard(320, 0), 32), np.arange(320) % CLASSES)
+    data = ImageData(Dataset(images), Augmentation(), batch_size=BATCH)
     turns = Turns(pipe, model.trained_parameters(), device)
     callback = pl.callbacks.LambdaCallback(on_train_batch_end=lambda *_: turns())
     quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}

@@ -14,6 +14,7 @@ from PIL import Image, ImageEnhance, ImageOps
 from support import UNSCORED, ganzoo_command, noise_image, photos, refusal, summary
 
 from ganzoo import UserError
+from ganzoo.batch import Batch, to_bytes
 from ganzoo.data import cache, folder
 from ganzoo.data.augment import Augmentation
 from ganzoo.data.cache import cached
@@ -129,7 +130,7 @@ def test_a_messy_folder_or_zip(prefix):
     assert images.ignored == [f"{prefix}notes.txt"]
     assert images.duplicates == [[f"{prefix}cats/000.png", f"{prefix}cats/twin.png"]]
     classes = classes_of(images.names, "set")
-    assert (classes.names, classes.sizes) == (["cats", "dögs 犬"], [4, 2])
+    assert (classes.names, np.bincount(classes.labels).tolist()) == (["cats", "dögs 犬"], [4, 2])
 
 
 def test_prepare_reports_and_writes_what_models_see():
@@ -235,7 +236,8 @@ def test_ranks_draw_slices_of_one_global_batch(world, rows, step):
 def test_augmentation_is_pillows():
     image, draws = noise_image(0), Draws.for_rank(0, 0, 16, CPU)
     batch = torch.from_numpy(np.array(image)).permute(2, 0, 1).expand(16, -1, -1, -1)
-    found = Augmentation(flip=True, photometric=True)(batch, draws).permute(0, 2, 3, 1).numpy().astype(int)
+    augmented = Augmentation(flip=True, photometric=True)(Batch(batch), 40, draws).images
+    found = to_bytes(augmented).permute(0, 2, 3, 1).numpy().astype(int)
     changes = ((ImageEnhance.Sharpness, 2.0), (ImageEnhance.Brightness, 0.8), (ImageEnhance.Contrast, 0.8))
     for pixels, flip, chosen in zip(found, draws.uniform("flip"), draws.uniform("photometric", 3), strict=True):
         expected = ImageOps.mirror(image) if flip < 0.5 else image

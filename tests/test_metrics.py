@@ -18,7 +18,8 @@ from ganzoo.metrics import distances, features
 from ganzoo.metrics.distances import fid, inception_score, kid
 from ganzoo.metrics.features import HUB_NAMES, load_features
 from ganzoo.metrics.neighbours import manifold_scores, memorization, spread
-from ganzoo.metrics.scores import ImageScores, Result
+from ganzoo.metrics.result import Result
+from ganzoo.metrics.scores import ImageScores
 
 CPU = torch.device("cpu")
 counts = st.integers(6, 60)

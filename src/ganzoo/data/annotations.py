@@ -170,7 +170,7 @@ def yolo(files: FolderSource, stems: set[str]) -> list[Sheet]:
 
 def split_lists(files: FolderSource, stems: set[str]) -> dict[str, list[str]]:
     """The lines of files such as ImageSets/Main/val.txt, by split. `trainval` is what is left for training."""
-    lists = defaultdict(list)
+    lists: dict[str, list[str]] = defaultdict(list)
     for index, name in _with_suffix(files, ".txt"):
         path = PurePosixPath(name.casefold())
         split = "trainval" if path.stem == "trainval" else split_word(path.stem)

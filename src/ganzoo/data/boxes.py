@@ -28,7 +28,7 @@ def _key(path: str) -> list[str]:
 
 
 class _Finder:
-    """Finds the photo that a path means, though its folders may be another machine's and its suffix another format's."""
+    """Finds the photo that a path means, though its folders may be another machine's and its suffix be wrong."""
 
     def __init__(self, photos: dict[int, str]) -> None:
         self.photos = photos

@@ -64,7 +64,9 @@ def pictures_in(files: FolderSource) -> Iterable[tuple[int, str]]:
 
 def _sorted_by_role(files: FolderSource) -> tuple[dict[int, str], dict[int, str]]:
     """The keys of the photos and of the masks. Folders tell them apart, or else a word in the mask's name."""
-    photos, masks, loose = {}, {}, {}
+    photos: dict[int, str] = {}
+    masks: dict[int, str] = {}
+    loose = {}
     for index, name in pictures_in(files):
         *folders, stem = stem_key(name).split("/")
         roles = [folder for folder in folders if folder in PHOTO_FOLDERS | MASK_FOLDERS]

@@ -68,7 +68,10 @@ class ImageData(pl.LightningDataModule):
         order = torch.from_numpy(np.argsort(np.argsort(np.diff(extras), kind="stable")))
         return Batch(
             _joined(real.images, added.images)[order],
-            *(a if a is None else _joined(a, b)[order] for a, b in zip(real[1:], added[1:], strict=True)),
+            *(
+                None if a is None or b is None else _joined(a, b)[order]
+                for a, b in zip(real[1:], added[1:], strict=True)
+            ),
         )
 
     def batch(self, number: int, device: torch.device) -> Batch:

@@ -16,7 +16,7 @@ from ganzoo.data.classes import classes_of
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.folder import FolderSource, suffix_of
 from ganzoo.data.labelled import Labelled, Maps
-from ganzoo.data.masks import LEGEND_FILE, MASK_FOLDERS, MaskFolder
+from ganzoo.data.masks import LEGEND_FILE, MASK_FOLDERS, MaskFolder, pictures_in
 from ganzoo.data.named import open_source
 from ganzoo.data.source import Source
 from ganzoo.data.survey import Declared
@@ -33,8 +33,10 @@ def _whole(source: Source, data: Config, needs: str) -> tuple[Split, list[str]]:
     side, fit = shrink * data["resolution"], data["fit"]
     images = replace(cached(source, side, fit, data["channels"]), shrink=shrink)
     if needs == "images":
-        classes = classes_of(images.names, images.title) if data["classes"] else None
-        return Split(images, classes and classes.labels), classes.names if classes else []
+        if not data["classes"]:
+            return Split(images), []
+        classes = classes_of(images.names, images.title)
+        return Split(images, classes.labels), classes.names
     assert isinstance(source, Labelled)
     maps = cached(Maps(source), side, fit, 1) if needs == "maps" else None
     boxes = source.boxes(fit) if needs == "boxes" or source.has_boxes else None
@@ -70,9 +72,7 @@ def _divided(source: Labelled, whole: Split) -> tuple[list[int], list[int], list
         ordered = sorted(lots.values())
         cut = min(max(VALIDATION_SHARE, ordered[1]), ordered[-1])  # neither side is left empty
         train, val = [row for row in train if lots[row] >= cut], [row for row in train if lots[row] < cut]
-        notes += [f"The set has no validation split, so {len(val):,} images, chosen by their stems, are one."] * bool(
-            val
-        )
+        notes.append(f"The set has no validation split, so {len(val):,} images, chosen by their stems, are one.")
     held = {names[row] for row in val + test}
     twins = {name for group in whole.images.duplicates if held & set(group) for name in group}
     if copies := [names[row] for row in train if names[row] in twins]:
@@ -88,7 +88,9 @@ def open_data(data: Config, needs: str = "images") -> Dataset:
         options["held_out"] = min(max(options["count"] // 4, 2), 200)
     with closing(open_source(data["reader"], data["root"], declared, **options)) as source:
         whole, names = _whole(source, data, needs)
-    train, val, notes, legend = list(range(len(whole))), [], [], None
+    train, legend = list(range(len(whole))), None
+    val: list[int] = []
+    notes: list[str] = []
     if isinstance(source, Labelled) and (needs != "images" or data["reader"] != "orchard"):
         train, val, notes = _divided(source, whole)
         notes, legend = source.notes + notes, source.legend
@@ -108,12 +110,7 @@ def open_data(data: Config, needs: str = "images") -> Dataset:
 
 
 def _extra_source(files: FolderSource, dataset: Dataset, needs: str, declared: Declared) -> Source:
-    has_masks = any(
-        MASK_FOLDERS & set(name.casefold().split("/")[:-1])
-        and suffix_of(name) != ".txt"
-        and suffix_of(name) not in (".xml", ".json")
-        for name in files.names
-    )
+    has_masks = any(MASK_FOLDERS & set(name.casefold().split("/")[:-1]) for _, name in pictures_in(files))
     has_boxes = any(suffix_of(name) in (".xml", ".txt", ".json") and name != LEGEND_FILE for name in files.names)
     if has_masks and not (has_boxes and needs == "boxes"):
         if LEGEND_FILE in files.names or dataset.legend is None:

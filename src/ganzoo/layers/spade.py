@@ -86,7 +86,7 @@ class _LookUp(torch.autograd.Function):
         return table.index_select(0, rows)
 
     @staticmethod
-    def backward(ctx: torch.autograd.function.FunctionCtx, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(ctx: torch.autograd.function.FunctionCtx, gradient: Tensor) -> tuple[Tensor, None]:
         (rows,) = ctx.saved_tensors  # type: ignore[attr-defined]
         exact = gradient.to(torch.promote_types(gradient.dtype, torch.float32))
         sums = exact.new_zeros(ctx.count, gradient.shape[1]).index_add_(0, rows, exact)  # type: ignore[attr-defined]

@@ -1,8 +1,8 @@
 """Your Local GAN's sparse attention (Daras et al. 2020), computed on the allowed pairs alone.
 
-Keys are ranked by their distance from the top left corner (ESA), and cut into blocks of s = √n. Of the eight heads, four
-look within the query's block, and four at one key of every block and at the query's own. As in the original, the i-th
-query takes the mask row of key i mod n.
+Keys are ranked by their distance from the top left corner (ESA), and cut into blocks of s = √n. Of the eight heads,
+four look within the query's block, and four at one key of every block and at the query's own. As in the original, the
+i-th query takes the mask row of key i mod n.
 """
 
 import torch

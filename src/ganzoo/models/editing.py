@@ -44,7 +44,9 @@ def _matched(painted: Tensor, photo: Tensor, before: Tensor, after: Tensor) -> T
     return torch.where((before == after)[None], photo, matched)
 
 
-def edit(photo: Tensor, before: Tensor, after: Tensor, paint: Callable[[Tensor, Tensor], Tensor], side: int) -> Tensor:
+def edited(
+    photo: Tensor, before: Tensor, after: Tensor, paint: Callable[[Tensor, Tensor], Tensor], side: int
+) -> Tensor:
     """`paint` takes a crop and its maps (1, h, w), and gives images in [-1, 1] of about `side` pixels."""
     after = torch.where(after == VOID, before, after)
     changed, result = (before != after).numpy(), photo.clone()

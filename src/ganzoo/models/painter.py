@@ -14,7 +14,7 @@ from ganzoo.errors import UserError
 from ganzoo.layers.norm import batch_norms, refitting
 from ganzoo.layers.tiles import resized, resized_maps, scaled_size, tiled
 from ganzoo.layers.windows import Windows, filled
-from ganzoo.models.editing import edit
+from ganzoo.models.editing import edited
 from ganzoo.models.game import Game
 from ganzoo.models.layouts import ZOOM, Memory, moved_defects, warped
 from ganzoo.networks.encoders import Encoder
@@ -126,7 +126,7 @@ class Painter(Game):
         return self.sample_pairs(n, seed, truncation)[0]
 
     def styles(self, count: int, seed: int = 0, photos: Tensor | None = None, first: int = 0) -> Tensor:
-        """Latents (count, Z): those of `photos`, of which one may serve all, or else those of a seed from `first` on."""
+        """Latents (count, Z): those of `photos`, where one may serve all, or else a seed's from `first` on."""
         if photos is None:
             draws = [Draws.for_rank(seed, first + row, 1, self.device).within("style") for row in range(count)]
             return torch.cat([self.players.prior.draw(own) for own in draws])
@@ -147,7 +147,7 @@ class Painter(Game):
             )
 
     def paint(self, maps: Tensor, seed: int = 0, style: Tensor | None = None, first: int = 0) -> Tensor:
-        """uint8 (N, C, H, W) on the CPU, for maps (N, H, W) of any size. `style` is one photo or N, in place of `seed`."""
+        """uint8 (N, C, H, W) on the CPU, for maps (N, H, W) of any size. `style`, one photo or N, replaces `seed`."""
         maps = self.intake.maps(maps)
         parts = zip(maps.split(self.chunk), self.styles(len(maps), seed, style, first).split(self.chunk), strict=True)
         return torch.cat(
@@ -160,8 +160,7 @@ class Painter(Game):
             raise UserError("edit takes one uint8 photo (C, H, W), and two maps (H, W) of its size.")
 
         def repaint(crop: Tensor, maps: Tensor) -> Tensor:
-            return self.paint_small(
-                maps, self.styles(len(maps), seed, crop[None] if self.has_encoder else None)[:1].expand(len(maps), -1)
-            ).cpu()
+            return self.paint_small(maps, self.styles(1, seed, crop[None] if self.has_encoder else None)).cpu()
 
-        return edit(photo.cpu(), *self.intake.maps(torch.stack([before, after])).cpu(), repaint, self.resolution)
+        before, after = self.intake.maps(torch.stack([before, after])).cpu()
+        return edited(photo.cpu(), before, after, repaint, self.resolution)

@@ -9,7 +9,7 @@ from torch import nn
 
 from ganzoo.errors import UserError, check_choice, suggestion
 from ganzoo.layers.weights import initialise
-from ganzoo.networks.backbones import backbone
+from ganzoo.networks.backbones import Backbone, backbone
 from ganzoo.networks.discriminators import Discriminator, JointDiscriminator
 from ganzoo.networks.encoders import Encoder
 from ganzoo.networks.generators import ConvGenerator, MlpGenerator
@@ -63,6 +63,7 @@ class Parts:
 
     def ssd(self, settings: Settings, neck: int | None, sizes: list[list[float]] | None) -> nn.Module:
         """Without a `neck`, it is the paper's VGG."""
+        features: Backbone
         if neck is None:
             features = VggPyramid(
                 self.facts["resolution"], self.facts["fresh"], settings["pretrained"], settings["weights"]

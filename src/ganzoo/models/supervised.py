@@ -84,7 +84,7 @@ class Detector(Supervised):
         return self.average["network"](images)
 
     def detect(self, images: Tensor) -> list[dict[str, Tensor]]:
-        """For each of images (N, C, H, W) of any size: `boxes` as x1, y1, x2, y2 in its pixels, `labels` and `scores`."""
+        """For each of images (N, C, H, W) of any size: `boxes` (x1, y1, x2, y2 in pixels), `labels` and `scores`."""
         found, whole = [], torch.tensor([images.shape[-1], images.shape[-2]] * 2)
         with self.exact_inference():
             for part in images.split(self.chunk):

@@ -102,7 +102,7 @@ class _ResnetBlock(nn.Sequential):
         first, second = (nn.Conv2d(width, width, 3, padding=1, padding_mode="reflect") for _ in range(2))
         super().__init__(first, instance_norm(width), nn.ReLU(), second, instance_norm(width))
 
-    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
+    def forward(self, x: Tensor) -> Tensor:
         return x + super().forward(x)
 
 

@@ -54,7 +54,8 @@ class PatchDiscriminator(nn.Module):
         self, images: Tensor, labels: Tensor, tap: Tap | None = None, hidden: list[Tensor] | None = None
     ) -> Tensor:
         """Logits (B, patches). Every block's output is added to `hidden`."""
-        x, logits = torch.cat([images, Layout(labels, self.labels).one_hot(images.dtype)], 1), []
+        x = torch.cat([images, Layout(labels, self.labels).one_hot(images.dtype)], 1)
+        logits: list[Tensor] = []
 
         def watch(index: int, features: Tensor) -> Tensor:
             if hidden is not None:

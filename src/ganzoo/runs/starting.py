@@ -57,7 +57,8 @@ def new_model(config: Config, data: Dataset, start: Checkpoint | None, trust: li
             warn(f"{share:.1%} of the weights have no counterpart in init, and start afresh.")
         if data.val is not None and np.isin(data.val.seen, model.seen.numpy()).any() and model.needs != "images":
             raise UserError(
-                f"init={config['init']} was trained on validation photos of this set, which would flatter its scores. Start from another run, or change the split."
+                f"init={config['init']} was trained on validation photos of this set, which would flatter its scores. "
+                "Start from another run, or change the split."
             )
     model.seen = torch.from_numpy(np.union1d(model.seen.numpy(), data.seen))
     task_of(model).meet(data)
@@ -67,7 +68,7 @@ def new_model(config: Config, data: Dataset, start: Checkpoint | None, trust: li
 def resumed_model(config: Config, data: Dataset, last: Checkpoint) -> tuple[ZooModule, Record]:
     if data.digest != last["run"]["data_digest"]:
         raise UserError(
-            f"The images or labels of {data.train.images.title} have changed since this run began, so it cannot continue. "
+            f"The images or labels of {data.train.images.title} have changed since this run began. "
             "Put them back, or start a new run from its weights with init= in place of resume=."
         )
     model = checkpoint.restore(last, config["trust"])

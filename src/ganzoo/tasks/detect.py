@@ -47,8 +47,8 @@ class Detect(Task):
         assert split.boxes is not None
         chunks = own_chunks(rows, self.model.chunk)
         found = gathered([own for chunk in chunks for own in self.model.detect(split.images.take(chunk))])
-        scale = [self.model.resolution] * 4 + [1, 1]
-        wanted = [Tensor(split.boxes[row] * np.float32(scale)) for row in rows]
+        scale = np.array([self.model.resolution] * 4 + [1, 1], np.float32)
+        wanted = [Tensor(split.boxes[row] * scale) for row in rows]
         scores = average_precision(found, wanted, self.model.classes)
         for fold in range(folds := min(folds, len(rows)) if final and len(rows) > 1 else 0):
             kept = [place for place in range(len(rows)) if place % folds != fold]

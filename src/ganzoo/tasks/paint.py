@@ -117,8 +117,10 @@ class Paint(Task):
         def paint(index: int) -> tuple[Tensor, list[Identity]] | None:
             if styles is not None and index not in styles.of:
                 return None
-            style = styles and as_pixels(styles.files.read(styles.of[index], self.model.resolution))[None]
-            used = [] if styles is None else [styles.files.identity(styles.of[index])]
+            style, used = None, []
+            if styles is not None:
+                style = as_pixels(styles.files.read(styles.of[index], self.model.resolution))[None]
+                used.append(styles.files.identity(styles.of[index]))
             return self.model.paint(self._map(source, index)[None], config["seed"], style, first=index)[0], used
 
         return paint

@@ -26,6 +26,8 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/python -m pip install --quiet --no-deps torch-mimicry==0.1.16
 	$(BIN)/python benchmarks/sagan.py
+	$(BIN)/python benchmarks/gaugan.py
+	$(BIN)/python benchmarks/attention.py
 
 wheel-check: $(READY)
 	$(BIN)/python .ci/wheel_check.py

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import torch
 from hypothesis import settings
-from support import TINY, ganzoo_command
+from support import TINY, UNSCORED, ganzoo_command
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -43,3 +43,19 @@ def trained(tmp_path_factory, own_cache):
     folder = tmp_path_factory.mktemp("trained") / "run"
     ganzoo_command("train", *TINY, "model=bigbigan", "metrics=fast", "data.classes=true", f"out={folder}")
     return folder
+
+
+def _run_fixture(model, *settings):
+    @pytest.fixture(scope="session")
+    def fixture(tmp_path_factory, own_cache):
+        folder = tmp_path_factory.mktemp(model) / "run"
+        ganzoo_command("train", *UNSCORED, f"model={model}", *settings, "grid_every=999", f"out={folder}")
+        return folder
+
+    return fixture
+
+
+# Runs on the orchard that have learnt a little. Tests only read them.
+segmenter = _run_fixture("unet", "steps=150", "score_every=999")
+painter = _run_fixture("sygan", "steps=30")
+detector = _run_fixture("ssd", "steps=200", "score_every=999")

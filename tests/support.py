@@ -15,12 +15,20 @@ import numpy as np
 import pytorch_lightning as pl
 import torch
 from PIL import Image
+from torch.utils.data import DataLoader, TensorDataset
 
 from ganzoo.config.catalogue import options
+from ganzoo.config.compose import composed, plain
+from ganzoo.data.opening import open_data
 
 MODELS = list(options("model"))
+FAMILY = {name: composed("train", [f"model={name}"]).model.family for name in MODELS}
 TINY = ["size=tiny", "trainer.precision=32-true"]
 UNSCORED = [*TINY, "metrics=none"]
+
+
+def models_of(*families):
+    return [name for name in MODELS if FAMILY[name] in families]
 
 
 def ganzoo_command(name, *arguments, code=0):
@@ -101,3 +109,49 @@ def photos(folder, count, first=0, size=(40, 40)):
     for index in range(first, first + count):
         noise_image(index, size).save(folder / f"{index:03d}.png")
     return folder
+
+
+def pixels(path):
+    """uint8 (C, H, W)."""
+    return torch.from_numpy(np.atleast_3d(np.array(Image.open(path)))).permute(2, 0, 1)
+
+
+def squares(count, side=32, seed=0):
+    """Grey images with a red or a blue square, their maps (labels 1 and 2), and their boxes (classes 0 and 1)."""
+    chance = np.random.default_rng(seed)
+    maps, targets = torch.zeros(count, side, side, dtype=torch.long), []
+    for index in range(count):
+        size = int(chance.integers(side // 3, side // 2))
+        x, y = chance.integers(0, side - size, 2).tolist()
+        maps[index, y : y + size, x : x + size] = 1 + index % 2
+        targets.append(
+            {"boxes": torch.tensor([[x, y, x + size, y + size]]).float(), "labels": torch.tensor([index % 2])}
+        )
+    colours = torch.tensor([[0.5, 0.5, 0.5], [0.9, 0.1, 0.1], [0.1, 0.2, 0.9]])
+    noise = torch.from_numpy(chance.normal(0, 0.02, (count, 3, side, side))).float()
+    return (colours[maps].permute(0, 3, 1, 2) + noise).clamp(0, 1), maps, targets
+
+
+def loader_for(model, count=8, batch_size=4):
+    """What a user would hand to a plain Trainer with this model. A painter is also shown the maps to remember."""
+    images, maps, targets = squares(count, model.resolution)
+    if hasattr(model, "remember"):
+        model.remember(images, maps)
+    if model.needs == "boxes":
+        items = list(zip(images, targets, strict=True))
+        return DataLoader(items, batch_size, collate_fn=lambda batch: tuple(zip(*batch, strict=True)))
+    return DataLoader(TensorDataset(images, maps if model.needs == "maps" else torch.arange(count) % 3), batch_size)
+
+
+def output_of(model):
+    """What a user would ask of this model, as tensors."""
+    if hasattr(model, "sample"):
+        return model.sample(5, seed=1)
+    images = squares(2, model.resolution, seed=1)[0]
+    return model.detect(images) if model.needs == "boxes" else model.segment(images)
+
+
+def dataset(needs, *overrides):
+    """The data that these overrides mean, with the labels that a model `needs`."""
+    config = plain(composed("train", ["model=dcgan", *overrides]))
+    return open_data(config["data"], needs)

@@ -14,16 +14,11 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hypothesis import given
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
-from PIL import Image
-from support import TINY, UNSCORED, ganzoo_command, noise_image, photos, refusal, rows, summary
+from support import TINY, UNSCORED, ganzoo_command, noise_image, photos, pixels, refusal, rows, summary
 
 import ganzoo
 from ganzoo.cli import COMMANDS
 from ganzoo.command import quoted
-
-
-def pixels(path):
-    return torch.from_numpy(np.array(Image.open(path))).permute(2, 0, 1)
 
 
 def test_a_scored_run_folder_is_whole(trained):

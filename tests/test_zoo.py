@@ -5,128 +5,194 @@ from pathlib import Path
 
 import pytest
 import torch
-from support import MODELS, UNSCORED, assert_same_state, ganzoo_command, last_checkpoint, plain_trainer, rows, summary
+from support import (
+    FAMILY,
+    MODELS,
+    UNSCORED,
+    assert_same_state,
+    ganzoo_command,
+    last_checkpoint,
+    loader_for,
+    models_of,
+    output_of,
+    plain_trainer,
+    rows,
+    squares,
+    summary,
+)
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils.data import DataLoader, TensorDataset
 
 import ganzoo
-from ganzoo.batch import Batch
+from ganzoo.config.compose import composed
 from ganzoo.config.resolvers import SIZES
 from ganzoo.config.training import ATTACHMENT_NAMES
 from ganzoo.draws import Draws
 from ganzoo.objectives.losses import LOSSES
 
-pytestmark = pytest.mark.parametrize("name", MODELS)
+SETTINGS = {name: composed("train", [f"model={name}"]).model for name in MODELS}
+every_model = pytest.mark.parametrize("name", MODELS)
+every_gan = pytest.mark.parametrize("name", models_of("gan"))
+every_adversary = pytest.mark.parametrize("name", [name for name in MODELS if "discriminator" in SETTINGS[name]])
 
 
-def loader(count=8):
-    return DataLoader(TensorDataset(torch.rand(count, 3, 32, 32), torch.arange(count) % 3), batch_size=4)
+def tiny(name, **settings):
+    return ganzoo.create(name, **{"size": "tiny", "classes": 3} | settings)
 
 
-def losses(model, device="cpu", rows=4):
+def attachments(name):
+    return [key for key in ATTACHMENT_NAMES if key in SETTINGS[name]]
+
+
+def losses(model, batch):
     """Each phase's terms, with their gradients taken."""
-    images = torch.rand(rows, model.channels, model.resolution, model.resolution, device=device)
-    batch = Batch(images, torch.zeros(rows, dtype=torch.long, device=device) if model.classes else None)
-    found = {}
+    found, draws = {}, Draws.for_rank(0, 0, len(batch.images), batch.images.device)
     for phase in model.phases:
-        terms = model.losses(phase, phase.repeats - 1, batch, Draws.for_rank(0, 0, rows, torch.device(device)))
+        terms = model.losses(phase, phase.repeats - 1, batch, draws)
         sum(terms.values()).backward(inputs=[p for name in phase.rates for p in model.networks[name].parameters()])
         found |= {f"{phase.name}/{term}": value for term, value in terms.items()}
     return found
 
 
-@pytest.mark.parametrize("classes", [0, 3])
+def batch_for(model):
+    return model.intake(next(iter(loader_for(model))))._replace(ids=torch.arange(4))
+
+
+@pytest.mark.parametrize(("name", "classes"), [(name, 3) for name in MODELS] + [(name, 0) for name in models_of("gan")])
 def test_trains_in_a_plain_trainer_and_loads_safely(name, classes):
-    model = ganzoo.create(name, size="tiny", classes=classes)
+    model = tiny(name, classes=classes)
     before = {key: value.clone() for key, value in model.networks.named_parameters()}
     trainer = plain_trainer(max_steps=3)
-    trainer.fit(model, loader())
+    trainer.fit(model, loader_for(model))
     assert model.steps == trainer.global_step == 3
-    assert trainer.callback_metrics["loss/g"].isfinite()
+    assert trainer.callback_metrics and all(value.isfinite() for value in trainer.callback_metrics.values())
     unmoved = [key for key, value in model.networks.named_parameters() if torch.equal(value, before[key])]
-    assert all(key.endswith("score.linear.bias") for key in unmoved)  # under a hinge, their gradients can cancel
-
+    # Under a hinge, the gradients of the last biases can cancel.
+    assert all(key.endswith(("score.linear.bias", "pool.bias")) for key in unmoved)
     trainer.save_checkpoint("model.ckpt")
     torch.load("model.ckpt", weights_only=True)
-    assert torch.equal(ganzoo.load("model.ckpt").sample(5, seed=1), model.sample(5, seed=1))
+    torch.testing.assert_close(output_of(ganzoo.load("model.ckpt")), output_of(model), rtol=0, atol=0)
 
 
+@every_adversary
 def test_each_phase_moves_only_its_own_networks(name):
     for frozen, moving in (("generator", "discriminator"), ("discriminator", "generator")):
-        model = ganzoo.create(name, size="tiny", lr={frozen: 0.0})
+        model = tiny(name, lr={frozen: 0.0})
         before = {key: torch.cat([p.flatten() for p in net.parameters()]) for key, net in model.networks.items()}
-        plain_trainer(max_steps=1).fit(model, loader())
+        plain_trainer(max_steps=1).fit(model, loader_for(model))
         after = {key: torch.cat([p.flatten() for p in net.parameters()]) for key, net in model.networks.items()}
         assert torch.equal(before[frozen], after[frozen]) and not torch.equal(before[moving], after[moving])
 
 
+@pytest.mark.parametrize("name", models_of("gan", "paint"))
 def test_a_seed_gives_the_same_pictures_however_many_are_drawn(name):
-    model = ganzoo.create(name, size="tiny", classes=3)
+    model = tiny(name)
+    loader_for(model)
     many = model.sample(70, seed=5)
     assert many.shape == (70, 3, 32, 32) and many.dtype == torch.uint8
     for n in (1, 7, 33):
         assert torch.equal(model.sample(n, seed=5), many[:n])
-    assert torch.equal(torch.cat(list(model.stream(range(30, 41), 5))), many[30:41])
+    middle = [getattr(chunk, "images", chunk) for chunk in model.stream(range(30, 41), 5)]
+    assert torch.equal(torch.cat(middle), many[30:41])
     assert not torch.equal(model.sample(7, seed=6), many[:7])
 
 
+@every_model
 def test_the_command_writes_a_whole_run_that_resumes_exactly_and_can_be_moved(name):
-    settings = [*UNSCORED, f"model={name}", "data.classes=true", "data.flip=true", "model.d_steps=2", "add=diffaug"]
+    settings = [*UNSCORED, f"model={name}", "data.flip=true", *["data.classes=true"] * (FAMILY[name] == "gan")]
+    settings += ["model.d_steps=2", "add=diffaug"] if "discriminator" in SETTINGS[name] else []
     ganzoo_command("train", *settings, "steps=7", "out=straight")
     ganzoo_command("train", *settings, "steps=3", "out=first")
     shutil.move("first", "moved")
     ganzoo_command("train", "resume=moved", "steps=7")
     assert_same_state("straight", "moved")
-    assert rows("moved") == rows("straight") and len(rows("moved")) == 7
+    resumed = rows("moved")
+    resumed[2] = {key: value for key, value in resumed[2].items() if not key.startswith("val/")}  # it ended there once
+    assert resumed == rows("straight") and len(resumed) == 7
     assert Path("moved/config.yaml").exists() and Path("moved/samples/samples.png").exists()
     assert summary("moved").items() >= {"model": name, "data": "orchard", "steps": 7, "status": "finished"}.items()
     assert last_checkpoint("moved")["ganzoo"]["format"] == 1
-    assert torch.equal(ganzoo.load("moved").sample(3), ganzoo.load("straight").sample(3))
+    torch.testing.assert_close(*(output_of(ganzoo.load(run)) for run in ("moved", "straight")), rtol=0, atol=0)
 
 
+@every_model
 @pytest.mark.parametrize("precision", [torch.float32, torch.bfloat16])
-def test_everything_attaches(name, precision):
-    model = ganzoo.create(name, size="tiny", classes=2, add=ATTACHMENT_NAMES, fq={"mode": "quantize"})
+def test_everything_that_suits_attaches(name, precision):
+    suited = attachments(name)
+    model = tiny(name, add=suited, **({"fq": {"mode": "quantize"}} if "fq" in suited else {}))
+    batch = batch_for(model)
     with torch.autocast("cpu", enabled=precision != torch.float32):
-        found = losses(model)
-    assert found.keys() >= {"d/gp", "d/r1", "d/bcr", "d/zcr", "d/fq", "g/ortho", "g/zcr", "g/fq"}
+        found = losses(model, batch)
+    expected = {"d/gp", "d/r1", "d/bcr", "d/zcr", "d/fq", "g/ortho", "g/zcr", "g/fq"}
+    assert found.keys() >= {term for term in expected if FAMILY[name] == "gan" or term[2:] in suited}
     assert all(value.isfinite() for value in found.values())
     assert all(p.grad.isfinite().all() for p in model.networks.parameters())
 
 
+@every_adversary
 def test_every_loss_attaches(name):
-    for loss in LOSSES:
-        assert all(value.isfinite() for value in losses(ganzoo.create(name, size="tiny", loss=loss)).values())
+    model = tiny(name)
+    for loss in LOSSES.values():
+        model.terms["adversarial"].loss = loss
+        assert all(value.isfinite() for value in losses(model, batch_for(model)).values())
 
 
+@every_model
 def test_no_tensor_is_left_on_the_cpu(name):
-    model = ganzoo.create(name, size="tiny", classes=2, add=ATTACHMENT_NAMES).to("meta")
-    model.on_load_checkpoint({"ganzoo": {"steps": 0}})  # refitting BatchNorm reads values, and these have none
+    model = tiny(name, add=attachments(name))
+    batch = batch_for(model).to("meta")
+    model.to("meta").on_load_checkpoint({"ganzoo": {"steps": 0}})  # refitting BatchNorm reads values, which these lack
     with FakeTensorMode(allow_non_fake_inputs=True):
         with pytest.raises(RuntimeError, match="device"):  # it refuses to mix devices, as CUDA does
             torch.ones(2, device="meta") + torch.ones(2)
-        assert all(value.device.type == "meta" for value in losses(model, "meta").values())
-        assert next(model.stream(range(3))).device.type == "meta"
+        assert all(value.device.type == "meta" for value in losses(model, batch).values())
+        if hasattr(model, "stream"):
+            chunk = next(model.stream(range(3)))
+            assert getattr(chunk, "images", chunk).device.type == "meta"
 
 
+@every_model
 @pytest.mark.parametrize("size", SIZES)
 def test_every_size_builds_at_every_resolution(name, size):
-    for resolution in (32, 64, 128, 1024):
+    offline = {"backbone": {"pretrained": False}} if "backbone" in SETTINGS[name] else {"init": "normal"}
+    for side in (32, 64, 128, 1024):
         with torch.device("meta"):
-            model = ganzoo.create(name, size=size, resolution=resolution, init="normal")
+            model = ganzoo.create(name, size=size, resolution=side, classes=3, **offline)
+            images, networks = torch.empty(2, 3, side, side), model.networks
+            labels = torch.empty((2, side, side) if model.needs == "maps" else 2, dtype=torch.long)
+        if "network" in networks:
+            found = networks["network"](images)
+            assert (
+                found.shape == (2, 3, side, side) if model.needs == "maps" else found[1].shape == (2, len(found[2]), 4)
+            )
+            continue
         latents = torch.empty(2, model.players.prior.size, device="meta")
-        images = model.networks["generator"](latents)
-        assert images.shape == (2, 3, resolution, resolution)
-        pair = [model.networks["encoder"](images)] if model.has_encoder else []
-        assert len(model.networks["discriminator"](images, *pair)) == 2
+        assert not model.has_encoder or networks["encoder"](images).shape == latents.shape
+        if model.needs == "maps":
+            style = torch.empty(2, 4, side, side, device="meta") if model.pastes else latents
+            assert networks["generator"](labels, style).shape == images.shape
+        else:
+            assert networks["generator"](latents, labels).shape == images.shape
+        if "discriminator" in networks:
+            pair = [latents] if "joint" in model.spec else []
+            assert len(networks["discriminator"](images, *pair, labels=labels)) == 2
 
 
+@every_gan
 def test_learns_two_colours(name):
     colours = torch.tensor([[0.9, 0.1, 0.1], [0.1, 0.2, 0.9]])
     labels = torch.arange(64) % 2
     images = colours[labels, :, None, None].expand(-1, -1, 32, 32) + 0.03 * torch.randn(64, 3, 32, 32)
-    model = ganzoo.create(name, size="tiny", classes=2)
+    model = tiny(name, classes=2)
     plain_trainer(max_steps=200).fit(model, DataLoader(TensorDataset(images.clamp(0, 1), labels), batch_size=8))
     for label, colour in enumerate(colours):
         drawn = model.sample(16, label=label).float().mean((0, 2, 3)) / 255
         assert (drawn - colour).abs().mean() < 0.17, drawn  # grey, where it starts, is 0.37 or more away
+
+
+@pytest.mark.parametrize("name", models_of("paint"))
+def test_learns_to_paint_unseen_maps(name):
+    model, (images, maps, _) = tiny(name), squares(8, seed=1)
+    plain_trainer(max_steps=80).fit(model, loader_for(model, 64))
+    errors = (model.paint(maps) / 255 - images).abs().mean(1)
+    assert all(errors[maps == label].mean() < 0.12 for label in range(3))  # grey is 0.37 or more from the squares

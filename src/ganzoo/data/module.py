@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ganzoo import ranks
 from ganzoo.batch import Batch, padded
+from ganzoo.config import Config
 from ganzoo.data.augment import Augmentation
 from ganzoo.data.dataset import Dataset
 from ganzoo.draws import Draws, stream
@@ -54,6 +55,19 @@ class ImageData(pl.LightningDataModule):
         self.batch_size, self.batches_per_step = batch_size, batches_per_step
         self.extra_share = extra_share if data.extra else 0.0
         self.seed, self.first_step = seed, first_step
+
+    @classmethod
+    def from_config(cls, data: Dataset, config: Config, batches_per_step: int = 1, first_step: int = 0) -> "ImageData":
+        own = config["data"]
+        return cls(
+            data,
+            Augmentation(own["flip"], own["photometric"], own["color"], tuple(own["zoom"]), own["turn"]),
+            batch_size=own["batch_size"],
+            extra_share=own["extra_share"],
+            batches_per_step=batches_per_step,
+            seed=config["seed"],
+            first_step=first_step,
+        )
 
     def _rows(self, start: int, stop: int) -> Batch:
         """Places `start` to `stop` of the run, among which the extra set's images are spread evenly."""

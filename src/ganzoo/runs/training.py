@@ -22,7 +22,6 @@ from ganzoo.callbacks.progress import ProgressBar
 from ganzoo.callbacks.scoring import FinalScore, Scoring
 from ganzoo.config import Config
 from ganzoo.config.training import needs_of
-from ganzoo.data.augment import Augmentation
 from ganzoo.data.described import report
 from ganzoo.data.module import ImageData
 from ganzoo.data.opening import open_data
@@ -106,16 +105,7 @@ def train(
         narration.opening(run, trainer)
         run.tracker = open_tracker(config, run.folder.path, record.id, run.steps)
     trainer.callbacks += _callbacks(run, examiner)  # type: ignore[attr-defined]
-    datamodule = ImageData(
-        dataset,
-        Augmentation(data["flip"], data["photometric"], data["color"], tuple(data["zoom"]), data["turn"]),
-        extra_share=data["extra_share"],
-        batch_size=data["batch_size"],
-        batches_per_step=model.batches_per_step,
-        seed=config["seed"],
-        first_step=model.steps,
-    )
-    _fit(trainer, run, datamodule)
+    _fit(trainer, run, ImageData.from_config(dataset, config, model.batches_per_step, model.steps))
     return run
 
 

@@ -1,0 +1,63 @@
+"""The validation mAP of torchvision's SSDLite after some minutes on a set of boxes, to set beside model=ssd's.
+
+It gets all the help that changes nothing in the model: our cache, scoring and allocator settings, channels-last, flips,
+AdamW with a cosine decay, and bfloat16 if asked. It starts from scratch, as torchvision's example does offline.
+"""
+
+import argparse
+import math
+import time
+from itertools import count
+
+import torch
+from torchvision.models.detection import ssdlite320_mobilenet_v3_large
+
+from ganzoo import hardware
+from ganzoo.batch import OBJECT
+from ganzoo.config.compose import composed, plain
+from ganzoo.data.augment import Augmentation
+from ganzoo.data.module import ImageData
+from ganzoo.data.opening import open_data
+from ganzoo.metrics.labels import average_precision
+
+SIDE, BATCH, RATE = 320, 8, 2e-3
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("root")
+    parser.add_argument("--minutes", type=float, default=10)
+    parser.add_argument("--bf16", action="store_true")
+    options = parser.parse_args()
+    hardware.keep_freed_memory()
+    torch.manual_seed(0)
+    settings = plain(composed("train", ["model=ssd", "data=boxes", f"data.resolution={SIDE}"]))["data"]
+    data, cpu = open_data(settings | {"root": options.root}, "boxes"), torch.device("cpu")
+    module = ImageData(data, Augmentation(flip=True), batch_size=BATCH)
+    model = ssdlite320_mobilenet_v3_large(weights_backbone=None, num_classes=len(data.names) + 1)
+    model.to(memory_format=torch.channels_last)
+    model.backbone.register_forward_pre_hook(lambda _, x: x[0].contiguous(memory_format=torch.channels_last))
+    optimizer, started = torch.optim.AdamW(model.parameters(), fused=True), time.monotonic()
+    for step in count():
+        if (done := (time.monotonic() - started) / 60 / options.minutes) >= 1:
+            break
+        optimizer.param_groups[0]["lr"] = RATE * min(1, (step + 1) / 20) * (1 + math.cos(math.pi * done)) / 2
+        images, boxes, _ = module.batch(step, cpu)
+        objects = (own[own[:, 5] == OBJECT] for own in boxes)
+        targets = [{"boxes": own[:, :4] * SIDE, "labels": own[:, 4].long() + 1} for own in objects]
+        with torch.autocast("cpu", enabled=options.bf16):
+            loss = sum(model(list(images / 2 + 0.5), targets).values())
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+    with torch.no_grad():
+        found = [model.eval()(list(data.val.images.take([row]) / 255))[0] for row in range(len(data.val))]
+    found = [own | {"labels": own["labels"] - 1} for own in found]
+    wanted = [torch.from_numpy(own) * torch.tensor([SIDE] * 4 + [1, 1]) for own in data.val.boxes]
+    scores = average_precision(found, wanted, data.names)
+    print(f"{step:,} steps in {options.minutes:g} minutes: mAP@0.5 {scores['map_50']:.3f}, mAP {scores['map']:.3f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -56,6 +56,6 @@ def _run_fixture(model, *settings):
 
 
 # Runs on the orchard that have learnt a little. Tests only read them.
-segmenter = _run_fixture("unet", "steps=150", "score_every=999")
+segmenter = _run_fixture("unet", "steps=150", "schedule_steps=150", "score_every=999")
 painter = _run_fixture("sygan", "steps=30")
-detector = _run_fixture("ssd", "steps=200", "score_every=999")
+detector = _run_fixture("ssd", "steps=200", "schedule_steps=200", "score_every=999")

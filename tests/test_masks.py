@@ -162,3 +162,11 @@ def test_the_real_fruit_has_its_three_labels(real_data):
     real_data("fruit")
     data = dataset("maps", "data=fruit", "data.resolution=32")
     assert data.names == ["background", "fruit", "defect"] and (len(data.train), len(data.val)) == (80, 20)
+
+
+def test_backdrops_change_the_background_alone():
+    images, maps, _ = squares(32)
+    batch, draws = Batch((255 * images).byte(), maps.byte()), Draws.for_rank(0, 0, 32, torch.device("cpu"))
+    plain, covered = (Augmentation(backdrop=share, background=0)(batch, 32, draws) for share in (0, 0.5))
+    changed = (plain.images != covered.images).any(1)
+    assert not changed[plain.labels > 0].any() and 8 < changed.any(2).any(1).sum() < 24

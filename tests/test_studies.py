@@ -6,6 +6,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+from hydra.core.global_hydra import GlobalHydra
 from support import TINY, ganzoo_command, summary
 
 from ganzoo.runs.runner import Runner
@@ -14,11 +15,10 @@ from ganzoo.runs.runner import Runner
 @pytest.fixture(autouse=True)
 def stages_in_this_process(monkeypatch):
     def start(self, job, gpus):
-        with mock.patch.dict(os.environ, GANZOO_SWEEP_JOB=job.name), mock.patch.dict(Singleton._instances, clear=True):
+        GlobalHydra.instance().clear()
+        with mock.patch.dict(os.environ, GANZOO_SWEEP_JOB=job.name):
             ganzoo_command(job.command, *job.overrides, f"out={job.folder}")
         job.state = "done"
-
-    from hydra.core.singleton import Singleton
 
     monkeypatch.setattr(Runner, "_start", start)
 

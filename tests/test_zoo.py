@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from pytorch_lightning.callbacks import LambdaCallback
 from support import (
     FAMILY,
     MODELS,
@@ -178,21 +179,41 @@ def test_every_size_builds_at_every_resolution(name, size):
             assert len(networks["discriminator"](images, *pair, labels=labels)) == 2
 
 
+def learns(model, loader, error, below, within):
+    """Whether the error, from far above, gets that low. A GAN need not stay there, so it is checked as it trains."""
+    errors = [error()]
+
+    def check(trainer, *_):
+        if model.steps % 20 == 0:
+            errors.append(error())
+            trainer.should_stop = errors[-1] < below
+
+    plain_trainer(max_steps=within, callbacks=[LambdaCallback(on_train_batch_end=check)]).fit(model, loader)
+    assert errors[0] > 1.5 * below > 1.5 * errors[-1], errors
+
+
 @every_gan
 def test_learns_two_colours(name):
-    colours = torch.tensor([[0.9, 0.1, 0.1], [0.1, 0.2, 0.9]])
-    labels = torch.arange(64) % 2
+    colours, labels, model = (
+        torch.tensor([[0.9, 0.1, 0.1], [0.1, 0.2, 0.9]]),
+        torch.arange(64) % 2,
+        tiny(name, classes=2),
+    )
     images = colours[labels, :, None, None].expand(-1, -1, 32, 32) + 0.03 * torch.randn(64, 3, 32, 32)
-    model = tiny(name, classes=2)
-    plain_trainer(max_steps=200).fit(model, DataLoader(TensorDataset(images.clamp(0, 1), labels), batch_size=8))
-    for label, colour in enumerate(colours):
-        drawn = model.sample(16, label=label).float().mean((0, 2, 3)) / 255
-        assert (drawn - colour).abs().mean() < 0.17, drawn  # grey, where it starts, is 0.37 or more away
+
+    def error():
+        drawn = torch.stack([model.sample(16, label=label).float().mean((0, 2, 3)) / 255 for label in range(2)])
+        return (drawn - colours).abs().mean(1).max().item()
+
+    learns(model, DataLoader(TensorDataset(images.clamp(0, 1), labels), batch_size=8), error, below=0.17, within=600)
 
 
 @pytest.mark.parametrize("name", models_of("paint"))
 def test_learns_to_paint_unseen_maps(name):
     model, (images, maps, _) = tiny(name), squares(8, seed=1)
-    plain_trainer(max_steps=80).fit(model, loader_for(model, 64))
-    errors = (model.paint(maps) / 255 - images).abs().mean(1)
-    assert all(errors[maps == label].mean() < 0.12 for label in range(3))  # grey is 0.37 or more from the squares
+
+    def error():
+        errors = (model.paint(maps) / 255 - images).abs().mean(1)
+        return max(errors[maps == label].mean().item() for label in range(3))
+
+    learns(model, loader_for(model, 64), error, below=0.12, within=300)

@@ -10,6 +10,7 @@ photometric: false  # sharpness 2, brightness 0.8 and contrast 0.8, each on half
 color: ${oc.select:model.recipe.color,0.0}  # the strength of random brightness, saturation and contrast, up to 1
 zoom: ${oc.select:model.recipe.zoom,[1.0,1.0]}  # with masks or boxes: the range of random zooms
 turn: ${oc.select:model.recipe.turn,0.0}  # with masks: random turns of up to this many degrees
+backdrop: ${oc.select:model.recipe.backdrop,0.0}  # with masks: the share of images whose background is replaced
 limit: null  # train on no more than this many of the images
 extra: null  # a second set, such as generated images, that is mixed into training and never into validation
 extra_share: 0.3  # of each batch

@@ -8,7 +8,7 @@ ylg: true  # false takes the attention out of both networks
 generator:
   attention: ${sized:16,16,32,32}
 discriminator:
-  attention: ${sized:8,${by_resolution:8,16},${by_resolution:8,16,32},${by_resolution:8,16,32}}
+  attention: ${sized:${by_resolution:8,16,32,64,128,256},${by_resolution:8,16,32,64,128,256},${by_resolution:8,16,32,32,64,128},${by_resolution:8,16,32,32,64,128}}
 encoder:
   resolution: ${sized:32,32,128,256}  # it sees photos at no more than this
   trunk:

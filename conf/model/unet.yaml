@@ -15,3 +15,4 @@ recipe:
   resolution: ${sized:32,128,256,256}
   zoom: [0.8, 1.5]
   turn: 20.0
+  backdrop: 0.6

@@ -82,7 +82,7 @@ RULES: dict[str, Rule] = {
         number(lambda value: 0.1 <= value <= 10, ""), "two zooms from 0.1 to 10, such as [0.8,1.5]", 2
     ),
     "data.turn": number(lambda value: 0 <= value <= 180, "degrees from 0 to 180"),
-    "data.color margin": SHARE,
+    "data.color data.backdrop margin": SHARE,
     "data.labels": optional(lambda value: None if isinstance(value, list) else "Give [name,…] or {name:value,…}."),
     "data.defects": optional(lambda value: None if isinstance(value, list) else "Give a list of names, such as [rot]."),
     "confidence": optional(SHARE),

@@ -4,12 +4,15 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 from torchvision.transforms.v2 import functional as TF
 
 from ganzoo.batch import Batch, to_signed
 from ganzoo.draws import Draws
 from ganzoo.layers.warp import flip, recolor
 from ganzoo.layers.windows import Windows
+
+GRAINS = ((4, 4), (12, 12), (48, 48), (3, 48), (48, 3))  # rows and columns of the noise in a backdrop
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,8 @@ class Augmentation:
     color: float = 0.0  # the strength of random changes to brightness, saturation and contrast
     zoom: tuple[float, float] = (1.0, 1.0)
     turn: float = 0.0  # at most this many degrees; never with boxes
+    backdrop: float = 0.0  # the share of images in which a random texture covers the label `background`
+    background: int | None = None
 
     def __call__(self, batch: Batch, side: int, draws: Draws) -> Batch:
         """From uint8 images of `side` or a multiple of it, to images of `side` in [-1, 1]."""
@@ -34,6 +39,8 @@ class Augmentation:
             windows = Windows.drawn(draws, self.zoom, 0 if boxes else self.turn, self.flip)
             images = windows.images(images, side, mirrored=not boxes).contiguous(memory_format=torch.channels_last)
             labels = windows.boxes(labels) if boxes else windows.maps(labels, side)
+            if self.backdrop and self.background is not None and not boxes:
+                images = _with_backdrops(images, labels == self.background, self.backdrop, draws.within("backdrop"))
         if self.color:
             images = recolor(images, self.color * (draws.uniform("color", 3, 1, 1, 1) - 0.5)).clamp_(-1, 1)
         return batch._replace(images=images, labels=labels)
@@ -45,3 +52,13 @@ def _photometric(images: Tensor, draws: Draws) -> Tensor:
     for index, (adjust, factor) in enumerate(changes):
         images = torch.where(chosen[:, index], adjust(images, factor), images)
     return images
+
+
+def _with_backdrops(images: Tensor, behind: Tensor, share: float, draws: Draws) -> Tensor:
+    """A muted colour with blotches and grain. Photos on white would otherwise teach that all else is the object."""
+    channels, side = images.shape[1], images.shape[-1]
+    chosen, cover, grey, *amounts = draws.uniform("look", 3 + len(GRAINS), 1, 1, 1).unbind(1)
+    texture = 2 * grey - 1 + 0.25 * F.interpolate(draws.normal("tint", channels, 2, 2), side, mode="bilinear")
+    for cells, amount in zip(GRAINS, amounts, strict=True):
+        texture += 0.3 * amount**3 * F.interpolate(draws.normal(str(cells), 1, *cells), side, mode="bilinear")
+    return images.lerp(texture.clamp_(-1, 1), (chosen < share) * (0.6 + 0.4 * cover) * behind[:, None])

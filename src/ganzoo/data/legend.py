@@ -78,8 +78,12 @@ class Legend:
     defects: list[int] = field(default_factory=list)  # labels that lie on other things, and may be moved about
 
     @property
+    def named_background(self) -> int | None:
+        return next((index for index, name in enumerate(self.names) if name.casefold() == "background"), None)
+
+    @property
     def background(self) -> int:
-        return next((index for index, name in enumerate(self.names) if name.casefold() == "background"), 0)
+        return self.named_background or 0
 
     @property
     def objects(self) -> list[int]:

@@ -59,9 +59,10 @@ class ImageData(pl.LightningDataModule):
     @classmethod
     def from_config(cls, data: Dataset, config: Config, batches_per_step: int = 1, first_step: int = 0) -> "ImageData":
         own = config["data"]
+        changes = {key: own[key] for key in ("flip", "photometric", "color", "zoom", "turn", "backdrop")}
         return cls(
             data,
-            Augmentation(own["flip"], own["photometric"], own["color"], tuple(own["zoom"]), own["turn"]),
+            Augmentation(**changes, background=data.legend.named_background if data.legend else None),
             batch_size=own["batch_size"],
             extra_share=own["extra_share"],
             batches_per_step=batches_per_step,

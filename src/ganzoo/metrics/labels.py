@@ -3,6 +3,7 @@
 import warnings
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, distributed
 from torchmetrics.classification import MulticlassConfusionMatrix
@@ -46,7 +47,14 @@ class Overlap:
 
 def average_precision(found: list[dict[str, Tensor]], wanted: list[Tensor], names: list[str]) -> dict[str, float]:
     """COCO's mAP, overall and for each class that occurs. `wanted` has each image's (M, 6), in the units of `found`."""
-    metric = MeanAveragePrecision(extended_summary=True, backend="faster_coco_eval", sync_on_compute=False)
+    metric = MeanAveragePrecision(
+        # torchmetrics' own are float32, in which a recall of 3/5 falls short of 0.6.
+        iou_thresholds=np.linspace(0.5, 0.95, 10).tolist(),
+        rec_thresholds=np.linspace(0, 1, 101).tolist(),
+        extended_summary=True,
+        backend="faster_coco_eval",
+        sync_on_compute=False,
+    )
     metric.warn_on_many_detections = False
     truths = [
         {"boxes": own[:, :4], "labels": own[:, 4].long(), "iscrowd": (own[:, 5] == IGNORED).long()} for own in wanted

@@ -40,8 +40,8 @@ def fetching(what: str, advice: str) -> Iterator[None]:
 def timm_model(key: str, name: str, pretrained: bool, weights: str | None, **options: Any) -> Any:
     """`key` is the section of the config that names it. Only timm's own architectures are taken."""
     timm = import_timm()
-    if not timm.is_model(str(name)) or {":", "/"} & set(str(name)):
-        raise UserError(f"{key}.network={name} is not one of timm's. {suggestion(name, timm.list_pretrained())}")
+    if name not in (known := timm.list_pretrained()) and name not in timm.list_models():
+        raise UserError(f"{key}.network={name} is not one of timm's. {suggestion(name, known)}")
     if pretrained and weights is not None:
         options["pretrained_cfg_overlay"] = {"file": str(existing(f"{key}.weights", weights))}
     advice = f"Fetch model.safetensors from huggingface.co/timm/{name} and give {key}.weights=FILE."

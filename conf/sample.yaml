@@ -4,11 +4,13 @@ defaults:
 
 run: null  # a run folder or a checkpoint
 n: 64
-out: null  # a folder, a .zip, or a .png for one grid; by default a new folder under outputs/
+out: null  # a folder, a .zip, a .png for one grid, or a .gif that walks through the latents; by default a new folder under outputs/
 overwrite: false
 seed: 0
 label: null  # one class, by name or index
-truncation: null  # keep latents within this many standard deviations: cleaner pictures, less variety
+truncation: null  # cleaner pictures, less variety: the most standard deviations of a latent, or a StyleGAN's ψ
+mix: null  # true makes a StyleGAN's grid one of style mixing: each row has coarse styles, and each column fine ones
+frames: 96  # of a .gif
 device: auto
 trust: []
 
@@ -16,5 +18,5 @@ hydra:
   job:
     name: sample
   help:
-    header: Draw n images from a run, into a folder, a .zip, or a .png for one grid.
+    header: Draw n images from a run, into a folder, a .zip, a .png for one grid, or a .gif.
     footer: python -m ganzoo.sample run=outputs/RUN n=100 out=samples.zip

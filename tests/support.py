@@ -137,6 +137,8 @@ def loader_for(model, count=8, batch_size=4):
     images, maps, targets = squares(count, model.resolution)
     if hasattr(model, "remember"):
         model.remember(images, maps)
+    if model.needs == "domains":  # red squares, and blue ones
+        return DataLoader(TensorDataset(*(squares(2 * count, seed=side)[0][side::2] for side in (0, 1))), batch_size)
     if model.needs == "boxes":
         items = list(zip(images, targets, strict=True))
         return DataLoader(items, batch_size, collate_fn=lambda batch: tuple(zip(*batch, strict=True)))
@@ -148,7 +150,7 @@ def output_of(model):
     if hasattr(model, "sample"):
         return model.sample(5, seed=1)
     images = squares(2, model.resolution, seed=1)[0]
-    return model.detect(images) if model.needs == "boxes" else model.segment(images)
+    return getattr(model, {"boxes": "detect", "maps": "segment", "domains": "translate"}[model.needs])(images)
 
 
 def dataset(needs, *overrides):

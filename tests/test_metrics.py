@@ -70,13 +70,19 @@ def test_fid_of_a_shifted_set_is_the_squared_shift():
 def test_kid_equals_torchmetrics(n, width):
     real, fake = cloud(n, width, 0), cloud(n, width, 1, 0.3)
     expected, _ = theirs(KernelInceptionDistance(Given(width), subsets=2, subset_size=n), real, fake)
-    assert kid(real, fake) == pytest.approx(expected.item(), rel=1e-9)
+    assert kid(real, fake)[0] == pytest.approx(expected.item(), rel=1e-9)
 
 
 def test_kid_of_unequal_sets_is_what_torchmetrics_subsets_tend_to():
     real, fake = cloud(90, 8, 0), cloud(40, 8, 1, 0.3)
     mean, deviation = theirs(KernelInceptionDistance(Given(8), subsets=3000, subset_size=30), real, fake)
-    assert abs(kid(real, fake) - mean) < 4 * deviation / 3000**0.5
+    assert abs(kid(real, fake)[0] - mean) < 4 * deviation / 3000**0.5
+
+
+def test_kids_error_is_the_jackknifes():
+    real, fake = cloud(30, 8, 0), cloud(20, 8, 1, 0.3)
+    without = np.array([kid(real, fake[torch.arange(20) != row])[0] for row in range(20)])
+    assert kid(real, fake)[1] == pytest.approx((19 * without.var()) ** 0.5)
 
 
 @pytest.mark.filterwarnings("ignore:std")

@@ -184,15 +184,15 @@ def test_diffaugment_colour_is_the_papers_three_steps(channels):
     y = x + (u[:, 0] - 0.5)
     y = (y - y.mean(1, keepdim=True)) * (2 * u[:, 1]) + y.mean(1, keepdim=True)
     y = (y - y.mean((1, 2, 3), keepdim=True)) * (u[:, 2] + 0.5) + y.mean((1, 2, 3), keepdim=True)
-    torch.testing.assert_close(DiffAugment(1, 0, 0)(x, DRAWS), y)
+    torch.testing.assert_close(DiffAugment(1, 0, 0).images(x, DRAWS), y)
 
 
 def test_diffaugment():
     x = torch.ones(6, 3, 16, 16, requires_grad=True)
-    assert DiffAugment(0, 0, 0)(x, DRAWS) is x
-    cut = (DiffAugment(0, 0, 1)(x, DRAWS) == 0).sum((2, 3))
+    assert DiffAugment(0, 0, 0).images(x, DRAWS) is x
+    cut = (DiffAugment(0, 0, 1).images(x, DRAWS) == 0).sum((2, 3))
     assert cut.min() >= 16 and cut.max() <= 64 and len(cut.unique()) > 1
-    assert torch.autograd.grad(DiffAugment(1, 1, 1)(x, DRAWS).sum(), x)[0].any()
+    assert torch.autograd.grad(DiffAugment(1, 1, 1).images(x, DRAWS).sum(), x)[0].any()
     making = make_round(detach=False, add="diffaug")
     assert not torch.equal(making.fake.images, making.proposal.fakes)
     assert reaches(making.fake_scores.sum(), making.players.generator)

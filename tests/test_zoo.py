@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import timm
 import torch
 from pytorch_lightning.callbacks import LambdaCallback
 from support import (
@@ -25,11 +26,13 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils.data import DataLoader, TensorDataset
 
 import ganzoo
+from ganzoo.batch import Batch
 from ganzoo.config.compose import composed
 from ganzoo.config.resolvers import SIZES
 from ganzoo.config.training import ATTACHMENT_NAMES
 from ganzoo.draws import Draws
 from ganzoo.objectives.losses import LOSSES
+from ganzoo.objectives.term import Adversarial
 
 SETTINGS = {name: composed("train", [f"model={name}"]).model for name in MODELS}
 every_model = pytest.mark.parametrize("name", MODELS)
@@ -47,6 +50,7 @@ def attachments(name):
 
 def losses(model, batch):
     """Each phase's terms, with their gradients taken."""
+    model._set_progress(1.0)
     found, draws = {}, Draws.for_rank(0, 0, len(batch.images), batch.images.device)
     for phase in model.phases:
         terms = model.losses(phase, phase.repeats - 1, batch, draws)
@@ -68,8 +72,10 @@ def test_trains_in_a_plain_trainer_and_loads_safely(name, classes):
     assert model.steps == trainer.global_step == 3
     assert trainer.callback_metrics and all(value.isfinite() for value in trainer.callback_metrics.values())
     unmoved = [key for key, value in model.networks.named_parameters() if torch.equal(value, before[key])]
-    # Under a hinge, the gradients of the last biases can cancel.
-    assert all(key.endswith(("score.linear.bias", "pool.bias")) for key in unmoved)
+    # The gradients of the last biases can cancel, and three steps skip some of the sides that StyleGAN grows through.
+    assert all(
+        key.endswith(("score.linear.bias", "pool.bias")) or (name == "stylegan" and "rgb" in key) for key in unmoved
+    )
     trainer.save_checkpoint("model.ckpt")
     torch.load("model.ckpt", weights_only=True)
     torch.testing.assert_close(output_of(ganzoo.load("model.ckpt")), output_of(model), rtol=0, atol=0)
@@ -101,7 +107,11 @@ def test_a_seed_gives_the_same_pictures_however_many_are_drawn(name):
 @every_model
 def test_the_command_writes_a_whole_run_that_resumes_exactly_and_can_be_moved(name):
     settings = [*UNSCORED, f"model={name}", "data.flip=true", *["data.classes=true"] * (FAMILY[name] == "gan")]
-    settings += ["model.d_steps=2", "add=diffaug"] if "discriminator" in SETTINGS[name] else []
+    settings += (
+        ["model.d_steps=2", "add=lecam+" + ("ada" if len(name) % 2 else "diffaug")]
+        if "discriminator" in SETTINGS[name]
+        else []
+    )
     ganzoo_command("train", *settings, "steps=7", "out=straight")
     ganzoo_command("train", *settings, "steps=3", "out=first")
     shutil.move("first", "moved")
@@ -124,17 +134,33 @@ def test_everything_that_suits_attaches(name, precision):
     batch = batch_for(model)
     with torch.autocast("cpu", enabled=precision != torch.float32):
         found = losses(model, batch)
-    expected = {"d/gp", "d/r1", "d/bcr", "d/zcr", "d/fq", "g/ortho", "g/zcr", "g/fq"}
-    assert found.keys() >= {term for term in expected if FAMILY[name] == "gan" or term[2:] in suited}
+    expected = {
+        "d/gp",
+        "d/r1",
+        "d/r2",
+        "d/bcr",
+        "d/zcr",
+        "d/lecam",
+        "d/fq",
+        "g/pl",
+        "g/ortho",
+        "g/zcr",
+        "g/fq",
+        "g/gfq",
+    }
+    assert found.keys() >= {term for term in expected if term[2:] in suited}
+    assert "discriminator" not in model.networks or {"gp", "r1", "fq", "diffaug", "ada", "lecam"} <= set(suited)
     assert all(value.isfinite() for value in found.values())
-    assert all(p.grad.isfinite().all() for p in model.networks.parameters())
+    assert all(p.grad.isfinite().all() for key, p in model.networks.named_parameters() if ".rgb." not in key)
 
 
 @every_adversary
 def test_every_loss_attaches(name):
     model = tiny(name)
     for loss in LOSSES.values():
-        model.terms["adversarial"].loss = loss
+        for term in model.terms.modules():
+            if isinstance(term, Adversarial):
+                term.loss = loss
         assert all(value.isfinite() for value in losses(model, batch_for(model)).values())
 
 
@@ -142,7 +168,7 @@ def test_every_loss_attaches(name):
 def test_no_tensor_is_left_on_the_cpu(name):
     model = tiny(name, add=attachments(name))
     batch = batch_for(model).to("meta")
-    model.to("meta").on_load_checkpoint({"ganzoo": {"steps": 0}})  # refitting BatchNorm reads values, which these lack
+    model.to("meta")._settled_at = 0  # refitting BatchNorm reads values, which these lack
     with FakeTensorMode(allow_non_fake_inputs=True):
         with pytest.raises(RuntimeError, match="device"):  # it refuses to mix devices, as CUDA does
             torch.ones(2, device="meta") + torch.ones(2)
@@ -153,30 +179,33 @@ def test_no_tensor_is_left_on_the_cpu(name):
 
 
 @every_model
-@pytest.mark.parametrize("size", SIZES)
-def test_every_size_builds_at_every_resolution(name, size):
-    offline = {"backbone": {"pretrained": False}} if "backbone" in SETTINGS[name] else {"init": "normal"}
-    for side in (32, 64, 128, 1024):
-        with torch.device("meta"):
-            model = ganzoo.create(name, size=size, resolution=side, classes=3, **offline)
-            images, networks = torch.empty(2, 3, side, side), model.networks
+@pytest.mark.parametrize(("size", "sides"), zip(SIZES, [[1024], [32, 64, 256], [32, 128], [32, 64, 1024]], strict=True))
+def test_every_size_builds_and_gives_its_losses(name, size, sides, monkeypatch):
+    """On tensors that have shapes and no values. Pretrained networks keep their layout, and lose their download."""
+    create = timm.create_model
+    monkeypatch.setattr(timm, "create_model", lambda name, **options: create(name, **options | {"pretrained": False}))
+    monkeypatch.setattr("ganzoo.models.parts.initialise", lambda *_: None)
+    for side in sides:
+        with torch.device("meta"), torch.no_grad():
+            model = ganzoo.create(name, size=size, resolution=side, classes=3, drop="gp+r1+r2+pl+cr+diffaug+ada")
+            images = torch.empty(2, 3, side, side)
+            if model.needs == "boxes":
+                _, logits, defaults = model.networks["network"](images)
+                assert logits.shape == (2, len(defaults), 4)
+                continue
             labels = torch.empty((2, side, side) if model.needs == "maps" else 2, dtype=torch.long)
-        if "network" in networks:
-            found = networks["network"](images)
-            assert (
-                found.shape == (2, 3, side, side) if model.needs == "maps" else found[1].shape == (2, len(found[2]), 4)
+            if getattr(model, "pastes", False):
+                assert model.networks["generator"](labels, torch.empty(2, 4, side, side)).shape == images.shape
+                continue
+            model._set_progress(1.0)
+            batch, draws = (
+                Batch(images, images if model.needs == "domains" else labels),
+                Draws.for_rank(0, 0, 2, images.device),
             )
-            continue
-        latents = torch.empty(2, model.players.prior.size, device="meta")
-        assert not model.has_encoder or networks["encoder"](images).shape == latents.shape
-        if model.needs == "maps":
-            style = torch.empty(2, 4, side, side, device="meta") if model.pastes else latents
-            assert networks["generator"](labels, style).shape == images.shape
-        else:
-            assert networks["generator"](latents, labels).shape == images.shape
-        if "discriminator" in networks:
-            pair = [latents] if "joint" in model.spec else []
-            assert len(networks["discriminator"](images, *pair, labels=labels)) == 2
+            if hasattr(model, "propose"):
+                proposal = model.propose(batch, draws, False)
+                assert getattr(proposal, "directions", [proposal])[0].fakes.shape == images.shape
+            assert all(value.shape == () for value in model.losses(model.phases[0], 0, batch, draws).values())
 
 
 def learns(model, loader, error, below, within):
@@ -217,3 +246,16 @@ def test_learns_to_paint_unseen_maps(name):
         return max(errors[maps == label].mean().item() for label in range(3))
 
     learns(model, loader_for(model, 64), error, below=0.12, within=300)
+
+
+@pytest.mark.parametrize("name", models_of("translate"))
+def test_learns_to_turn_red_squares_blue_where_they_are(name):
+    model, (images, maps, _) = tiny(name), squares(16, seed=7)
+    images, red = images[::2], maps[::2, None] > 0
+    wanted = torch.where(red, torch.tensor([0.1, 0.2, 0.9])[:, None, None], images)
+
+    def error():
+        errors = (model.translate(images, to="b") / 255 - wanted).abs().mean(1, keepdim=True)
+        return max(errors[red].mean().item(), errors[~red].mean().item())
+
+    learns(model, loader_for(model, 64), error, below=0.2, within=600)

@@ -10,7 +10,7 @@ study:
   minutes: ${either:${minutes},${sized:0.02,5,180,1440}}
   steps: ${either:${steps},${sized:5,400,10000,120000}}
   resolution: ${sized:64,128,256,300}  # the detector's
-  detector: [model=ssd, minutes=null, "steps=${study.steps}", "schedule_steps=${study.steps}", "data.resolution=${study.resolution}", metrics.folds=10]
+  detector: [model=ssd, minutes=null, "steps=${study.steps}", "schedule_steps=${study.steps}", "data.resolution=${study.resolution}"]
 
 stages:
   generator: [model=sygan, steps=null, "minutes=${study.minutes}"]

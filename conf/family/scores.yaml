@@ -5,4 +5,3 @@ reference: ${sized:64,1000,50000,50000}  # at most this many real images
 curve_samples: ${sized:32,200,2000,5000}  # generated images in each score during training
 validation: null  # at most this many validation images for a final mIoU or mAP
 judge: null  # for painters: a run of model=unet, which reads the maps back from the paintings
-folds: 0  # for detectors: also score without each of this many parts of the validation images

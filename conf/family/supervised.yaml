@@ -4,7 +4,7 @@ backbone:
   pretrained: true
   weights: null  # a local file to use instead of the download
   stride: 32  # of its coarsest map
-  width: ${sized:4,12,32,64}  # of a plain backbone's first stage
+  width: ${sized:8,12,32,64}  # of a plain backbone's first stage
   max_width: ${sized:16,64,512,1024}
 lr:
   network: ${sized:1e-2,1e-3,5e-4,3e-4}

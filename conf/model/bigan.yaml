@@ -1,6 +1,6 @@
 # A generator and an encoder against a discriminator of (image, latent) pairs (Donahue et al. 2017).
 defaults:
-  - /family/gan@_here_
+  - /family/conv_gan@_here_
   - _self_
 
 # size=paper is the motorbike recipe: 128 px, a gradient penalty, a moving average and flips.

@@ -34,4 +34,4 @@ recipe:
 fq:  # at size=paper, FQ-GAN's settings for this host
   layers: ${sized:[1,2],[2],[2,3],${by_resolution:[0,1,2,3],[2],[0,1,2,3]}}
   decay: ${sized:0.8,0.8,0.8,${by_resolution:0.8,0.7,0.8}}
-  weight: ${sized:1.0,1.0,1.0,${by_resolution:1.0,0.5,15.0}}
+  weight: ${sized:0.1,1.0,1.0,${by_resolution:1.0,0.5,15.0}}

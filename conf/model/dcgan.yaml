@@ -1,6 +1,6 @@
 # Strided and transposed convolutions with BatchNorm (Radford et al. 2016).
 defaults:
-  - /family/gan@_here_
+  - /family/conv_gan@_here_
   - _self_
 
 name: dcgan

@@ -20,7 +20,7 @@ discriminator:
 loss: nonsaturating
 lr:
   generator: ${sized:2e-3,1e-3,2e-4,2e-4}
-  discriminator: ${sized:2e-4,1e-3,2e-4,2e-4}
+  discriminator: ${sized:2e-3,1e-3,2e-4,2e-4}
 betas: ${sized:[0.5,0.999],[0.5,0.999],[0.5,0.999],[0.9,0.999]}
 attached: ${sized:[ema],[r1,ema],[r1,ema],[]}
 r1:

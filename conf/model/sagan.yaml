@@ -1,6 +1,6 @@
 # Residual blocks with self-attention and spectral norm (Zhang et al. 2019).
 defaults:
-  - /family/gan@_here_
+  - /family/conv_gan@_here_
   - _self_
 
 # size=small has DCGAN's plain blocks, which learn more in a CPU's few minutes.

@@ -6,7 +6,7 @@ defaults:
 name: sygan
 ylg: true  # false takes the attention out of both networks
 generator:
-  attention: ${sized:16,16,32,32}
+  attention: ${sized:${by_resolution:16,16,16,32,64,128},${by_resolution:16,16,16,16,32,64},32,32}
 discriminator:
   attention: ${sized:${by_resolution:8,16,32,64,128,256},${by_resolution:8,16,32,64,128,256},${by_resolution:8,16,32,32,64,128},${by_resolution:8,16,32,32,64,128}}
 encoder:

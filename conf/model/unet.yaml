@@ -8,7 +8,7 @@ family: segment
 backbone:
   stride: ${sized:8,16,32,16}
 decoder:
-  width: ${sized:4,12,32,64}
+  width: ${sized:8,12,32,64}
   max_width: ${sized:16,64,256,512}
 dice: 1.0  # the weight of the Dice loss, beside cross-entropy
 recipe:

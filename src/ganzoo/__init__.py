@@ -41,7 +41,7 @@ def create(
 
 
 def load(run: str | os.PathLike[str], *, trust: Collection[str] = ()) -> "ZooModule":
-    """The model in a run folder (its best checkpoint, or else its last) or in a checkpoint, on the CPU.
+    """The model in a run folder (its best checkpoint, or else its last), a checkpoint or an export, on the CPU.
 
     A model that has a class of your own in it loads only if `trust` names that class's module.
     """

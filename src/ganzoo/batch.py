@@ -12,7 +12,7 @@ OBJECT, PADDING, IGNORED = 1, 0, -1  # the kinds of box; crowds and difficult ob
 
 
 class Batch(NamedTuple):
-    """`labels` are classes (B,), label maps (B, H, W), or boxes (B, M, 6).
+    """`labels` are classes (B,), label maps (B, H, W), boxes (B, M, 6), or the images of a second domain.
 
     A box is x1, y1, x2, y2 as shares of the image's sides, then its class and its kind.
     """

@@ -9,8 +9,10 @@ from ganzoo.errors import suggestion
 COMMANDS = {
     "train": "Train a model, continue a run, or sweep",
     "sample": "Draw images from a run",
-    "predict": "Reconstruct, paint, edit, segment or detect",
+    "predict": "Reconstruct, paint, edit, translate, segment or detect",
     "evaluate": "Score a run, or one folder against another",
+    "compare": "Rank the runs below a folder, in one page",
+    "export": "Write a run's weights as safetensors and ONNX, with a model card",
     "prepare": "Check and cache a data set, or crop, filter or label it with a detector",
     "dashboard": "Make a W&B workspace for ganzoo's runs",
     "list": "List the models, data sets, feature networks and experiments",

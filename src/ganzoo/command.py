@@ -24,7 +24,8 @@ from ganzoo.errors import UserError, nearest, suggestion
 TEXT_KEYS = {"data.root", "out", "run", "resume", "init", "input", "real", "fake", "label", "metrics.weights"}
 TEXT_KEYS |= {"logger.project", "logger.entity", "logger.group", "project", "entity"}
 TEXT_KEYS |= {"data.extra", "metrics.judge", "style", "photo", "before", "detector", "crop"}
-TEXT_KEYS |= {"model.backbone.weights", "model.perceptual.weights"}
+TEXT_KEYS |= {"data.a", "data.b", "to", "runs", "rescore"}
+TEXT_KEYS |= {f"model.{part}.weights" for part in ("backbone", "perceptual", "decoders", "discriminator")}
 GROUPS = ("model", "data", "metrics", "logger", "trainer", "experiment")
 
 

@@ -14,7 +14,7 @@ from ganzoo.paths import checkpoint_of, existing
 def _holds_scores(path: Path) -> bool:
     """Whether this command wrote the file, and so may replace it."""
     try:
-        return list(json.loads(path.read_bytes() or "{}")) in ([], ["scores", "protocol", "flags"])
+        return list(json.loads(path.read_bytes() or "{}"))[:3] in ([], ["scores", "protocol", "flags"])
     except (ValueError, TypeError):
         return False
 

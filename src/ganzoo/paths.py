@@ -14,6 +14,8 @@ from platformdirs import user_cache_path, user_data_path
 
 from ganzoo.errors import UserError, nearest
 
+EXPORTED = "model.safetensors"
+
 
 def data_home() -> Path:
     return Path(os.environ.get("GANZOO_DATA") or user_data_path("ganzoo")).expanduser()
@@ -51,13 +53,15 @@ def is_own_output(folder: Path) -> bool:
 
 
 def checkpoint_of(key: str, run: str | os.PathLike[str], names: tuple[str, ...] = ("best", "last")) -> Path:
-    """`run` itself if it is a file, or else the first of the named checkpoints that the run folder has."""
+    """`run` if it is a file, or else the first of the named checkpoints that the run folder has, or an export."""
     path = existing(key, run)
     if path.is_file():
         return path
     for name in names:
         if (found := path / "checkpoints" / f"{name}.ckpt").is_file():
             return found
+    if "best" in names and (path / EXPORTED).is_file():
+        return path / EXPORTED
     below = sorted(found.parents[1] for found in path.glob("*/checkpoints/last.ckpt"))
     hint = f"Pick one of the runs in it, such as {below[-1]}." if below else "Give a folder that training wrote."
     raise UserError(f"{key}={path} has no checkpoints/{names[-1]}.ckpt. {hint}")

@@ -65,3 +65,10 @@ def grid(images: Tensor, columns: int | None = None, gap: int = 2) -> Image.Imag
 def grid_count(resolution: int) -> int:
     """How many images make a grid that is still comfortable to open."""
     return 64 if resolution <= 256 else 16
+
+
+def side_by_side(*columns: Tensor, groups: int) -> Image.Image:
+    """A grid in which each image of the first batch is followed by its counterparts in the others."""
+    return grid(
+        torch.stack([column.expand(-1, 3, -1, -1) for column in columns], 1).flatten(0, 1), groups * len(columns)
+    )

@@ -19,7 +19,7 @@ def predict(composed: DictConfig) -> None:
 
     model, _ = open_model(path, config)
     task = task_of(model)
-    task.check_keys(config, ("style", "photo", "before", "confidence"), task.predict_keys)
+    task.check_keys(config, ("style", "photo", "before", "confidence", "to", "steps"), task.predict_keys)
     say(f"Wrote {task.predict(FolderSource(inputs, 'input'), out, config)} to {out}")
 
 

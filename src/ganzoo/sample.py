@@ -26,9 +26,11 @@ def sample(composed: DictConfig) -> None:
     config = checked(composed, "run")
     path, n = checkpoint_of("run", config["run"]), config["n"]
     out = output_path(config["out"], "samples")
-    kind = {".zip": "zip", ".png": "grid"}.get(out.suffix.lower(), "folder")
-    if kind == "folder" and re.fullmatch(r"\.(jpe?g|gif|webp|tiff?|bmp|tar|gz)", out.suffix.lower()):
-        raise UserError(f"out={out} is not a kind that sample writes. Give a folder, a .zip, or a .png for one grid.")
+    kind = {".zip": "zip", ".png": "grid", ".gif": "walk"}.get(out.suffix.lower(), "folder")
+    if kind == "folder" and re.fullmatch(r"\.(jpe?g|webp|tiff?|bmp|tar|gz)", out.suffix.lower()):
+        raise UserError(f"out={out} is not a kind that sample writes. Give a folder, a .zip, a .png or a .gif.")
+    if config["mix"] and kind != "grid":
+        raise UserError("mix=true draws one grid. Give out= a name that ends in .png.")
     earlier = [out] if kind != "folder" else _earlier_samples(out)
     check_unused(earlier, config["overwrite"])
 
@@ -39,11 +41,17 @@ def sample(composed: DictConfig) -> None:
 
     model, _ = open_model(path, config)
     task = task_of(model)
-    task.check_keys(config, ("label", "truncation"), task.sample_keys)
+    task.check_keys(config, ("label", "truncation", "mix"), task.sample_keys)
     if kind == "grid":
         if n > (most := MOST_GRID_PIXELS // model.resolution**2):
             raise UserError(f"A grid holds at most {most:,} of these. Use a folder or a .zip.")
         write_png(task.sample_sheet(config), out)
+    elif kind == "walk":
+        if n * config["frames"] > (most := 5 * MOST_GRID_PIXELS // model.resolution**2):
+            raise UserError(f"A .gif holds at most {most:,} of these in all its frames. Lower n= or frames=.")
+        frames = (frame.convert("RGB").quantize() for frame in task.sample_frames(config))
+        with atomic(out) as file:
+            next(frames).save(file, "GIF", save_all=True, append_images=frames, duration=60, loop=0)
     else:
         files = task.sample_files(config)
         files = chain([next(files)], files)  # a wrong label fails here, before anything is replaced

@@ -10,7 +10,7 @@ from ganzoo import ranks
 from ganzoo.callbacks.base import RunCallback
 from ganzoo.draws import stream
 
-ESTIMATE_AFTER = 0.1  # of a budget in minutes
+ESTIMATE_OVER = 0.1  # of a budget in minutes
 
 
 def stop_signals() -> list[signal.Signals]:
@@ -24,6 +24,7 @@ class Budget(RunCallback):
         self.handlers = {number: signal.getsignal(number) for number in {*stop_signals(), signal.SIGTERM}}
 
     def start(self) -> None:
+        self.timed_from: tuple[int, float] | None = None  # steps and share
         self._stop_at_once()
         self._decide()
 
@@ -65,14 +66,22 @@ class Budget(RunCallback):
         steps, minutes = run.config["steps"], run.config["minutes"]
         share = 0.0 if minutes is None else run.record.train_seconds / (60 * minutes)
         spent = share >= 1 or (steps is not None and run.steps >= steps)
-        estimate = model.schedule_steps is None and share >= ESTIMATE_AFTER
-        spent, signalled, estimate = ranks.anywhere([spent, run.stop_signal is not None, estimate], model.device)
-        if estimate:
-            length = model.trainer.strategy.broadcast(max(1, round(run.steps / share)))
-            model.schedule_steps = run.config["schedule_steps"] = length
+        spent, signalled = ranks.anywhere([spent, run.stop_signal is not None], model.device)
+        if model.schedule_steps is None:
+            self._estimate(model.trainer.strategy.broadcast(share))
         if spent or signalled:
             run.status = "finished" if spent else "interrupted"
             model.trainer.should_stop = True
+
+    def _estimate(self, share: float) -> None:
+        """The schedule's length, from the speed of steps at full size: a growing model's first ones are quicker."""
+        run, model = self.run, self.run.model
+        model.clock = share
+        if self.timed_from is None and share >= model.spec.get("growing", 0):
+            self.timed_from = run.steps, share
+        elif self.timed_from is not None and (share >= 1 or share - self.timed_from[1] >= ESTIMATE_OVER):
+            speed = (run.steps - self.timed_from[0]) / (share - self.timed_from[1])
+            model.schedule_steps = run.config["schedule_steps"] = max(1, round(run.steps + speed * (1 - share)))
 
     def end(self) -> None:
         self._stop_at_once()

@@ -3,6 +3,7 @@
 import torch
 
 from ganzoo.callbacks.base import RunCallback
+from ganzoo.hardware import memory_in_use
 from ganzoo.runs.table import MetricsTable
 
 
@@ -17,6 +18,7 @@ class Journal(RunCallback):
         run = self.run
         values, run.values = run.values, {}
         if run.folder is not None and (values or run.steps % run.config["log_every"] == 0 or run.status == "finished"):
+            run.record.peak_bytes = max(run.record.peak_bytes, memory_in_use(run.model.device))
             latest = run.model.latest
             losses = dict(zip(latest, torch.stack(list(latest.values())).tolist(), strict=True)) if latest else {}
             speed = {"train_seconds": run.record.train_seconds, "images_per_second": run.images_per_second}

@@ -5,6 +5,7 @@ import time
 from ganzoo import ranks
 from ganzoo.callbacks.base import RunCallback
 from ganzoo.models import checkpoint
+from ganzoo.pictures import write_png
 from ganzoo.runs.state import Run
 from ganzoo.tasks.task import Examiner
 
@@ -79,3 +80,6 @@ class FinalScore(RunCallback):
             model.on_load_checkpoint(best)
             run.record.best_step = model.steps
         run.final = self.examiner.score(final=True)
+        if run.folder is not None:
+            for name, picture in self.examiner.pictures().items():
+                write_png(picture, run.folder.samples / f"{name}.png")

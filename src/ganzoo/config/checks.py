@@ -55,6 +55,10 @@ def list_of(rule: Rule, wanted: str, length: int | None = None) -> Rule:
     return check
 
 
+def listed_or_one(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
 def boolean(value: Any) -> str | None:
     return None if isinstance(value, bool) else "Give true or false."
 
@@ -68,7 +72,7 @@ DECAY = number(lambda value: 0 <= value < 1, "a number from 0 to just under 1")
 RULES: dict[str, Rule] = {
     "size": one_of("auto", *SIZES),
     "seed data.options.seed": whole(0, 2**63 - 1),
-    "n accumulate log_every score_every grid_every data.options.count model.*.every": whole(1),
+    "n frames accumulate log_every score_every grid_every data.options.count model.*every": whole(1),
     "data.batch_size": whole(1, 65536),
     "steps schedule_steps checkpoint.every_steps checkpoint.keep_every *.recipe.steps": optional(whole(1)),
     "minutes checkpoint.every_minutes *.recipe.minutes": optional(POSITIVE),
@@ -85,29 +89,38 @@ RULES: dict[str, Rule] = {
     "data.color data.backdrop margin": SHARE,
     "data.labels": optional(lambda value: None if isinstance(value, list) else "Give [name,…] or {name:value,…}."),
     "data.defects": optional(lambda value: None if isinstance(value, list) else "Give a list of names, such as [rot]."),
+    "mix": optional(boolean),
     "confidence": optional(SHARE),
-    "metrics.folds model.warmup": whole(0, 100_000),
+    "model.warmup": whole(0, 100_000),
     "model.memory model.*.hidden model.*.candidates model.*.scales model.*.halvings": whole(1, 100_000),
     "model.backbone.stride": one_of(8, 16, 32),
-    "model.perceptual.layers": list_of(NOT_NEGATIVE, "a weight for each layer, such as [0.5,1]"),
+    "model.perceptual.layers model.decoders.layers": list_of(NOT_NEGATIVE, "a weight for each layer, such as [0.5,1]"),
     "model.spade model.ylg *.sparse *.pretrained": boolean,
-    "model.dice model.weight_decay model.perceptual.pixels": NOT_NEGATIVE,
+    "model.discriminator.pixels": whole(0, 65536),
+    "model.dice model.weight_decay model.*.pixels": NOT_NEGATIVE,
     "metrics.*samples metrics.reference": optional(whole(2, 1_000_000)),
-    "overwrite data.classes *.flip data.photometric logger.offline model.shared_pass": boolean,
-    "*.spectral *.split *.unary *.projection *.stochastic": boolean,
+    "overwrite onnx data.classes *.flip data.photometric logger.offline model.shared_pass": boolean,
+    "*.spectral *.split *.unary *.projection *.stochastic *.skip *.tied *.light *.residual": boolean,
     "trainer.precision": one_of("auto", "32-true", "32", 32, "bf16-mixed", "bf16"),
     "trainer.accelerator device": one_of("auto", "cpu", "gpu", "cuda", "mps"),
     "trainer.num_nodes": whole(1),
     "model.loss": one_of(*LOSS_NAMES),
     "model.d_steps model.*.depth": whole(1, 100),
-    "model.latent.size model.*.width model.fq.codes": whole(1, 65536),
+    "model.latent.size model.*.width model.gfq.codes model.*.group model.*.side": whole(1, 65536),
+    "model.fq.codes": lambda value: next(filter(None, map(whole(1, 65536), listed_or_one(value))), None),
+    "model.*.mapping model.*.levels": whole(1, 100),
+    "model.*.outer": one_of(1, 3, 5, 7),
+    "model.*.rebuilt": one_of(16, 32, 64, 128),
+    "model.ada.span": POSITIVE,
+    "model.growing": number(lambda value: 0 <= value <= 0.8, "a share from 0 to 0.8"),
+    "model.*.mixing model.*.losers model.*.final model.lecam.start model.ada.target": SHARE,
     "model.*.max_width model.*.attention": optional(whole(1, 65536)),
     "model.latent.kind": one_of("normal", "uniform"),
     "model.*.blocks": one_of("plain", "residual"),
     "model.*.norm": one_of("batch", "layer", "instance", None),
     "model.encoder.resolution": one_of(*RESOLUTIONS),
     "model.fq.mode": one_of("loss", "quantize"),
-    "model.fq.layers": list_of(whole(-99), "a list of block numbers, such as [1,2]"),
+    "model.*fq.layers": list_of(whole(-99), "a list of block numbers, such as [1,2]"),
     "model.betas": list_of(DECAY, "two numbers below 1, such as [0.5,0.999]", 2),
     "model.*.decay": DECAY,
     "model.lr_decay model.*.shift model.diffaug.* model.*.slope": SHARE,
@@ -132,8 +145,11 @@ def check_root(data: Config) -> None:
     holds = {"folder": "images", "masks": "images/ and masks/", "boxes": "images with Pascal VOC, COCO or YOLO files"}
     if data["reader"] in holds and data["root"] is None:
         raise UserError(f"data={data['reader']} needs data.root=PATH: a folder or a zip of {holds[data['reader']]}.")
-    if data["extra"] is not None:
-        existing("data.extra", data["extra"])
+    if data["reader"] == "domains" and (data["root"] is None) == (data["a"] is None or data["b"] is None):
+        raise UserError("data=domains needs data.a=PATH and data.b=PATH, or else a data.root with trainA/ and trainB/.")
+    for key in ("a", "b", "extra"):
+        if data.get(key) is not None:
+            existing(f"data.{key}", data[key])
     if data["reader"] == "orchard" and data["root"] is not None:
         raise UserError("data=orchard is built in, and does not read data.root. For your own images, add data=folder.")
     if data["reader"] not in ("mnist", "cifar10") and data["root"] is not None:

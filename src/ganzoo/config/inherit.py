@@ -16,6 +16,8 @@ FREE_ON_RESUME = (
     "accumulate",
     "schedule_steps",
     "data.root",
+    "data.a",
+    "data.b",
     "data.extra",
     "metrics.weights",
     "metrics.judge",

@@ -10,9 +10,11 @@ from ganzoo.config.checks import RESOLUTIONS, check, check_resolution
 from ganzoo.config.compose import plain, words
 from ganzoo.errors import UserError, check_choice
 
-ATTACHMENT_NAMES = ("gp", "r1", "ortho", "cr", "bcr", "zcr", "fq", "diffaug", "ema")
-NEEDS = {"gan": "images", "paint": "maps", "segment": "maps", "detect": "boxes"}  # the labels of each family
+ATTACHMENT_NAMES = ("gp", "r1", "r2", "pl", "ortho", "cr", "bcr", "zcr", "lecam", "fq", "gfq", "diffaug", "ada", "ema")
+NEEDS = {"gan": "images", "paint": "maps", "translate": "domains", "segment": "maps", "detect": "boxes"}
 LABELLED = ("orchard", "fruit", "masks", "boxes")
+PATHS = ("data.root", "data.a", "data.b", "data.extra", "metrics.weights", "metrics.judge")
+READERS_WITH = {"maps": LABELLED, "boxes": LABELLED, "domains": ("orchard", "domains")}
 
 
 def needs_of(config: Config) -> str:
@@ -22,11 +24,13 @@ def needs_of(config: Config) -> str:
 
 def _check_pairing(config: Config) -> None:
     model, data, needs = config["model"], config["data"], needs_of(config)
-    if needs != "images" and data["reader"] not in LABELLED:
+    if needs != "images" and data["reader"] not in READERS_WITH[needs]:
         raise UserError(
             f"model={model['name']} needs {'masks' if needs == 'maps' else needs}, and data={data['name']} has none. "
-            f"Use one of {', '.join(f'data={name}' for name in LABELLED)}."
+            f"Use one of {', '.join(f'data={name}' for name in READERS_WITH[needs])}."
         )
+    if needs == "domains" and data["extra"] is not None:
+        raise UserError("data.extra does not say which domain it is of. Put its images in that domain's folder.")
     if needs != "images" and data["classes"]:
         raise UserError(f"model={model['name']} takes its classes from its labels. Leave out data.classes.")
     if needs == "boxes" and data["fit"] == "crop":
@@ -61,13 +65,8 @@ def checked_training(composed: DictConfig) -> Config:
     if config["schedule_steps"] is None and config["minutes"] is None:
         config["schedule_steps"] = model["recipe"]["steps"] or model["recipe"]["schedule_steps"]
 
-    for group, key in (
-        ("data", "root"),
-        ("data", "extra"),
-        ("metrics", "weights"),
-        ("metrics", "judge"),
-    ):  # for a resume elsewhere
-        if config[group][key] is not None:
+    for group, key in (path.split(".") for path in PATHS):  # for a resume from elsewhere
+        if config[group].get(key) is not None:
             config[group][key] = os.path.abspath(os.path.expanduser(config[group][key]))
     config["trust"] = words(config["trust"])
 
@@ -75,6 +74,8 @@ def checked_training(composed: DictConfig) -> Config:
     wanted = {*_names("model.attached", model["attached"]), *added} - set(dropped)
     if "bcr" in wanted:
         wanted.discard("cr")  # bCR contains it
+    if "ada" in wanted:
+        wanted.discard("ada" if "diffaug" in added and "ada" not in added else "diffaug")  # they do the same job
     if unsuited := sorted(wanted - set(model)):
         suited = ", ".join(name for name in ATTACHMENT_NAMES if name in model)
         raise UserError(f"{unsuited[0]} does not suit a {model['name']}. It takes: {suited}.")
@@ -102,8 +103,10 @@ def model_spec(config: Config, classes: list[str]) -> Config:
     model, data = config["model"], config["data"]
     unused = {"recipe", *ATTACHMENT_NAMES} - set(model["attached"])
     facts = {key: data[key] for key in ("resolution", "channels", "fit")}
+    if (needs := needs_of(config)) == "domains" and len(classes) != 2:
+        classes = ["a", "b"]
     facts |= {"classes": classes, "class_sizes": [1] * len(classes)}
-    if (needs := needs_of(config)) != "images" and len(classes) < 1 + (needs == "maps"):
+    if needs != "images" and len(classes) < 1 + (needs == "maps"):
         raise UserError(f"A {model['name']} needs classes: give the count or the names of its labels.")
     if needs == "maps":
         facts |= {"legend": {"names": classes, "defects": []}, "background": 0, "flip": data["flip"]}

@@ -53,6 +53,10 @@ class Split:
             self.relabel,
         )
 
+    def by_class(self, count: int) -> list["Split"]:
+        assert self.classes is not None
+        return [Split(self.images.only(np.flatnonzero(self.classes == own).tolist())) for own in range(count)]
+
     @property
     def digest(self) -> str:
         """Of the images and their maps or boxes."""

@@ -49,8 +49,11 @@ class ImageData(pl.LightningDataModule):
         batches_per_step: int = 1,
         seed: int = 0,
         first_step: int = 0,
+        paired: bool = False,
     ) -> None:
+        """With `paired`, a batch has images of the first class, and as its labels as many of the second."""
         super().__init__()
+        self.domains = data.train.by_class(2) if paired else []
         self.data, self.augmentation = data, augmentation
         self.batch_size, self.batches_per_step = batch_size, batches_per_step
         self.extra_share = extra_share if data.extra else 0.0
@@ -68,6 +71,7 @@ class ImageData(pl.LightningDataModule):
             batches_per_step=batches_per_step,
             seed=config["seed"],
             first_step=first_step,
+            paired=config["model"]["family"] == "translate",
         )
 
     def _rows(self, start: int, stop: int) -> Batch:
@@ -93,9 +97,14 @@ class ImageData(pl.LightningDataModule):
         """This rank's rows of the run's `number`-th batch, augmented, in [-1, 1]."""
         rows = self.batch_size // ranks.world_size()
         draws = Draws.for_rank(self.seed, number, rows, device, ranks.rank(), ranks.world_size()).within("data")
-        start = number * self.batch_size
-        batch = self._rows(start + draws.start, start + draws.stop).to(device)
-        return self.augmentation(batch, self.data.train.images.resolution, draws)
+        start, stop = (number * self.batch_size + row for row in (draws.start, draws.stop))
+        side = self.data.train.images.resolution
+        if not self.domains:
+            return self.augmentation(self._rows(start, stop).to(device), side, draws)
+        parts = (own.stored(shuffled(self.seed + i, len(own), start, stop)) for i, own in enumerate(self.domains))
+        return Batch(
+            *(self.augmentation(own.to(device), side, draws.within(str(i))).images for i, own in enumerate(parts))
+        )
 
     def train_dataloader(self) -> Iterator[int]:
         return count(self.first_step)

@@ -10,6 +10,7 @@ from filelock import FileLock
 from PIL import Image
 
 from ganzoo.data.boxes import BoxFolder
+from ganzoo.data.domains import one_root, two_folders
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.masks import MaskFolder
 from ganzoo.data.orchard import Orchard
@@ -75,7 +76,7 @@ def _fruit(root: Path | None) -> FolderSource:
     return FolderSource(own, title="fruit")
 
 
-READERS = ("orchard", "folder", "motorbike", "mnist", "cifar10", "masks", "fruit", "boxes")
+READERS = ("orchard", "folder", "motorbike", "mnist", "cifar10", "masks", "fruit", "boxes", "domains")
 
 
 def open_source(reader: str, root: str | None, declared: Declared | None = None, **options: Any) -> Source:
@@ -83,6 +84,8 @@ def open_source(reader: str, root: str | None, declared: Declared | None = None,
     path = None if root is None else Path(root).expanduser()
     if reader == "orchard":
         return Orchard(**options)
+    if reader == "domains":
+        return two_folders(**options) if path is None else one_root(FolderSource(path))
     if reader == "motorbike":
         return _motorbike(path)
     if reader in ("mnist", "cifar10"):

@@ -14,10 +14,12 @@ from ganzoo.data.boxes import BoxFolder
 from ganzoo.data.cache import cached
 from ganzoo.data.classes import classes_of
 from ganzoo.data.dataset import Dataset, Split
+from ganzoo.data.domains import Domains
 from ganzoo.data.folder import FolderSource, suffix_of
 from ganzoo.data.labelled import Labelled, Maps
 from ganzoo.data.masks import LEGEND_FILE, MASK_FOLDERS, MaskFolder, pictures_in
 from ganzoo.data.named import open_source
+from ganzoo.data.orchard import Orchard
 from ganzoo.data.source import Source
 from ganzoo.data.survey import Declared
 from ganzoo.draws import stream
@@ -32,6 +34,8 @@ def _whole(source: Source, data: Config, needs: str) -> tuple[Split, list[str]]:
     shrink = 2 if needs == "maps" and data["resolution"] <= 128 else 1
     side, fit = shrink * data["resolution"], data["fit"]
     images = replace(cached(source, side, fit, data["channels"]), shrink=shrink)
+    if isinstance(source, Domains) and (needs == "domains" or data["classes"]):
+        return Split(images, np.array(["ab".index(name[0]) for name in images.names])), source.labels
     if needs == "images":
         if not data["classes"]:
             return Split(images), []
@@ -56,7 +60,7 @@ def _lot(name: str, purpose: str) -> float:
     return int.from_bytes(sha256(f"{purpose} {stem!a}".encode()).digest()[:4]) / 2**32
 
 
-def _divided(source: Labelled, whole: Split) -> tuple[list[int], list[int], list[str]]:
+def _divided(source: Labelled | Domains, whole: Split) -> tuple[list[int], list[int], list[str]]:
     """The training rows, the validation rows, and notes on how they were chosen."""
     names, notes = whole.images.names, []
     stated = dict(zip(source.names, source.splits, strict=True))
@@ -80,13 +84,21 @@ def _divided(source: Labelled, whole: Split) -> tuple[list[int], list[int], list
     return [row for row in train if names[row] not in twins], val, notes
 
 
-def open_data(data: Config, needs: str = "images") -> Dataset:
-    """`needs` is images, maps or boxes."""
-    declared = Declared(data.get("labels"), data.get("void"), data.get("defects"))
-    options = dict(data["options"])
+def _declared(data: Config) -> Declared:
+    return Declared(data.get("labels"), data.get("void"), data.get("defects"))
+
+
+def source_of(data: Config, needs: str = "images") -> Source:
+    options = data["options"] | {key: data[key] for key in ("a", "b") if key in data}
     if data["reader"] == "orchard" and needs != "images":
         options["held_out"] = min(max(options["count"] // 4, 2), 200)
-    with closing(open_source(data["reader"], data["root"], declared, **options)) as source:
+    source = open_source(data["reader"], data["root"], _declared(data), **options)
+    return source.domains() if isinstance(source, Orchard) and needs == "domains" else source
+
+
+def open_data(data: Config, needs: str = "images") -> Dataset:
+    """`needs` is images, maps, boxes or domains."""
+    with closing(source_of(data, needs)) as source:
         whole, names = _whole(source, data, needs)
     train, legend = list(range(len(whole))), None
     val: list[int] = []
@@ -94,19 +106,29 @@ def open_data(data: Config, needs: str = "images") -> Dataset:
     if isinstance(source, Labelled) and (needs != "images" or data["reader"] != "orchard"):
         train, val, notes = _divided(source, whole)
         notes, legend = source.notes + notes, source.legend
+    elif isinstance(source, Domains) and (needs == "domains" or any(source.splits)):
+        train, val, notes = _divided(source, whole)
     if not train or (needs != "images" and not val):
         raise UserError(f"{source.title} needs different images to train on and to validate on. Add more.")
     if data["limit"] is not None:
         train = sorted(stream(0, 0, "limit").permutation(train)[: data["limit"]].tolist())
     pick = []
-    if needs != "images" and len(train) >= PICK_FROM:
+    if needs in ("maps", "boxes") and len(train) >= PICK_FROM:
         by_lot = sorted(train, key=lambda row: _lot(whole.images.names[row], "pick"))
         pick = sorted(by_lot[: min(len(train) // 10, PICK_AT_MOST)])
         train = sorted(set(train) - set(pick))
     held = {"validation": val, "held out of training": pick}
     splits = [whole.only(rows, f"{source.title} ({name})") if rows else None for name, rows in held.items()]
     dataset = Dataset(whole.only(train), names, legend, splits[0], splits[1], None, notes)
-    return dataset if data["extra"] is None else _with_extra(dataset, data, needs, declared)
+    if needs == "domains":
+        assert dataset.val is not None
+        counts = [len(own) for split in (dataset.train, dataset.val) for own in split.by_class(2)]
+        if min(counts) < 2:
+            raise UserError(
+                "Each domain needs two or more images to train on and to validate on, and {}, {} train while {}, {} "
+                "validate. Add more, or give each folder a train/ and a val/.".format(*counts)
+            )
+    return dataset if data["extra"] is None else _with_extra(dataset, data, needs, _declared(data))
 
 
 def _extra_source(files: FolderSource, dataset: Dataset, needs: str, declared: Declared) -> Source:

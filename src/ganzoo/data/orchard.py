@@ -5,6 +5,7 @@ from hashlib import sha256
 import numpy as np
 from PIL import Image
 
+from ganzoo.data.domains import Domains
 from ganzoo.data.labelled import Labelled
 from ganzoo.data.legend import Legend
 from ganzoo.data.provenance import Identity
@@ -114,6 +115,14 @@ class Orchard(Labelled):
 
     def read_map(self, index: int, resolution: int) -> Image.Image:
         return self._draw(index, resolution)[1]
+
+    def domains(self) -> Domains:
+        """Fresh fruit, and spoiled."""
+        spoiled = [np.isin(self.read_map(index, 32), LEGEND.defects).any() for index in range(len(self.names))]
+        members = ([index for index, own in enumerate(spoiled) if own == wanted] for wanted in (False, True))
+        return Domains(
+            self.title, ["fresh", "spoiled"], [(self, own, [self.splits[i] for i in own]) for own in members]
+        )
 
     def identity(self, index: int) -> Identity:
         return sha256(f"orchard {self.seed} {index}".encode()).digest()[:8], []

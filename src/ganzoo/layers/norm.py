@@ -49,3 +49,35 @@ def refitting(network: nn.Module) -> Iterator[None]:
         for layer, momentum in zip(layers, momenta, strict=True):
             layer.momentum = momentum
             layer.eval()
+
+
+class InstanceNorm(nn.Module):
+    """It leaves channels-last and comes back, which on a CPU is up to ten times as fast as torch's kernel for that."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return nn.functional.group_norm(x.contiguous(), x.shape[1]).contiguous(memory_format=torch.channels_last)
+
+
+class LayerInstanceNorm(nn.Module):
+    """γ·(ρ·IN(x) + (1 - ρ)·LN(x)) + β (Kim et al. 2020). If it is `adaptive`, it is given γ and β with each pass.
+
+    Both norms are affine in x, so their statistics are mixed, and the map itself is touched once.
+    """
+
+    def __init__(self, channels: int, adaptive: bool) -> None:
+        super().__init__()
+        self.rho = nn.Parameter(torch.full((channels,), 0.9 * adaptive))
+        if not adaptive:
+            self.gain, self.shift = nn.Parameter(torch.ones(channels)), nn.Parameter(torch.zeros(channels))
+
+    def forward(self, x: Tensor, affine: tuple[Tensor, Tensor] | None = None) -> Tensor:
+        gain, shift = affine or (self.gain, self.shift)
+        exact = x.to(self.rho.dtype)
+        mean = exact.mean((2, 3))  # (B, C)
+        variance = (exact.square().mean((2, 3)) - mean.square()).clamp_min(0)
+        whole = mean.mean(1, keepdim=True)
+        own = self.rho * (variance + 1e-5).rsqrt()
+        shared = (1 - self.rho) * ((variance + (mean - whole).square()).mean(1, keepdim=True) + 1e-5).rsqrt()
+        parts = shift - gain * (own * mean + shared * whole), gain * (own + shared)
+        offset, scale = (part.to(x.dtype)[:, :, None, None] for part in parts)
+        return torch.addcmul(offset, x, scale)

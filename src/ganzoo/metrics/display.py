@@ -8,6 +8,7 @@ from ganzoo.metrics.result import Result
 MEANINGS = {
     "fid": "lower is better",
     "kid": "lower is better; the one to trust on small sets",
+    "kid_untranslated": "that of the photos as they were: the one to beat",
     "precision": "share of samples that lie among the real images",
     "recall": "share of real images that lie among the samples",
     "density": "like precision; 1 is as dense as the real images",
@@ -52,7 +53,9 @@ def protocol_line(protocol: dict[str, Any]) -> str:
 def show(result: Result) -> None:
     scores, protocol = result.scores, result.protocol
     names = [name for kind in MEANINGS for name in scores if name.partition("/")[0] == kind]
-    table(["score", "value", ""], ([name, f"{scores[name]:.4g}", MEANINGS.get(name, "")] for name in names))
+    errors = {name: f" ± {1.96 * error:.2g}" for name, error in result.errors.items()}
+    rows = ([name, f"{scores[name]:.4g}{errors.get(name, '')}", MEANINGS.get(name, "")] for name in names)
+    table(["score", "value ± 95%", ""], rows)
     say(f"Protocol: {protocol_line(protocol)}.")
     if "network" in protocol:
         if protocol["comparable_with_published"]:

@@ -31,19 +31,24 @@ def fid(real: Tensor, fake: Tensor) -> float:
     return max(0.0, float((real.mean(0) - fake.mean(0)).square().sum() + spread))
 
 
-def kid(real: Tensor, fake: Tensor) -> float:
-    """The unbiased squared MMD over all pairs, which is what the usual average over random subsets tends to."""
+def kid(real: Tensor, fake: Tensor) -> tuple[float, float]:
+    """The unbiased squared MMD over all pairs, which is what the usual average over random subsets tends to.
+
+    Its standard error is the jackknife's over the fakes, with the real images taken as given.
+    """
 
     def kernel(dots: Tensor) -> Tensor:
-        return (dots / real.shape[1] + 1).pow_(3).sum()
+        return (dots / real.shape[1] + 1).pow_(3)
 
-    def across(a: Tensor, b: Tensor) -> float:
-        return sum(float(kernel(block)) for _, block in products(a, b))
+    def across(a: Tensor, b: Tensor) -> Tensor:
+        return torch.cat([kernel(block).sum(1) for _, block in products(a, b)])
 
-    def within(a: Tensor) -> float:
-        return (across(a, a) - float(kernel(a.square().sum(1)))) / (len(a) * (len(a) - 1))
+    def within(a: Tensor) -> Tensor:
+        return (across(a, a) - kernel(a.square().sum(1))) / (len(a) - 1)
 
-    return within(real) + within(fake) - 2 * across(real, fake) / (len(real) * len(fake))
+    count, among, to_real = len(fake), within(fake), across(fake, real) / len(real)
+    pulls = among * (count - 1) / max(count - 2, 1) - to_real
+    return float(within(real).mean() + among.mean() - 2 * to_real.mean()), float(2 * pulls.std() / count**0.5)
 
 
 def inception_score(logits: Tensor) -> float:

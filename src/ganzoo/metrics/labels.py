@@ -1,13 +1,14 @@
 """Scores of label maps and of boxes, through torchmetrics. On several ranks, each gives its own share of the images."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, distributed
-from torchmetrics.classification import MulticlassConfusionMatrix
 from torchmetrics.detection import MeanAveragePrecision
+from torchmetrics.functional.classification import multiclass_confusion_matrix
 
 from ganzoo import ranks
 from ganzoo.batch import IGNORED, VOID
@@ -22,27 +23,35 @@ def gathered(own: list[Any]) -> list[Any]:
 
 
 class Overlap:
-    """One confusion matrix over a whole set. Void pixels do not count."""
+    """Pixel counts, pooled over a whole set. Void pixels do not count."""
 
     def __init__(self, names: list[str]) -> None:
         self.names = names
-        options = {"ignore_index": VOID, "validate_args": False, "sync_on_compute": False}
-        self.metric = MulticlassConfusionMatrix(len(names), **options)  # type: ignore[arg-type]
+        self.counts: list[Tensor] = []  # for each image and label: right, wrongly given and missed pixels
 
     def update(self, found: Tensor, wanted: Tensor) -> None:
-        self.metric.update(found.long().cpu(), wanted.long().cpu())
+        for pair in zip(found.long().cpu(), wanted.long().cpu(), strict=True):
+            matrix = multiclass_confusion_matrix(*pair, len(self.names), ignore_index=VOID, validate_args=False)
+            self.counts.append(
+                torch.stack([matrix.diag(), matrix.sum(0) - matrix.diag(), matrix.sum(1) - matrix.diag()])
+            )
+
+    def measured(self) -> Callable[[np.ndarray | slice], dict[str, float]]:
+        """What scores the images at some places, among those of all ranks. Labels that they lack are left out."""
+        counts = torch.stack([*gathered(self.counts), torch.zeros(3, len(self.names))]).double()
+
+        def scores(places: np.ndarray | slice) -> dict[str, float]:
+            right, wrong, missed = counts[places].sum(0)
+            each, true = right / (right + wrong + missed), right + missed
+            if not true.any():
+                return {}
+            ious = {f"iou/{name}": float(iou) for name, iou, n in zip(self.names, each, true, strict=True) if n}
+            return {"miou": float(each[true > 0].mean()), "pixel_accuracy": float(right.sum() / true.sum()), **ious}
+
+        return scores
 
     def scores(self) -> dict[str, float]:
-        """Labels that the true maps lack are left out of the mean. With no labelled pixel there are no scores."""
-        matrix = torch.stack(gathered([self.metric.confmat])).sum(0).double()
-        right, true = matrix.diag(), matrix.sum(1)
-        each = right / (true + matrix.sum(0) - right)
-        ious = {f"iou/{name}": float(iou) for name, iou, pixels in zip(self.names, each, true, strict=True) if pixels}
-        return (
-            {"miou": float(each[true > 0].mean()), "pixel_accuracy": float(right.sum() / true.sum()), **ious}
-            if ious
-            else {}
-        )
+        return self.measured()(slice(None))
 
 
 def average_precision(found: list[dict[str, Tensor]], wanted: list[Tensor], names: list[str]) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """Scores with their protocol. Quick to import."""
 
 from dataclasses import dataclass, field
+from statistics import pvariance
 from typing import Any
 
 COLLAPSED_BELOW = 0.4  # of spread
@@ -8,10 +9,21 @@ MAIN_SCORES = {"kid": ("KID", 1), "map": ("mAP", -1), "miou": ("mIoU", -1)}  # t
 LABEL_SCORES = ("miou", "iou", "pixel_accuracy", "map", "edit_miou", "edit_accuracy")  # these use no feature network
 
 
+def jackknife(without: list[float]) -> float:
+    """The standard error of a score, from its values without each of some equal parts of its images."""
+    return ((len(without) - 1) * pvariance(without)) ** 0.5
+
+
 @dataclass
 class Result:
     scores: dict[str, float] = field(default_factory=dict)
     protocol: dict[str, Any] = field(default_factory=dict)
+    errors: dict[str, float] = field(default_factory=dict)  # standard errors from the finite number of images
+    folds: dict[str, list[float]] = field(default_factory=dict)  # scores without each part of the validation images
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "Result":
+        return cls(*(saved.get(key) or {} for key in ("scores", "protocol", "errors", "folds")))
 
     @property
     def main(self) -> str | None:
@@ -47,4 +59,5 @@ class Result:
         return {f"{prefix}{groups[name]}/{name}": value for name, value in self.scores.items()}
 
     def as_dict(self) -> dict[str, Any]:
-        return {"scores": self.scores, "protocol": self.protocol, "flags": self.flags}
+        folds = {"folds": self.folds} if self.folds else {}
+        return {"scores": self.scores, "protocol": self.protocol, "flags": self.flags, "errors": self.errors, **folds}

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from filelock import FileLock
 from torch import Tensor
+from torch.nn import functional as F
 from torchmetrics.utilities.distributed import gather_all_tensors
 
 from ganzoo import ranks
@@ -20,11 +21,13 @@ from ganzoo.draws import stream
 from ganzoo.errors import UserError
 from ganzoo.files import atomic
 from ganzoo.layers.precision import no_autocast
-from ganzoo.metrics.distances import inception_score
+from ganzoo.metrics.distances import fid, inception_score
 from ganzoo.metrics.features import FeatureNetwork
-from ganzoo.metrics.result import Result
+from ganzoo.metrics.result import Result, jackknife
 from ganzoo.metrics.scores import ImageScores
 from ganzoo.paths import cache_home
+
+MOST_JACKKNIFED = 1000
 
 
 def pick(count: int, most: int | None) -> np.ndarray:
@@ -77,15 +80,30 @@ class Scorer:
             np.save(file, features.numpy())
         return features
 
-    def seconds_per_image(self) -> float:
-        """A guess at what scoring costs on this rank, from a short trial."""
+    def ready(self, device: torch.device) -> float:
+        """Extract the real features on `device`. Returns a guess, from a short trial, at a sample's cost in seconds."""
+        self.device = device
+        self.real  # noqa: B018
         trial = self.reference.take(self.chosen[:8])
         self.network([trial], self.device)  # the first pass also sets kernels up
         started = time.monotonic()
         self.network([trial], self.device)
         return (time.monotonic() - started) / len(trial) / ranks.world_size()
 
-    def __call__(self, fakes: Iterable[Tensor]) -> Result:
+    def nearest(self, images: Tensor, count: int) -> Tensor:
+        """The reference images (N, count, C, H, W) that lie nearest to each of `images`, by cosine. On one rank."""
+        likeness = F.normalize(self.network([images], self.device)) @ F.normalize(self.real).T
+        places = likeness.float().topk(min(count, len(self.real))).indices
+        return self.reference.take(self.chosen[places.flatten().numpy()]).unflatten(0, places.shape)
+
+    def _fid_error(self, features: Tensor) -> float:
+        """The jackknife's standard error over ten parts of the samples. Past 1,000 of them it is scaled from those."""
+        real, fake = self.real[:MOST_JACKKNIFED].double(), features[:MOST_JACKKNIFED].double()
+        folds = torch.arange(len(fake)) % min(10, len(fake))
+        without = [fid(real, fake[folds != fold]) for fold in folds.unique()] if len(fake) > 2 else [0.0]
+        return jackknife(without) * (len(fake) / len(features)) ** 0.5
+
+    def __call__(self, fakes: Iterable[Tensor], final: bool = False) -> Result:
         """`fakes` are batches of uint8 images at the reference's resolution."""
         real = self.real
         features = self._joined(self.network(fakes, self.device))
@@ -99,4 +117,8 @@ class Scorer:
                 scores["inception_score"] = inception_score(self.network.classify(features).double())
         published = {"comparable_with_published": self.network.protocol["metrics"] == "fid2015"}
         counts = {"fake_count": len(features), **reference_protocol(self.reference, len(real))}
-        return Result(scores, {**self.network.protocol, **counts, **published})
+        errors = {"kid": scores.pop("kid_error")}
+        if final:
+            errors["fid"] = self._fid_error(features)
+            errors["mifid"] = errors["fid"] * scores["mifid"] / max(scores["fid"], 1e-9)
+        return Result(scores, {**self.network.protocol, **counts, **published}, errors)

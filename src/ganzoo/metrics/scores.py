@@ -29,10 +29,11 @@ class ImageScores(Metric):
     def compute(self) -> dict[str, Tensor]:
         device = self.device if self.device.type == "cuda" else torch.device("cpu")  # Apple's GPU has no float64
         real, fake = (features.to(device).double() for features in (self.real, dim_zero_cat(self.fake)))
-        near, frechet = memorization(real, fake), fid(real, fake)
+        near, frechet, (kernel, error) = memorization(real, fake), fid(real, fake), kid(real, fake)
         scores = {
             "fid": frechet,
-            "kid": kid(real, fake),
+            "kid": kernel,
+            "kid_error": error,
             **manifold_scores(real, fake),
             "spread": spread(real, fake),
             "mifid": near.mifid(frechet),

@@ -16,12 +16,16 @@ from ganzoo.draws import Draws
 from ganzoo.errors import UserError
 from ganzoo.layers.norm import running_statistics
 from ganzoo.layers.precision import no_autocast
+from ganzoo.layers.scheduled import Scheduled
+from ganzoo.layers.tiles import resized, scaled_size
 from ganzoo.layers.weights import track_spectral_norms
 from ganzoo.models.average import Average
 from ganzoo.models.intake import Intake
+from ganzoo.networks.perceptual import Frozen
 from ganzoo.objectives.term import Term
 
 FORMAT_VERSION = 1
+USUAL_SCHEDULE = 10_000  # steps, under a plain Trainer that has no end
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Phase:
     betas: tuple[float, float]
     repeats: int = 1  # updates per step, each on a batch of its own
     decay: float = 0.0  # of the weights, decoupled
+    every: int = 1  # it runs on one step in this many
 
 
 class ZooModule(pl.LightningModule):
@@ -42,7 +47,7 @@ class ZooModule(pl.LightningModule):
     expects one backward pass through all parameters, which no phase makes.
     """
 
-    needs = "images"  # or maps, or boxes: what its batches must hold
+    needs = "images"  # or maps, boxes or domains: what its batches must hold
 
     def __init__(
         self,
@@ -68,6 +73,7 @@ class ZooModule(pl.LightningModule):
         self.seed = 0
         self.accumulate = 1
         self.schedule_steps: int | None = None
+        self.clock = 0.0  # the share of a budget in minutes that is spent; it stands in until there is a schedule
         self.logs_to_trainer = True
         self.optimizer_state: dict[str, dict[str, Tensor]] = {}  # by parameter name; where the optimisers start
 
@@ -75,6 +81,8 @@ class ZooModule(pl.LightningModule):
         self.seen = torch.empty(0, dtype=torch.int64)  # fingerprints of the photos that it has been trained on
         self.latest: dict[str, Tensor] = {}  # the last step's losses and statistics
         self.skipped = torch.zeros(())  # how many steps in a row have had an update that was not finite
+        self.progress = 0.0  # through the schedule, at the last step
+        self._scheduled = [module for module in self.modules() if isinstance(module, Scheduled)]
         self._settled_at: int | None = None
         self._waiting: list[Batch] = []
 
@@ -84,9 +92,19 @@ class ZooModule(pl.LightningModule):
 
     def fetch(self) -> None:
         """Load whatever training needs and checkpoints do not hold."""
-        for term in self.terms.values():
-            assert isinstance(term, Term)
-            term.fetch()
+        for module in self.modules():
+            if isinstance(module, Frozen):
+                module.fetch()
+
+    def after_update(self) -> dict[str, Tensor]:
+        """Advance any running state. Returns values to log."""
+        terms = (term for term in self.terms.values() if isinstance(term, Term))
+        return {key: value for term in terms for key, value in term.after_update().items()}
+
+    def _set_progress(self, progress: float) -> None:
+        self.progress = progress
+        for module in self._scheduled:
+            module.progress = progress
 
     def refit_average(self) -> None:
         """Make whatever statistics the averaged networks hold fit their weights."""
@@ -108,6 +126,13 @@ class ZooModule(pl.LightningModule):
         with torch.no_grad(), no_autocast(self.device):
             yield
 
+    def scaled(self, images: Tensor) -> Tensor:
+        """On the device, at the scale of training. uint8 images are shrunk first, as they may be very large."""
+        size = scaled_size(images.shape[-2], images.shape[-1], self.resolution, self.spec["fit"])
+        if images.dtype == torch.uint8 and images.ndim == 4:
+            images = resized(images.cpu(), size)
+        return resized(self.intake.signed(images.to(self.device)), size).contiguous(memory_format=torch.channels_last)
+
     def setup(self, stage: str) -> None:
         self.train()  # Lightning leaves a loaded model in eval mode
         if self.trainer.precision not in ("32-true", "bf16-mixed"):
@@ -115,6 +140,12 @@ class ZooModule(pl.LightningModule):
         if self.trainer.world_size > 1 and self.trainer.strategy.root_device.type == "cuda":
             for network in self.networks.values():
                 nn.SyncBatchNorm.convert_sync_batchnorm(network)  # in place, below the top module
+
+    def on_train_start(self) -> None:
+        if self.logs_to_trainer and self.schedule_steps is None:  # a plain Trainer's length is the schedule
+            steps, batches = self.trainer.max_steps, self.trainer.estimated_stepping_batches
+            known = steps if steps > 0 else batches / self.batches_per_step
+            self.schedule_steps = max(1, round(known)) if 0 < known < USUAL_SCHEDULE * 1000 else USUAL_SCHEDULE
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
         self._trained = [
@@ -150,10 +181,12 @@ class ZooModule(pl.LightningModule):
         optimizers = optimizers if isinstance(optimizers, list) else [optimizers]
 
         self.latest = {}
+        self._set_progress(self.clock if self.schedule_steps is None else self.steps / self.schedule_steps)
         failures = [
             self._update(index, optimizers[index], repeat, part)
             for index, phase in enumerate(self.phases)
             for repeat, part in enumerate(batches[-phase.repeats :])
+            if self.steps % phase.every == 0
         ]
         self.skipped = (self.skipped + 1) * torch.stack(failures).amax()
         self.steps += 1
@@ -197,9 +230,7 @@ class ZooModule(pl.LightningModule):
             for name in phase.rates:
                 track_spectral_norms(self.networks[name])
             self.latest |= totals
-            for term in self.terms.values():
-                assert isinstance(term, Term)
-                self.latest = term.after_update() | self.latest  # the first update's, which saw real images too
+            self.latest = self.after_update() | self.latest  # the first update's, which saw real images too
         return failed
 
     def _rate_factor(self) -> float:
@@ -214,8 +245,9 @@ class ZooModule(pl.LightningModule):
         self.settle()
         checkpoint["state_dict"] = self.state_dict()
         checkpoint["ganzoo"] = {"format": FORMAT_VERSION, "spec": self.spec, "steps": self.steps}
-        checkpoint["seen"] = self.seen
+        checkpoint["seen"], checkpoint["progress"] = self.seen, self.progress
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.steps = self._settled_at = checkpoint["ganzoo"]["steps"]
-        self.seen = checkpoint.get("seen", self.seen)
+        self.seen = checkpoint["seen"]
+        self._set_progress(checkpoint["progress"])

@@ -1,6 +1,7 @@
 """Makes a model from its spec: the resolved `model` section of the config, plus the facts about its data."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -8,107 +9,162 @@ from torch import nn
 
 from ganzoo.errors import UserError, check_choice
 from ganzoo.layers.norm import batch_norms
+from ganzoo.layers.style import MinibatchDeviation
 from ganzoo.layers.weights import INITS
 from ganzoo.models.average import Ema
 from ganzoo.models.base import Phase, ZooModule
-from ganzoo.models.game import Game
 from ganzoo.models.gan import GAN
 from ganzoo.models.painter import Painter
-from ganzoo.models.parts import PAINTERS, Parts, Settings, construct
+from ganzoo.models.parts import PAINTERS, TRANSLATORS, Parts, Settings, construct
 from ganzoo.models.supervised import Detector, Segmenter
+from ganzoo.models.translator import Translator
 from ganzoo.networks.prior import Prior
+from ganzoo.objectives.adaptive import Ada, LeCam
 from ganzoo.objectives.consistency import Consistency, LatentConsistency
 from ganzoo.objectives.diffaugment import DiffAugment
 from ganzoo.objectives.losses import LOSSES
-from ganzoo.objectives.painting import Divergence, FeatureMatching, Perceptual
-from ganzoo.objectives.penalties import R1, GradientPenalty, Orthogonal
-from ganzoo.objectives.quantization import FeatureQuantization
+from ganzoo.objectives.painting import Divergence, FeatureMatching
+from ganzoo.objectives.penalties import R1, R2, GradientPenalty, Orthogonal, PathLength
+from ganzoo.objectives.quantization import FeatureQuantization, GeneratorQuantization
+from ganzoo.objectives.rebuilding import CodeAdversarial, Perceptual, RebuiltAdversarial, SelfSupervision
 from ganzoo.objectives.round import Players
 from ganzoo.objectives.term import Adversarial, Term
+from ganzoo.objectives.translating import Activation, CodeEnergy, Cycle, Identity
 
 ATTACHMENTS: dict[str, Callable[..., object]] = {
     "gp": GradientPenalty,
     "r1": R1,
+    "r2": R2,
+    "pl": PathLength,
     "ortho": Orthogonal,
     "cr": Consistency,
     "bcr": partial(Consistency, balanced=True),
     "zcr": LatentConsistency,
+    "lecam": LeCam,
     "fq": FeatureQuantization,
+    "gfq": GeneratorQuantization,
     "diffaug": DiffAugment,
+    "ada": Ada,
     "ema": Ema,
 }
+# A model has each of these terms whose name is a section of its config, with a weight above 0.
+TERMS: dict[str, Callable[..., Term]] = {
+    "rebuilt": RebuiltAdversarial,
+    "matching": FeatureMatching,
+    "kl": Divergence,
+    "codes": CodeAdversarial,
+    "perceptual": Perceptual,
+    "decoders": SelfSupervision,
+    "cycle": Cycle,
+    "identity": Identity,
+    "energy": CodeEnergy,
+    "cam": Activation,
+}
+PER_SAMPLE = {"gp", "r1", "r2"}
 
 
-def _attachments(spec: Settings, discriminator: nn.Module | None = None) -> Settings:
-    tap_channels = getattr(getattr(discriminator, "trunk", discriminator), "tap_channels", None)
-    if "fq" in spec["attached"] and tap_channels is None:
-        raise UserError("fq needs a discriminator that has `tap_channels` and takes a `tap`. Add them, or drop=fq.")
+def _ema(spec: Settings) -> Ema | None:
+    return construct("ema", Ema, spec["ema"], {}) if "ema" in spec["attached"] else None
+
+
+def _judge(spec: Settings, parts: Parts, **changes: object) -> nn.Module | None:
+    if "discriminator" not in spec:
+        return None
+    settings = spec["discriminator"] | changes
+    if (penalised := PER_SAMPLE & set(spec["attached"])) and settings.get("norm") == "batch":
+        settings["norm"] = "layer"  # BatchNorm mixes samples
+    judge = parts.discriminator(settings, spec.get("joint"))
+    if penalised and batch_norms(judge):
+        raise UserError(f"{min(penalised)} is per sample, but this discriminator has BatchNorm. Use GroupNorm in it.")
+    return judge
+
+
+def _side(
+    spec: Settings, generator: nn.Module, judge: nn.Module | None, encoder: nn.Module | None = None
+) -> tuple[Players, dict[str, Term]]:
+    """The players, and their terms in the order in which they are computed."""
+    facts: Settings = {"generator": generator}
+    terms: dict[str, Term] = {}
+    if judge is not None:
+        check_choice("model.loss", spec["loss"], LOSSES)
+        loss, tap_channels = LOSSES[spec["loss"]], getattr(getattr(judge, "trunk", judge), "tap_channels", None)
+        if "fq" in spec["attached"] and tap_channels is None:
+            raise UserError("fq needs a discriminator that has `tap_channels` and takes a `tap`. Add them, or drop=fq.")
+        facts |= {"tap_channels": tap_channels, "loss": loss, "boundary": loss.boundary}
+        facts["scales"] = spec["discriminator"].get("scales", 1)
+        terms["adversarial"] = Adversarial(loss, spec["loss_weight"])
+    wanted = [name for name in TERMS if name in spec and (spec[name]["weight"] or judge is None)]
+    terms |= {name: construct(name, TERMS[name], spec[name], facts) for name in wanted}
     for name in spec["attached"]:
         check_choice("add", name, ATTACHMENTS)
-    facts = {"tap_channels": tap_channels}
-    return {name: construct(name, ATTACHMENTS[name], spec[name], facts) for name in spec["attached"]}
+    attached = {name: construct(name, ATTACHMENTS[name], spec[name], facts) for name in spec["attached"]}
+    mixes = judge and (batch_norms(judge) or any(isinstance(part, MinibatchDeviation) for part in judge.modules()))
+    players = Players(
+        generator,
+        judge,
+        encoder,
+        Prior(**spec.get("latent", {"size": 0, "kind": "normal"})),
+        augment=attached.get("ada", attached.get("diffaug")),
+        quantization=attached.get("fq"),
+        separable=not mixes,
+        joint="joint" in spec,
+        watched="fake" if "matching" in terms else "real" if "decoders" in terms else None,
+        watches_generator="gfq" in attached,
+    )
+    return players, terms | {name: part for name, part in attached.items() if isinstance(part, Term)}
 
 
-def _game(
-    kind: type[Game],
-    spec: Settings,
-    generator: nn.Module,
-    discriminator: nn.Module | None,
-    encoder: nn.Module | None,
-    own_terms: dict[str, Term],
-) -> Game:
-    penalised, separable = {"gp", "r1"} & set(spec["attached"]), discriminator is None or not batch_norms(discriminator)
-    if penalised and not separable:
-        raise UserError(f"{min(penalised)} is per sample, but this discriminator has BatchNorm. Use GroupNorm in it.")
-    attached = _attachments(spec, discriminator)
-    prior = Prior(**spec["latent"])
-    players = Players(generator, discriminator, encoder, prior, attached.get("diffaug"), attached.get("fq"), separable)
-    rates, betas = spec["lr"], (float(spec["betas"][0]), float(spec["betas"][1]))
-    makers = ["generator"] if encoder is None else ["generator", "encoder"]
-    phases = [Phase("g", {name: rates[name] for name in makers}, betas)]
-    terms = own_terms | {name: part for name, part in attached.items() if isinstance(part, Term)}
-    if discriminator is not None:
-        check_choice("model.loss", spec["loss"], LOSSES)
-        phases.insert(0, Phase("d", {"discriminator": rates["discriminator"]}, betas, spec["d_steps"]))
-        terms = {"adversarial": Adversarial(LOSSES[spec["loss"]]), **terms}
-    return kind(spec, players, terms, phases, ema=attached.get("ema"), shared_pass=spec.get("shared_pass", False))
+def _phases(spec: Settings, players: Players) -> list[Phase]:
+    def rates(*names: str) -> dict[str, float]:
+        return {name: spec["lr"][name] for name in names if getattr(players, name) is not None}
+
+    betas, decay = (float(spec["betas"][0]), float(spec["betas"][1])), spec.get("weight_decay", 0.0)
+    making = Phase("g", rates("generator", "encoder"), betas, decay=decay)
+    if not (judges := rates("discriminator", "critic")):
+        return [making]
+    return [Phase("d", judges, betas, spec["d_steps"], decay, spec["d_every"]), making]
 
 
-def _gan(spec: Settings, parts: Parts) -> Game:
-    judge = spec["discriminator"]
-    if {"gp", "r1"} & set(spec["attached"]) and judge.get("norm") == "batch":
-        judge = judge | {"norm": "layer"}  # these penalties are per sample, and BatchNorm mixes samples
-    generator, discriminator = parts.generator(spec["generator"]), parts.discriminator(judge, spec.get("joint"))
-    return _game(GAN, spec, generator, discriminator, parts.encoder(spec["encoder"]) if "encoder" in spec else None, {})
+def _options(spec: Settings) -> Settings:
+    return {"ema": _ema(spec), "shared_pass": spec.get("shared_pass", False)}
 
 
-def _painter(spec: Settings, parts: Parts) -> Game:
+def _gan(spec: Settings, parts: Parts) -> GAN:
+    generator, judge = parts.generator(spec["generator"]), _judge(spec, parts)
+    players, terms = _side(spec, generator, judge, parts.encoder(spec["encoder"]) if "encoder" in spec else None)
+    if "critic" in spec:
+        players = replace(players, critic=parts.critic(spec["critic"]))
+    return GAN(spec, players, terms, _phases(spec, players), **_options(spec))
+
+
+def _painter(spec: Settings, parts: Parts) -> Painter:
     parts.facts |= {"labels": len(spec["classes"]) + 1, "styled": "encoder" in spec, "spade": spec.get("spade", True)}
     plain = {"attention": None} if spec.get("ylg") is False else {}
-    generator, discriminator, encoder = parts.generator(spec["generator"] | plain, PAINTERS), None, None
-    terms: dict[str, Term] = {}
-    if "discriminator" in spec:
-        discriminator = parts.patch_discriminator(spec["discriminator"] | plain)
-        terms["matching"] = FeatureMatching(spec["matching"]["weight"], spec["discriminator"]["scales"])
-    if "encoder" in spec:
-        encoder = parts.encoder(spec["encoder"] | {"stochastic": True})
-        terms["kl"] = Divergence(spec["kl"]["weight"])
-    terms["perceptual"] = construct("perceptual", Perceptual, spec["perceptual"], {})
-    weighty = {name: term for name, term in terms.items() if spec[name]["weight"] or discriminator is None}
-    return _game(Painter, spec, generator, discriminator, encoder, weighty)
+    generator, judge = parts.generator(spec["generator"] | plain, PAINTERS), _judge(spec, parts, **plain)
+    encoder = parts.encoder(spec["encoder"] | {"stochastic": True}) if "encoder" in spec else None
+    players, terms = _side(spec, generator, judge, encoder)
+    return Painter(spec, players, terms, _phases(spec, players), **_options(spec))
+
+
+def _translator(spec: Settings, parts: Parts) -> Translator:
+    parts.facts |= {"labels": 0, "classes": 0}
+    generator = parts.generator(spec["generator"], TRANSLATORS)
+    sides = [_side(spec, generator, _judge(spec, parts)) for _ in range(2)]
+    return Translator(spec, sides, _phases(spec, sides[0][0]), **_options(spec))
 
 
 def _segmenter(spec: Settings, parts: Parts) -> Segmenter:
-    return Segmenter(spec, parts.unet(spec["backbone"], spec["decoder"]), _attachments(spec).get("ema"))
+    return Segmenter(spec, parts.unet(spec["backbone"], spec["decoder"]), _ema(spec))
 
 
 def _detector(spec: Settings, parts: Parts) -> Detector:
-    return Detector(spec, parts.ssd(spec["backbone"], spec["neck"], spec["box_sizes"]), _attachments(spec).get("ema"))
+    return Detector(spec, parts.ssd(spec["backbone"], spec["neck"], spec["box_sizes"]), _ema(spec))
 
 
 FAMILIES: dict[str, Callable[[Settings, Parts], ZooModule]] = {
     "gan": _gan,
     "paint": _painter,
+    "translate": _translator,
     "segment": _segmenter,
     "detect": _detector,
 }
@@ -127,6 +183,7 @@ def build(spec: Settings, seed: int = 0, trust: Collection[str] | None = None, f
         "classes": len(spec["classes"]),
         "fresh": fresh,
     }
+    facts |= {"growing": spec.get("growing")}
     facts |= {"latent": spec["latent"]["size"]} if "latent" in spec else {}
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)

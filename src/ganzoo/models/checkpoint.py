@@ -1,10 +1,12 @@
 """Checkpoints: tensors and plain values only, so that opening one runs no code."""
 
+import json
 import pickle
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+import safetensors.torch
 import torch
 
 from ganzoo.errors import UserError
@@ -13,6 +15,7 @@ from ganzoo.models.base import FORMAT_VERSION, ZooModule
 from ganzoo.models.build import build
 
 Checkpoint = dict[str, Any]
+TRAINING_ONLY = ("networks.", "terms.")
 
 
 def save(model: ZooModule, path: Path, **extra: object) -> None:
@@ -27,10 +30,32 @@ def save(model: ZooModule, path: Path, **extra: object) -> None:
             raise
 
 
+def save_inference(model: ZooModule, path: Path) -> None:
+    """As safetensors, without the networks and state that only training needs, and without local paths."""
+    checkpoint: Checkpoint = {}
+    model.on_save_checkpoint(checkpoint)
+    state = checkpoint.pop("state_dict") | {"seen": checkpoint.pop("seen")}
+    tensors = {name: own.contiguous() for name, own in state.items() if not name.startswith(TRAINING_ONLY)}
+    files = {
+        key: own | {"weights": None} for key, own in model.spec.items() if isinstance(own, dict) and "weights" in own
+    }
+    checkpoint["ganzoo"]["spec"] = model.spec | files
+    with atomic(path) as file:
+        file.write(safetensors.torch.save(tensors, {"ganzoo": json.dumps(checkpoint)}))
+
+
+def _read_inference(path: Path) -> Checkpoint:
+    with safetensors.safe_open(path, "pt") as file:
+        header = (file.metadata() or {}).get("ganzoo", "{}")
+    state = safetensors.torch.load_file(path)
+    return json.loads(header) | {"seen": state.pop("seen", None), "state_dict": state, "inference": True}
+
+
 def read(path: Path) -> Checkpoint:
+    exported = path.suffix == ".safetensors"
     with path.open("rb") as file:
         try:
-            checkpoint = torch.load(file, map_location="cpu", weights_only=True)
+            checkpoint = _read_inference(path) if exported else torch.load(file, map_location="cpu", weights_only=True)
         except pickle.UnpicklingError:
             raise UserError(f"{path} is not a ganzoo checkpoint: it holds more than tensors and values.") from None
         except Exception:  # a damaged file fails in as many ways as there are parsers under torch.load
@@ -48,7 +73,11 @@ def restore(checkpoint: Checkpoint, trust: Collection[str] = ()) -> ZooModule:
         model = build(
             checkpoint["ganzoo"]["spec"], trust=[trust] if isinstance(trust, str) else list(trust), fresh=False
         )
-        model.load_state_dict(checkpoint["state_dict"])
+        state = checkpoint["state_dict"]
+        if checkpoint.get("inference"):
+            own = {name: tensor for name, tensor in model.state_dict().items() if name.startswith(TRAINING_ONLY)}
+            state = {name: state.get(name.replace("networks.", "average.", 1), x) for name, x in own.items()} | state
+        model.load_state_dict(state)
         model.on_load_checkpoint(checkpoint)
     except (KeyError, TypeError, RuntimeError) as error:
         raise UserError(f"The checkpoint does not fit the model that it describes: {str(error)[:300]}") from None
@@ -67,5 +96,5 @@ def copy_weights(checkpoint: Checkpoint, model: ZooModule) -> list[str]:
         if source is not None and source.shape == tensor.shape:
             taken[name] = source
     model.load_state_dict(taken, strict=False)
-    model.seen = checkpoint.get("seen", model.seen)
+    model.seen = checkpoint["seen"]
     return [name for name in own if name not in taken and name.startswith("networks.")]

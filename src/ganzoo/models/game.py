@@ -14,6 +14,15 @@ from ganzoo.objectives.round import Players, Proposal, Round
 from ganzoo.objectives.term import Term
 
 
+def term_values(terms: nn.Module, this: Round) -> dict[str, Tensor]:
+    """Those of the children of `terms` that have a part in this update."""
+    values = {}
+    for name, term in terms.named_children():
+        assert isinstance(term, Term)
+        values[name] = term.discriminator(this) if this.detach else term.generator(this)
+    return {name: value for name, value in values.items() if value is not None}
+
+
 class Game(ZooModule):
     """The discriminator's updates, then one of the generator and the encoder together.
 
@@ -33,8 +42,8 @@ class Game(ZooModule):
     ) -> None:
         makers = {"generator": players.generator} | ({} if players.encoder is None else {"encoder": players.encoder})
         networks: dict[str, nn.Module] = dict(makers)
-        if players.discriminator is not None:
-            networks["discriminator"] = players.discriminator
+        judges = {"discriminator": players.discriminator, "critic": players.critic}
+        networks |= {name: network for name, network in judges.items() if network is not None}
         super().__init__(spec, networks, terms, phases, Average(makers, ema))
         self.players, self.shared_pass = players, shared_pass
         self.has_encoder = players.encoder is not None
@@ -58,9 +67,7 @@ class Game(ZooModule):
         keep = shared and judging and self.accumulate == 1  # keeping all micro-batches' graphs would save no memory
         proposal = self._shared or self.propose(batch, draws.within("shared") if shared else own, keep or not judging)
         self._shared = proposal if keep else None
-        this = Round(proposal, own, detach=judging)
-        values = {}
-        for name, term in self.terms.items():
-            assert isinstance(term, Term)
-            values[name] = term.discriminator(this) if judging else term.generator(this)
-        return {name: value for name, value in values.items() if value is not None}
+        return self.values(proposal, own, judging)
+
+    def values(self, proposal: Proposal, draws: Draws, judging: bool) -> dict[str, Tensor]:
+        return term_values(self.terms, Round(proposal, draws, detach=judging))

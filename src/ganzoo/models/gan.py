@@ -9,26 +9,39 @@ from ganzoo.batch import to_bytes
 from ganzoo.draws import Draws
 from ganzoo.errors import UserError, suggestion
 from ganzoo.layers.norm import batch_norms, refitting
+from ganzoo.layers.precision import no_autocast
 from ganzoo.models.game import Game
+from ganzoo.models.projection import SEARCH_STEPS, STARTS, search
+from ganzoo.networks.stylegan import StyleGenerator
 from ganzoo.objectives.round import generate
 
 
 class GAN(Game):
     def refit_average(self) -> None:
         generator = self.average["generator"]
+        if isinstance(generator, StyleGenerator):
+            generator.find_centres(self.players.prior.draw(Draws.for_rank(0, 0, 1024, self.device).within("centres")))
         if batch_norms(generator):
             with refitting(generator):
                 # Fewer passes early on, when they would cost more than the training did.
                 for draws, _ in self.chunks(range(self.chunk * min(16, 1 + self.steps // 4)), 0, "statistics"):
-                    generate(generator, *self._inputs(draws))
+                    generate(generator, self.players.prior.draw(draws), self._labels(draws))
 
-    def _inputs(
-        self, draws: Draws, label: int | None = None, truncation: float | None = None
-    ) -> tuple[Tensor, Tensor | None]:
-        latents = self.players.prior.draw(draws, truncation)
+    @property
+    def has_styles(self) -> bool:
+        return isinstance(self.players.generator, StyleGenerator)
+
+    def _labels(self, draws: Draws, label: int | None = None) -> Tensor | None:
         if label is not None:
-            return latents, torch.full((self.chunk,), label, device=self.device)
-        return latents, draws.choice("label", self.spec["class_sizes"]) if self.classes else None
+            return torch.full((self.chunk,), label, device=self.device)
+        return draws.choice("label", self.spec["class_sizes"]) if self.classes else None
+
+    def _drawn(self, latents: Tensor, labels: Tensor | None, truncation: float | None) -> Tensor:
+        """A StyleGAN's truncation is ψ, which draws its styles toward their mean."""
+        with self.exact_inference():
+            if self.has_styles and truncation is not None and truncation >= 0:
+                return to_bytes(generate(self.average["generator"], latents, labels, psi=truncation))
+            return to_bytes(self(self.players.prior.truncated(latents, truncation), labels))
 
     def class_index(self, label: int | str) -> int:
         """A class's index, from its name or else from its index."""
@@ -52,9 +65,48 @@ class GAN(Game):
         index = None if label is None else self.class_index(label)
         self.settle()
         for draws, rows in self.chunks(which, seed, purpose):
-            with self.exact_inference():
-                images = to_bytes(generate(self.average["generator"], *self._inputs(draws, index, truncation)))
-            yield images[rows]
+            yield self._drawn(self.players.prior.draw(draws), self._labels(draws, index), truncation)[rows]
+
+    def walk(
+        self, n: int, frames: int, seed: int = 0, label: int | str | None = None, truncation: float | None = None
+    ) -> Iterator[Tensor]:
+        """The frames of a loop through latents, each uint8 (n, C, H, W). The first is `sample(n, seed)`."""
+        index = None if label is None else self.class_index(label)
+        self.settle()
+        for frame in range(frames):
+            parts = []
+            for draws, rows in self.chunks(range(n), seed, "sample"):
+                latents = self.players.prior.circling(draws, frame / frames)
+                parts.append(self._drawn(latents, self._labels(draws, index), truncation)[rows].cpu())
+            yield torch.cat(parts)
+
+    def mix(self, n: int, seed: int = 0, label: int | str | None = None, truncation: float | None = None) -> Tensor:
+        """uint8 (n, n, C, H, W), in which image i, j has sample i's coarse styles and sample j's fine ones."""
+        generator = self.average["generator"]
+        if not isinstance(generator, StyleGenerator):
+            raise UserError(f"A {self.spec['name']} has no styles to mix. Train stylegan or stylegan2.")
+        index, psi = None if label is None else self.class_index(label), 1.0 if truncation is None else truncation
+        self.settle()
+        with self.exact_inference():
+            chunks = self.chunks(range(n), seed, "sample")
+            parts = [
+                generator.styles(self.players.prior.draw(d), self._labels(d, index), psi=psi)[r] for d, r in chunks
+            ]
+            styles, coarse = torch.cat(parts), torch.arange(generator.count, device=self.device) < generator.count // 2
+            mixed = torch.where(coarse[:, None], styles[:, None], styles).flatten(0, 1)
+            images = [to_bytes(generator.synthesis(part)).cpu() for part in mixed.split(self.chunk)]
+        return torch.cat(images).unflatten(0, (n, n))
+
+    def project(self, images: Tensor, steps: int = SEARCH_STEPS) -> tuple[Tensor, Tensor | None]:
+        """The latents and classes whose images are closest to `images` (N, C, H, W), found by search. On the CPU."""
+        self.settle()
+        chunks = list(self.chunks(range(STARTS), 0, "search"))
+        starts = torch.cat([self.players.prior.draw(draws) for draws, _ in chunks])
+        labels = torch.arange(len(starts), device=self.device) % len(self.classes) if self.classes else None
+        with no_autocast(self.device):
+            wanted = self.intake.images(images.to(self.device))
+            latents, chosen = search(self, wanted, starts, labels, self.chunk, steps)
+        return latents.cpu(), None if labels is None else labels[chosen].cpu()
 
     def sample(self, n: int, seed: int = 0, label: int | str | None = None, truncation: float | None = None) -> Tensor:
         """`n` images as uint8 (N, C, H, W) on the CPU. The i-th image of a seed is the same whatever `n` is.
@@ -68,7 +120,7 @@ class GAN(Game):
     def encode(self, images: Tensor) -> Tensor:
         """The latents (N, Z) of images (N, C, H, W), on the CPU. They involve no noise."""
         if not self.has_encoder:
-            raise UserError(f"A {self.spec['name']} has no encoder. Train bigan or bigbigan to encode images.")
+            raise UserError(f"A {self.spec['name']} has no encoder. Use project, which searches for the latents.")
         self.settle()
         with self.exact_inference():
             parts = (self.intake.images(part.to(self.device)) for part in images.split(self.chunk))
@@ -88,7 +140,12 @@ class GAN(Game):
         return torch.cat(parts).contiguous()
 
     def reconstruct(self, images: Tensor, labels: Tensor | None = None) -> Tensor:
-        """G(E(images)) as uint8. Without `labels`, a model with classes takes the class that fits each image best."""
+        """G(E(images)) as uint8, or with no encoder the closest images that a search finds.
+
+        Without `labels`, a model with classes takes the class that fits each image best.
+        """
+        if not self.has_encoder:
+            return self.decode(*self.project(images))
         latents = self.encode(images)
         return self.closest(latents, images) if labels is None else self.decode(latents, labels)
 

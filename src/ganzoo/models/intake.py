@@ -16,6 +16,7 @@ LABEL_KEYS = {
     "images": ("label", "labels"),
     "maps": ("mask", "masks", "label", "labels"),
     "boxes": ("target", "targets"),
+    "domains": ("b", "B"),
 }
 
 
@@ -37,11 +38,17 @@ class Intake:
     def __call__(self, raw: Any) -> Batch:
         images, labels = raw, None
         if isinstance(raw, Mapping):
-            images, labels = _first(raw, "image", "images", "img", "pixel_values"), _first(raw, *LABEL_KEYS[self.needs])
+            images = _first(raw, "image", "images", "img", "pixel_values", "a", "A")
+            labels = _first(raw, *LABEL_KEYS[self.needs])
         elif isinstance(raw, Sequence):
             images, labels = raw[0], raw[1] if len(raw) > 1 else None
         if self.needs == "boxes":
             return self._with_boxes(images, labels)
+        if self.needs == "domains":
+            if not isinstance(labels, Tensor) or labels.ndim != 4:
+                raise UserError("This model needs batches of (images of domain a, images of domain b).")
+            count = min(len(images), len(labels))
+            return Batch(self.images(images[:count]), self.images(labels[:count]))
         if self.needs == "maps":
             maps = resized_maps(_centre(self.maps(labels)), (self.resolution, self.resolution))
             return Batch(self.images(images), maps)

@@ -10,25 +10,59 @@ from torch import nn
 from ganzoo.errors import UserError, check_choice, suggestion
 from ganzoo.layers.weights import initialise
 from ganzoo.networks.backbones import Backbone, backbone
-from ganzoo.networks.discriminators import Discriminator, JointDiscriminator
+from ganzoo.networks.discriminators import CodeCritic, Discriminator, JointDiscriminator
 from ganzoo.networks.encoders import Encoder
+from ganzoo.networks.fastgan import FastDiscriminator, FastGenerator
 from ganzoo.networks.generators import ConvGenerator, MlpGenerator
 from ganzoo.networks.painters import CascadeGenerator, Refiner, ResnetGenerator, SpadeGenerator
 from ganzoo.networks.patches import PatchDiscriminator
+from ganzoo.networks.projected import ProjectedDiscriminator
+from ganzoo.networks.r3gan import R3Discriminator, R3Generator
 from ganzoo.networks.ssd import SSD, TopDown, VggPyramid
+from ganzoo.networks.stylegan import AdaptiveGenerator, GrowingTrunk, ModulatedGenerator, modulated_trunk
+from ganzoo.networks.translators import (
+    AttentiveDiscriminator,
+    AttentiveGenerators,
+    CycleGenerators,
+    SharedCodeGenerators,
+)
 from ganzoo.networks.trunks import conv_trunk, mlp_trunk
 from ganzoo.networks.unet import UNet
 
 Settings = dict[str, Any]
 
-GENERATORS: dict[str, Callable[..., nn.Module]] = {"mlp": MlpGenerator, "conv": ConvGenerator}
+GENERATORS: dict[str, Callable[..., nn.Module]] = {
+    "mlp": MlpGenerator,
+    "conv": ConvGenerator,
+    "adaptive": AdaptiveGenerator,
+    "modulated": ModulatedGenerator,
+    "r3": R3Generator,
+    "fast": FastGenerator,
+}
 PAINTERS: dict[str, Callable[..., nn.Module]] = {
     "spade": SpadeGenerator,
     "resnet": ResnetGenerator,
     "cascade": CascadeGenerator,
     "refiner": Refiner,
 }
-TRUNKS: dict[str, Callable[..., nn.Module]] = {"mlp": mlp_trunk, "conv": conv_trunk}
+TRANSLATORS: dict[str, Callable[..., nn.Module]] = {
+    "cycle": CycleGenerators,
+    "shared_code": SharedCodeGenerators,
+    "attentive": AttentiveGenerators,
+}
+TRUNKS: dict[str, Callable[..., nn.Module]] = {
+    "mlp": mlp_trunk,
+    "conv": conv_trunk,
+    "growing": GrowingTrunk,
+    "modulated": modulated_trunk,
+}
+DISCRIMINATORS: dict[str, Callable[..., nn.Module]] = {  # those that are more than a score on a trunk
+    "patch": PatchDiscriminator,
+    "attentive": AttentiveDiscriminator,
+    "r3": R3Discriminator,
+    "fast": FastDiscriminator,
+    "projected": ProjectedDiscriminator,
+}
 
 
 def construct(key: str, maker: Callable[..., Any], settings: Settings, facts: Settings) -> Any:
@@ -53,9 +87,8 @@ class Parts:
     def generator(self, settings: Settings, kinds: dict[str, Callable[..., nn.Module]] = GENERATORS) -> nn.Module:
         return self._own("generator", settings) or self._ready(self._by_kind("generator", kinds, settings))
 
-    def patch_discriminator(self, settings: Settings) -> nn.Module:
-        own = self._own("discriminator", settings)
-        return own or self._ready(self._by_kind("discriminator", {"patch": PatchDiscriminator}, settings))
+    def critic(self, settings: Settings) -> nn.Module:
+        return self._own("critic", settings) or self._ready(construct("critic", CodeCritic, settings, self.facts))
 
     def unet(self, encoder: Settings, decoder: Settings) -> nn.Module:
         facts = {"backbone": construct("backbone", backbone, encoder, self.facts), "outputs": self.facts["classes"]}
@@ -75,7 +108,9 @@ class Parts:
     def discriminator(self, settings: Settings, joint: Settings | None) -> nn.Module:
         if own := self._own("discriminator", settings):
             return own
-        trunk = self._by_kind("discriminator", TRUNKS, settings)
+        trunk = self._by_kind("discriminator", TRUNKS | DISCRIMINATORS, settings)
+        if settings["kind"] in DISCRIMINATORS:
+            return self._ready(trunk)
         head = Discriminator if joint is None else JointDiscriminator
         return self._ready(construct("joint", head, joint or {}, self.facts | {"trunk": trunk}))
 

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from ganzoo.batch import VOID, Batch
 from ganzoo.draws import Draws
 from ganzoo.layers.precision import no_autocast
-from ganzoo.layers.tiles import centred, resized, scaled_size, tiled
+from ganzoo.layers.tiles import centred, tiled
 from ganzoo.models.average import Average, Ema
 from ganzoo.models.base import Phase, ZooModule
 from ganzoo.objectives.multibox import multibox_loss, suppress
@@ -20,13 +20,6 @@ class Supervised(ZooModule):
         betas = float(spec["betas"][0]), float(spec["betas"][1])
         phase = Phase("train", {"network": spec["lr"]["network"]}, betas, decay=spec["weight_decay"])
         super().__init__(spec, {"network": network}, {}, [phase], Average({"network": network}, ema))
-
-    def _scaled(self, images: Tensor) -> Tensor:
-        """On the device, at the scale of training. uint8 images are shrunk first, as they may be very large."""
-        size = scaled_size(images.shape[-2], images.shape[-1], self.resolution, self.spec["fit"])
-        if images.dtype == torch.uint8 and images.ndim == 4:
-            images = resized(images.cpu(), size)
-        return resized(self.intake.signed(images.to(self.device)), size).contiguous(memory_format=torch.channels_last)
 
 
 class Segmenter(Supervised):
@@ -57,7 +50,7 @@ class Segmenter(Supervised):
         found = []
         with self.exact_inference():
             for part in images.split(self.chunk):
-                logits = tiled(self, self._scaled(part), self.resolution, fill=1.0)
+                logits = tiled(self, self.scaled(part), self.resolution, fill=1.0)
                 best = labels = torch.empty(0)
                 for label, own in enumerate(logits.split(1, 1)):  # one at a time, since a photo may be very large
                     own = F.interpolate(own.contiguous(), images.shape[2:], mode="bilinear", antialias=True)[:, 0]
@@ -88,7 +81,7 @@ class Detector(Supervised):
         found, whole = [], torch.tensor([images.shape[-1], images.shape[-2]] * 2)
         with self.exact_inference():
             for part in images.split(self.chunk):
-                scaled = self._scaled(part)
+                scaled = self.scaled(part)
                 square, top, left = centred(scaled, self.resolution, fill=1.0)
                 margins, sides = torch.tensor([left, top] * 2), torch.tensor([scaled.shape[3], scaled.shape[2]] * 2)
                 for rows in (rows.cpu() for rows in suppress(*self(square))):

@@ -15,6 +15,9 @@ class _Score(nn.Module):
         super().__init__()
         self.linear = Linear(features, 1, bias=trunk.bias, spectral=trunk.spectral)
         self.embedding = Embedding(classes, features, spectral=trunk.spectral) if classes else None
+        for layer in (self.linear, self.embedding):
+            if trunk.equalised and layer is not None:
+                layer.equalised()
 
     def forward(self, features: Tensor, labels: Tensor | None = None) -> Tensor:
         score = self.linear(features)
@@ -60,3 +63,15 @@ class JointDiscriminator(nn.Module):
         if self.image_score is None or self.latent_score is None:
             return joint
         return torch.cat([joint, self.image_score(of_image, labels), self.latent_score(of_latent)], 1)
+
+
+class CodeCritic(nn.Module):
+    """Tells an encoder's codes from the prior's latents. It is shown the class, so that codes learn not to hold it."""
+
+    def __init__(self, *, latent: int, classes: int, width: int, depth: int) -> None:
+        super().__init__()
+        self.classes, self.tower, self.score = classes, Tower(latent + classes, width, depth, False), Linear(width, 1)
+
+    def forward(self, latents: Tensor, labels: Tensor | None = None) -> Tensor:
+        x = latents if labels is None else torch.cat([latents, nn.functional.one_hot(labels, self.classes)], 1)
+        return self.score(self.tower(x))

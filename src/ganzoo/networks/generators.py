@@ -133,15 +133,18 @@ class ConvGenerator(nn.Module):
             self.attention = SelfAttention(
                 sizes[self.attend_after + 1], spectral=spectral, sparse=attention if sparse else None
             )
-        self.head = nn.Sequential()
+        self.tap_channels, self.head = sizes[1:], nn.Sequential()
         if residual:
             self.head.extend([nn.BatchNorm2d(sizes[-1]), nn.ReLU(True), Conv(sizes[-1], channels, spectral=spectral)])
 
-    def forward(self, latents: Tensor, labels: Tensor | None = None) -> Tensor:
+    def forward(self, latents: Tensor, labels: Tensor | None = None, hidden: list[Tensor] | None = None) -> Tensor:
+        """Each stage's output is added to `hidden`."""
         first, conditions = self.conditioner(latents, labels)
         x = self.first(first).unflatten(1, (4, 4, -1)).permute(0, 3, 1, 2)  # (B, C, 4, 4), channels-last
         for index, (stage, condition) in enumerate(zip(self.stages, conditions, strict=True)):
             x = stage(x, condition)
             if index == self.attend_after:
                 x = self.attention(x)
+            if hidden is not None:
+                hidden.append(x)
         return self.head(x).tanh()

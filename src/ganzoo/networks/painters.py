@@ -11,6 +11,7 @@ from ganzoo.layers.spade import Layout, Spade
 from ganzoo.layers.weights import Conv, Linear
 from ganzoo.networks import widths
 from ganzoo.networks.backbones import PlainBackbone
+from ganzoo.networks.resnet import resnet, resnet_widths
 from ganzoo.networks.unet import UNet
 
 # GauGAN's blocks: each one's width in units of the last one's, and whether the map is doubled before it.
@@ -93,19 +94,6 @@ class SpadeGenerator(nn.Module):
         return self.head(F.leaky_relu(x, 0.2)).tanh()
 
 
-def instance_norm(channels: int) -> nn.Module:
-    return nn.GroupNorm(channels, channels, affine=False)  # InstanceNorm2d would copy out of channels-last
-
-
-class _ResnetBlock(nn.Sequential):
-    def __init__(self, width: int) -> None:
-        first, second = (nn.Conv2d(width, width, 3, padding=1, padding_mode="reflect") for _ in range(2))
-        super().__init__(first, instance_norm(width), nn.ReLU(), second, instance_norm(width))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x + super().forward(x)
-
-
 class ResnetGenerator(nn.Module):
     """pix2pixHD's global generator (Wang et al. 2018). It takes no latent, so a map always gives one picture."""
 
@@ -121,21 +109,8 @@ class ResnetGenerator(nn.Module):
         max_width: int | None = None,
     ) -> None:
         super().__init__()
-        sizes = widths.scaled(
-            [1 << level for level in range(min(halvings, resolution.bit_length() - 3) + 1)], width, max_width
-        )
-
-        def unit(conv: nn.Conv2d | nn.ConvTranspose2d) -> nn.Module:
-            return nn.Sequential(conv, instance_norm(conv.out_channels), nn.ReLU())
-
         self.labels = labels
-        self.layers = nn.Sequential(
-            unit(nn.Conv2d(labels, sizes[0], 7, padding=3, padding_mode="reflect")),
-            *(unit(nn.Conv2d(a, b, 3, 2, 1)) for a, b in pairwise(sizes)),
-            *(_ResnetBlock(sizes[-1]) for _ in range(depth)),
-            *(unit(nn.ConvTranspose2d(a, b, 3, 2, 1, 1)) for a, b in pairwise(reversed(sizes))),
-            nn.Conv2d(sizes[0], channels, 7, padding=3, padding_mode="reflect"),
-        ).to(memory_format=torch.channels_last)
+        self.layers = resnet(labels, channels, resnet_widths(resolution, width, max_width, halvings), depth)
 
     def forward(self, maps: Tensor, latents: Tensor) -> Tensor:
         return self.layers(Layout(maps, self.labels).one_hot(latents.dtype)).tanh()
@@ -145,10 +120,18 @@ class CascadeGenerator(nn.Module):
     """The cascaded refinement network (Chen and Koltun 2017). The latent only chooses among its `candidates`."""
 
     def __init__(
-        self, *, resolution: int, channels: int, labels: int, width: int, candidates: int, max_width: int | None = None
+        self,
+        *,
+        resolution: int,
+        channels: int,
+        labels: int,
+        width: int,
+        candidates: int,
+        losers: float,
+        max_width: int | None = None,
     ) -> None:
         super().__init__()
-        self.labels, self.count = labels, candidates
+        self.labels, self.count, self.losers = labels, candidates, losers
         self.sides = [4 << level for level in range(resolution.bit_length() - 2)]
         sizes = widths.scaled([resolution // side for side in self.sides], width, max_width)
 

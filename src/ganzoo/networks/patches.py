@@ -1,4 +1,4 @@
-"""PatchGAN discriminators at several scales (Wang et al. 2018), which see an image together with its label map."""
+"""PatchGAN discriminators at several scales (Wang et al. 2018), which see an image and any label map of it."""
 
 from itertools import pairwise
 
@@ -6,11 +6,26 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ganzoo.layers.norm import InstanceNorm
 from ganzoo.layers.spade import Layout
-from ganzoo.layers.weights import Conv
+from ganzoo.layers.weights import Conv, Embedding
 from ganzoo.networks import widths
-from ganzoo.networks.painters import instance_norm
-from ganzoo.networks.trunks import Tap, Trunk
+from ganzoo.networks.trunks import Tap, Trunk, watching
+
+
+class PatchScore(nn.Module):
+    """A logit for each 4×4 patch of a map, plus a projection on the class's embedding."""
+
+    def __init__(self, features: int, classes: int) -> None:
+        super().__init__()
+        self.conv = Conv(features, 1, 4, padding=0, bias=False, spectral=True)
+        self.embedding = Embedding(classes, features, spectral=True) if classes else None
+
+    def forward(self, x: Tensor, labels: Tensor | None) -> Tensor:
+        logits = self.conv(x).flatten(1)
+        return (
+            logits if self.embedding is None else logits + (self.embedding(labels) * 4 * x.mean((2, 3))).sum(1)[:, None]
+        )
 
 
 class PatchDiscriminator(nn.Module):
@@ -33,6 +48,7 @@ class PatchDiscriminator(nn.Module):
         spectral: bool = True,
         norm: str | None = None,
         attention: int | None = None,
+        biases: bool = False,
     ) -> None:
         super().__init__()
         self.labels, self.trunks = labels, nn.ModuleList()
@@ -42,8 +58,8 @@ class PatchDiscriminator(nn.Module):
             blocks: list[nn.Module] = []
             for index, pair in enumerate(pairwise([channels + labels, *sizes])):
                 normed = norm is not None and index > 0
-                conv = Conv(*pair, 4, stride=2 if index < halvings else 1, bias=not normed, spectral=spectral)
-                blocks.append(nn.Sequential(conv, *[instance_norm(pair[1])] * normed, nn.LeakyReLU(0.2, not normed)))
+                conv = Conv(*pair, 4, stride=2 if index < halvings else 1, bias=biases or not normed, spectral=spectral)
+                blocks.append(nn.Sequential(conv, *[InstanceNorm()] * normed, nn.LeakyReLU(0.2, not normed)))
             sides = [resolution >> (index + 1) for index in range(halvings)]
             after = None if scale else widths.attention_stage(attention, sides)
             head = Conv(sizes[-1], 1, 4, spectral=spectral and norm is None)
@@ -51,19 +67,14 @@ class PatchDiscriminator(nn.Module):
         self.tap_channels = self.trunks[0].tap_channels
 
     def forward(
-        self, images: Tensor, labels: Tensor, tap: Tap | None = None, hidden: list[Tensor] | None = None
+        self, images: Tensor, labels: Tensor | None = None, tap: Tap | None = None, hidden: list[Tensor] | None = None
     ) -> Tensor:
         """Logits (B, patches). Every block's output is added to `hidden`."""
-        x = torch.cat([images, Layout(labels, self.labels).one_hot(images.dtype)], 1)
+        x = images if labels is None else torch.cat([images, Layout(labels, self.labels).one_hot(images.dtype)], 1)
         logits: list[Tensor] = []
 
-        def watch(index: int, features: Tensor) -> Tensor:
-            if hidden is not None:
-                hidden.append(features)
-            return features if tap is None or logits else tap(index, features)
-
         for trunk in self.trunks:
-            own = trunk(x, watch)
+            own = trunk(x, watching(None if logits else tap, hidden))
             logits.append(F.interpolate(own, logits[0].shape[2:], mode="nearest-exact") if logits else own)
             x = F.avg_pool2d(x, 2)
         return torch.cat(logits, 1).flatten(1)

@@ -1,4 +1,4 @@
-"""The frozen networks in whose features painted images are compared with photos."""
+"""The frozen networks in whose features images are compared, or judged."""
 
 import torch
 from torch import Tensor, nn
@@ -6,8 +6,6 @@ from torch.nn import functional as F
 
 from ganzoo.networks.backbones import TimmBackbone
 from ganzoo.networks.pretrained import Standardise, fold_batch_norms, timm_model
-
-KEY = "model.perceptual"
 
 
 class _Pixels(nn.Module):
@@ -24,9 +22,9 @@ class _Pixels(nn.Module):
 class _Vgg(nn.Module):
     """relu1_1, relu2_1 and so on."""
 
-    def __init__(self, name: str, depth: int, weights: str | None) -> None:
+    def __init__(self, key: str, name: str, depth: int, weights: str | None) -> None:
         super().__init__()
-        model = timm_model(KEY, name, True, weights)
+        model = timm_model(key, name, True, weights)
         self.standardise, layers = Standardise(model.pretrained_cfg), list(model.features)
         starts = [0] + [index + 1 for index, layer in enumerate(layers[:-1]) if isinstance(layer, nn.MaxPool2d)]
         ends = [next(i + 1 for i in range(start, len(layers)) if isinstance(layers[i], nn.ReLU)) for start in starts]
@@ -37,16 +35,39 @@ class _Vgg(nn.Module):
         return [x := stage(x) for stage in self.stages]
 
 
-def perceptual_network(name: str, depth: int, weights: str | None) -> nn.Module:
-    """It maps images to `depth` feature maps. `name` is `pixels` or one of timm's networks."""
-    network: nn.Module
-    if name == "pixels":
-        network = _Pixels(depth)
-    elif name.startswith("vgg"):
-        network = _Vgg(name, depth, weights)
-    else:
-        with torch.random.fork_rng(devices=[]):
-            network = TimmBackbone(KEY, name, 1 << depth, True, weights).eval()
-        if name.startswith("resnet"):
-            fold_batch_norms(network)
-    return network.eval().requires_grad_(False).to(memory_format=torch.channels_last)
+class Frozen(nn.Module):
+    """Images to `depth` feature maps. `name` is `pixels` or one of timm's networks, and `key` its place in the config.
+
+    The network is loaded when it is first needed. It stays in eval mode, and out of checkpoints.
+    """
+
+    def __init__(self, key: str, name: str, depth: int, weights: str | None) -> None:
+        super().__init__()
+        self.key, self.name, self.depth, self.weights = key, name, depth, weights
+        self._loaded: list[nn.Module] = []  # a list hides it from torch
+
+    def fetch(self) -> nn.Module:
+        if not self._loaded:
+            with torch.random.fork_rng(devices=[]):
+                network = self._made().eval()
+            if self.name.startswith(("resnet", "mobilenet", "tf_efficientnet")):
+                fold_batch_norms(network)
+            self._loaded.append(network.requires_grad_(False).to(memory_format=torch.channels_last))
+        return self._loaded[0]
+
+    def _made(self) -> nn.Module:
+        if self.name == "pixels":
+            return _Pixels(self.depth)
+        if self.name.startswith("vgg"):
+            return _Vgg(self.key, self.name, self.depth, self.weights)
+        return TimmBackbone(self.key, self.name, 1 << self.depth, True, self.weights)
+
+    def widths(self, channels: int) -> list[int]:
+        """Of the feature maps. It downloads nothing."""
+        if self.name == "pixels":
+            return [channels] * self.depth
+        with torch.device("meta"):
+            return TimmBackbone(self.key, self.name, 1 << self.depth, False, None).channels
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        return self.fetch().to(images.device)(images)

@@ -1,7 +1,7 @@
 """The distribution of latents."""
 
 from dataclasses import dataclass
-from math import erf, sqrt
+from math import cos, erf, pi, sin, sqrt
 
 import torch
 from torch import Tensor
@@ -15,15 +15,26 @@ class Prior:
     size: int
     kind: str  # normal, or uniform on [-1, 1]
 
+    def _from_normal(self, values: Tensor) -> Tensor:
+        return torch.erf(values / sqrt(2)) if self.kind == "uniform" else values
+
     def draw(self, draws: Draws, truncation: float | None = None) -> Tensor:
-        """Latents (B, Z). With `truncation`, as if each entry beyond it were redrawn until it fell within."""
-        if truncation is not None and truncation < 0:
-            raise UserError(f"truncation cannot be negative, but it is {truncation}.")
-        if self.kind == "uniform":
-            return (2 * draws.uniform("latent", self.size) - 1) * min(1.0, 1.0 if truncation is None else truncation)
-        latents = draws.normal("latent", self.size)
+        """Latents (B, Z)."""
+        return self.truncated(self._from_normal(draws.normal("latent", self.size)), truncation)
+
+    def circling(self, draws: Draws, turns: float) -> Tensor:
+        """A point on a great circle through `draw`'s latents. Unlike those of a line, all its points are typical."""
+        first, second = (draws.normal(name, self.size) for name in ("latent", "beyond"))
+        return self._from_normal(cos(2 * pi * turns) * first + sin(2 * pi * turns) * second)
+
+    def truncated(self, latents: Tensor, truncation: float | None) -> Tensor:
+        """As if each entry beyond `truncation` were redrawn until it fell within."""
         if truncation is None:
             return latents
+        if truncation < 0:
+            raise UserError(f"truncation cannot be negative, but it is {truncation}.")
+        if self.kind == "uniform":
+            return latents * min(1.0, truncation)
         # Mapping quantiles keeps each sample close to its untruncated self, which redrawing would not.
         quantiles = torch.erf(latents / sqrt(2)) * erf(truncation / sqrt(2))
         return (sqrt(2) * torch.erfinv(quantiles)).clamp(-truncation, truncation)

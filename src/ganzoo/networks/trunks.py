@@ -15,6 +15,17 @@ Tap = Callable[[int, Tensor], Tensor]
 """Is shown the index and the output of each block, and returns what the next block gets."""
 
 
+def watching(tap: Tap | None, hidden: list[Tensor] | None) -> Tap:
+    """`tap`, which also adds each block's output to `hidden`."""
+
+    def watch(index: int, features: Tensor) -> Tensor:
+        if hidden is not None:
+            hidden.append(features)
+        return features if tap is None else tap(index, features)
+
+    return watch
+
+
 class Trunk(nn.Module):
     """Blocks in a row, then `pool`. `tap_channels` is the width of each block's output, and `features` the trunk's."""
 
@@ -27,13 +38,14 @@ class Trunk(nn.Module):
         *,
         spectral: bool,
         bias: bool = True,
+        equalised: bool = False,
         attend_after: int | None = None,
         sparse: int | None = None,
     ) -> None:
         super().__init__()
         self.blocks, self.pool = nn.ModuleList(blocks), pool
         self.tap_channels, self.features = tap_channels, features
-        self.spectral, self.bias = spectral, bias  # heads follow their trunk in these
+        self.spectral, self.bias, self.equalised = spectral, bias, equalised  # heads follow their trunk in these
         self.attend_after = attend_after
         if attend_after is not None:
             self.attention = SelfAttention(tap_channels[attend_after], spectral=spectral, sparse=sparse)
@@ -57,7 +69,7 @@ def mlp_trunk(*, resolution: int, channels: int, width: int, depth: int, slope: 
     return Trunk(blocks, [width] * depth, nn.Identity(), width, spectral=spectral)
 
 
-class _FlattenCells(nn.Module):
+class FlattenCells(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return x.movedim(1, -1).flatten(1)
 
@@ -80,7 +92,7 @@ class _ResidualBlock(nn.Module):
         return h.add_(self.skip(F.avg_pool2d(x, 2) if self.down else x))  # a 1×1 convolution commutes with pooling
 
 
-def _plain_block(inputs: int, outputs: int, first: bool, norm: str | None, spectral: bool) -> nn.Module:
+def plain_block(inputs: int, outputs: int, first: bool, norm: str | None, spectral: bool) -> nn.Module:
     block = nn.Sequential(Conv(inputs, outputs, 4, stride=2, bias=norm is None, spectral=spectral))
     if norm is not None and not first:
         block.append(nn.BatchNorm2d(outputs) if norm == "batch" else nn.GroupNorm(1, outputs))
@@ -112,8 +124,8 @@ def conv_trunk(
         sizes = widths.doubling(resolution, width, max_width)
         halvings = len(sizes)
         pairs = enumerate(pairwise([channels, *sizes]))
-        layers = [_plain_block(*pair, index == 0, norm, spectral) for index, pair in pairs]
-        pool, features = _FlattenCells(), 16 * sizes[-1]
+        layers = [plain_block(*pair, index == 0, norm, spectral) for index, pair in pairs]
+        pool, features = FlattenCells(), 16 * sizes[-1]
     attend_after = widths.attention_stage(attention, [resolution >> (index + 1) for index in range(halvings)])
     return Trunk(
         layers,

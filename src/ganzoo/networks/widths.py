@@ -26,6 +26,11 @@ def doubling(resolution: int, width: int, max_width: int | None) -> list[int]:
     return scaled([1 << stage for stage in range(resolution.bit_length() - 3)], width, max_width)
 
 
+def by_side(resolution: int, width: int, max_width: int | None) -> list[int]:
+    """For each side from 4 up: `width` at the resolution, and twice as many at half the side."""
+    return scaled([resolution >> level for level in range(2, resolution.bit_length())], width, max_width)
+
+
 def scaled(units: tuple[int, ...] | list[int], width: int, max_width: int | None) -> list[int]:
     return [min(unit * width, max_width or unit * width) for unit in units]
 

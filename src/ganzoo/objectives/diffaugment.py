@@ -17,7 +17,7 @@ class DiffAugment:
     translation: float
     cutout: float
 
-    def __call__(self, images: Tensor, draws: Draws) -> Tensor:
+    def images(self, images: Tensor, draws: Draws) -> Tensor:
         side = images.shape[-1]
         if self.color:
             images = recolor(images, self.color * (draws.uniform("color", 3, 1, 1, 1) - 0.5))
@@ -35,6 +35,5 @@ class DiffAugment:
         return draws.integers("translation", -reach, reach, 2) if reach else None
 
     def maps(self, maps: Tensor, draws: Draws) -> Tensor:
-        """Label maps (B, H, W), moved as their images are by the same draws."""
         offsets = self._offsets(maps.shape[-1], draws)
         return maps if offsets is None else shift_maps(maps, offsets)

@@ -17,6 +17,7 @@ class Pointwise:
     d_fake: OfLogits
     g_real: OfLogits
     g_fake: OfLogits
+    boundary: float | None = 0.0  # the logit above which a sample counts as real
     needs_reals = False
 
     def discriminator(self, real: Tensor, fake: Tensor) -> Tensor:
@@ -32,7 +33,7 @@ class Relativistic:
     """A loss on how much more real the reals look than the fakes. The generator's swaps their roles."""
 
     compare: Callable[[Tensor, Tensor], Tensor]
-    needs_reals = True
+    needs_reals, boundary = True, None
 
     def discriminator(self, real: Tensor, fake: Tensor) -> Tensor:
         return self.compare(real, fake).mean()
@@ -55,9 +56,9 @@ Loss = Pointwise | Relativistic
 LOSSES: dict[str, Loss] = {
     "minimax": Pointwise(_softplus_neg, softplus, lambda r: -softplus(-r), lambda f: -softplus(f)),
     "nonsaturating": Pointwise(_softplus_neg, softplus, softplus, _softplus_neg),
-    "least_squares": Pointwise(_from_one, Tensor.square, Tensor.square, _from_one),
+    "least_squares": Pointwise(_from_one, Tensor.square, Tensor.square, _from_one, 0.5),
     "hinge": Pointwise(lambda r: relu(1 - r), lambda f: relu(1 + f), Tensor.positive, Tensor.neg),
-    "wasserstein": Pointwise(Tensor.neg, Tensor.positive, Tensor.positive, Tensor.neg),
+    "wasserstein": Pointwise(Tensor.neg, Tensor.positive, Tensor.positive, Tensor.neg, None),
     "relativistic": Relativistic(lambda r, f: softplus(f - r)),
     "relativistic_average": Relativistic(
         lambda r, f: ((r - f.mean(0) - 1).square() + (f - r.mean(0) + 1).square()) / 2

@@ -1,21 +1,27 @@
 """Penalties on the discriminator's gradient and on the generator's weights."""
 
+from math import cos, pi
+
 import torch
 from torch import Tensor
 
 from ganzoo.layers.attention import second_derivatives
 from ganzoo.layers.precision import no_autocast
 from ganzoo.layers.weights import Conv, ConvTranspose, Linear
+from ganzoo.networks.stylegan import StyleGenerator
 from ganzoo.objectives.round import Pair, Round
-from ganzoo.objectives.term import Term
+from ganzoo.objectives.term import Tally, Term
 
 
 class SlopePenalty(Term):
-    """A penalty on the norm of D's gradient at some inputs. It runs on one step in `every`, that much stronger."""
+    """A penalty on the norm of D's gradient at some inputs. It runs on one step in `every`, that much stronger.
 
-    def __init__(self, weight: float, every: int) -> None:
+    Its weight falls along a cosine to `final` times itself, over the first half of the schedule.
+    """
+
+    def __init__(self, weight: float, every: int, final: float = 1.0) -> None:
         super().__init__()
-        self.weight, self.every = weight, every
+        self.weight, self.every, self.final = weight, every, final
 
     def where(self, this: Round) -> Pair:
         raise NotImplementedError
@@ -34,7 +40,8 @@ class SlopePenalty(Term):
             inputs = [images] if latents is None else [images, latents]
             slopes = torch.autograd.grad(scores.mean(1).sum(), inputs, create_graph=True)
             norms = torch.linalg.vector_norm(torch.cat([slope.flatten(1) for slope in slopes], 1), dim=1)
-        return self.weight * self.every * self.cost(norms).mean()
+        factor = self.final + (1 - self.final) * (1 + cos(pi * min(1.0, 2 * self.progress))) / 2
+        return factor * self.weight * self.every * self.cost(norms).mean()
 
 
 class GradientPenalty(SlopePenalty):
@@ -64,6 +71,45 @@ class R1(SlopePenalty):
         return norms.square() / 2
 
 
+class R2(R1):
+    """The same on fakes."""
+
+    def where(self, this: Round) -> Pair:
+        return this.fake
+
+
+class PathLength(Term):
+    """weight·(|Jᵀy| - a)² for a StyleGAN's synthesis, where a follows |Jᵀy| (Karras et al. 2020). On half a batch."""
+
+    usual: Tensor
+
+    def __init__(self, weight: float, every: int) -> None:
+        super().__init__()
+        self.weight, self.every, self.lengths = weight, every, Tally()
+        self.register_buffer("usual", torch.zeros(()))
+
+    def generator(self, this: Round) -> Tensor | None:
+        if this.draws.step % self.every:
+            return None
+        generator, batch = this.players.generator, this.proposal.batch
+        assert isinstance(generator, StyleGenerator)
+        half = (len(batch.images) + 1) // 2
+        draws = this.draws.within("path").rows(0, half)
+        with no_autocast(draws.device):
+            styles = generator.styles(this.players.prior.draw(draws), batch.rows(0, half).labels, draws)
+            images = generator.synthesis(styles, draws)
+            nudged = (images * draws.normal("direction", *images.shape[1:])).sum() / images.shape[-1]
+            (slopes,) = torch.autograd.grad(nudged, styles, create_graph=True)
+        lengths = (slopes.square().sum(2).mean(1) + 1e-12).sqrt()
+        self.lengths.add(lengths)
+        return self.weight * self.every * (lengths - self.usual).square().mean()
+
+    def after_update(self) -> dict[str, Tensor]:
+        if (length := self.lengths.toward(self.usual)) is not None:
+            self.usual.lerp_(length, 0.01)
+        return {}
+
+
 class Orthogonal(Term):
     """weight·|WWᵀ ⊙ (1 - I)|² over the generator's weights, embeddings apart (Brock et al. 2019)."""
 
@@ -76,7 +122,7 @@ class Orthogonal(Term):
         with no_autocast(this.draws.device):
             for layer in this.players.generator.modules():
                 if isinstance(layer, Linear | Conv | ConvTranspose):
-                    costs.append(off_diagonal_energy(layer.matrix()))
+                    costs.append(off_diagonal_energy(layer.scale * layer.matrix()))
                 elif isinstance(layer, torch.nn.Linear | torch.nn.Conv2d):
                     costs.append(off_diagonal_energy(layer.weight.flatten(1)))
                 elif isinstance(layer, torch.nn.ConvTranspose2d):

@@ -1,8 +1,9 @@
 """What the loss terms of one update share. Each tensor is computed when a term first asks for it, and only once."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cache, cached_property
+from inspect import signature
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -10,18 +11,24 @@ from torch import Tensor, nn
 from ganzoo.batch import Batch
 from ganzoo.draws import Draws
 from ganzoo.networks.prior import Prior
-from ganzoo.objectives.diffaugment import DiffAugment
 
 if TYPE_CHECKING:
     from ganzoo.objectives.quantization import FeatureQuantization
 
 
 class Pair(NamedTuple):
-    """What the discriminator is shown. Only models with an encoder show it latents."""
+    """What the discriminator is shown. Only a joint one is shown latents."""
 
     images: Tensor
     latents: Tensor | None
     labels: Tensor | None
+
+
+class Augment(Protocol):
+    def images(self, images: Tensor, draws: Draws) -> Tensor: ...
+
+    def maps(self, maps: Tensor, draws: Draws) -> Tensor:
+        """Label maps (B, H, W), moved as their images are by the same draws."""
 
 
 @dataclass(frozen=True)
@@ -30,13 +37,26 @@ class Players:
     discriminator: nn.Module | None
     encoder: nn.Module | None
     prior: Prior
-    augment: DiffAugment | None
-    quantization: "FeatureQuantization | None"
-    separable: bool  # whether D scores each sample on its own, so that batches may be joined into one pass
+    augment: Augment | None = None
+    quantization: "FeatureQuantization | None" = None
+    separable: bool = True  # whether D scores each sample on its own, so that batches may be joined into one pass
+    joint: bool = False  # whether D is shown latents
+    watched: str | None = None  # the side, real or fake, on which a term needs D's hidden layers
+    watches_generator: bool = False
+    critic: nn.Module | None = None  # of the encoder's codes
 
 
-def generate(generator: nn.Module, latents: Tensor, labels: Tensor | None) -> Tensor:
-    return generator(latents) if labels is None else generator(latents, labels)
+@cache
+def _takes_draws(kind: type[nn.Module]) -> bool:
+    return "draws" in signature(kind.forward).parameters
+
+
+def generate(
+    generator: nn.Module, latents: Tensor, labels: Tensor | None, draws: Draws | None = None, **options: object
+) -> Tensor:
+    """A generator that has noise of its own is given `draws` in training."""
+    noise = {"draws": draws} if draws is not None and _takes_draws(type(generator)) else {}
+    return generator(*([latents] if labels is None else [latents, labels]), **noise, **options)
 
 
 class Proposal:
@@ -44,24 +64,31 @@ class Proposal:
 
     def __init__(self, players: Players, batch: Batch, draws: Draws, track: bool) -> None:
         self.players, self.batch, self.draws, self.track = players, batch, draws, track
-        self.latents = players.prior.draw(draws)
-        self.joint = players.encoder is not None  # whether D is shown latents
-        self.matches_features = False
+        self.stages: list[Tensor] = []  # the generator's hidden layers in its first pass, if a term needs them
+
+    @cached_property
+    def latents(self) -> Tensor:
+        return self.players.prior.draw(self.draws)
 
     def generate(self, latents: Tensor) -> Tensor:
+        watched = {"hidden": self.stages} if self.players.watches_generator and not self.stages else {}
         with torch.set_grad_enabled(self.track):
-            return generate(self.players.generator, latents, self.batch.labels)
+            return generate(self.players.generator, latents, self.batch.labels, self.draws, **watched)
 
     @cached_property
     def fakes(self) -> Tensor:
         return self.generate(self.latents)
 
     @cached_property
-    def codes(self) -> Tensor | None:
-        if self.players.encoder is None or not self.joint:
-            return None
+    def codes(self) -> Tensor:
+        assert self.players.encoder is not None
         with torch.set_grad_enabled(self.track):
             return self.players.encoder(self.batch.images, self.draws.normal("code", self.players.prior.size))
+
+    @cached_property
+    def rebuilt(self) -> Tensor:
+        """The generator's attempt at the batch's own images."""
+        return self.generate(self.codes)
 
 
 class Round:
@@ -70,43 +97,46 @@ class Round:
     def __init__(self, proposal: Proposal, draws: Draws, detach: bool) -> None:
         self.proposal, self.players, self.draws, self.detach = proposal, proposal.players, draws, detach
         self.commitments: list[Tensor] = []  # feature quantisation's losses, from the adversarial passes
-        self.hidden: list[Tensor] | None = [] if proposal.matches_features and not detach else None  # D's, on fakes
+        # D's hidden layers: on the reals in its own update, or on the fakes in G's.
+        self.hidden: list[Tensor] | None = [] if self.players.watched == ("real" if detach else "fake") else None
 
-    def _shown(self, images: Tensor, latents: Tensor | None, side: str) -> Pair:
+    def shown(self, images: Tensor, latents: Tensor | None, side: str) -> Pair:
         if self.detach:
             images, latents = images.detach(), None if latents is None else latents.detach()
         images = images.to(self.proposal.batch.images.dtype)
         labels = self.proposal.batch.labels
         if self.players.augment is not None:
-            images = self.players.augment(images, self.draws.within(side))
+            images = self.players.augment.images(images, self.draws.within(side))
             if labels is not None and labels.ndim == 3:
                 labels = self.players.augment.maps(labels, self.draws.within(side))
         return Pair(images, latents, labels)
 
     def as_fake(self, images: Tensor) -> Pair:
         """Generated images with the fakes' latents and the fakes' augmentation."""
-        return self._shown(images, self.proposal.latents if self.proposal.joint else None, "fake")
+        return self.shown(images, self.proposal.latents if self.players.joint else None, "fake")
 
     @cached_property
     def real(self) -> Pair:
-        return self._shown(self.proposal.batch.images, self.proposal.codes, "real")
+        return self.shown(self.proposal.batch.images, self.proposal.codes if self.players.joint else None, "real")
 
     @cached_property
     def fake(self) -> Pair:
         return self.as_fake(self.proposal.fakes)
 
     @cached_property
-    def _both_scores(self) -> list[Tensor]:
-        return self.judge(self.real, self.fake, adversarial=True)
+    def _both_scores(self) -> list[Tensor] | None:
+        """G's update keeps the passes apart: joined, the backward pass would run through the real images too."""
+        return self.judge(self.real, self.fake, adversarial=True) if self.detach and self.hidden is None else None
 
     @cached_property
     def real_scores(self) -> Tensor:
-        return self._both_scores[0] if self.detach else self.judge(self.real, adversarial=True)[0]
+        hidden = self.hidden if self.detach else None
+        return (self._both_scores or self.judge(self.real, adversarial=True, hidden=hidden))[0]
 
     @cached_property
     def fake_scores(self) -> Tensor:
-        # G's update keeps the passes apart: joined, the backward pass would run through the real images too.
-        return self._both_scores[1] if self.detach else self.judge(self.fake, adversarial=True, hidden=self.hidden)[0]
+        hidden = None if self.detach else self.hidden
+        return (self._both_scores or self.judge(self.fake, adversarial=True, hidden=hidden))[-1]
 
     def judge(self, *pairs: Pair, adversarial: bool = False, hidden: list[Tensor] | None = None) -> list[Tensor]:
         """Logits (B, S) for each of `pairs`. Feature quantisation learns from `adversarial` passes only."""

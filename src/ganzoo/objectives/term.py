@@ -1,12 +1,15 @@
 """The interface of a loss term, and the adversarial term itself."""
 
-from torch import Tensor, nn
+import torch
+from torch import Tensor
 
+from ganzoo import ranks
+from ganzoo.layers.scheduled import Scheduled
 from ganzoo.objectives.losses import Loss
 from ganzoo.objectives.round import Round
 
 
-class Term(nn.Module):
+class Term(Scheduled):
     """A part of the objective. It adds to either side's loss, or returns None to stay out of it."""
 
     def discriminator(self, this: Round) -> Tensor | None:
@@ -15,22 +18,37 @@ class Term(nn.Module):
     def generator(self, this: Round) -> Tensor | None:
         return None
 
-    def fetch(self) -> None:
-        """Load whatever training needs and checkpoints do not hold."""
-
     def after_update(self) -> dict[str, Tensor]:
         """Advance any running state, on all ranks. Returns values to log."""
         return {}
 
 
+class Tally:
+    """The mean of some statistic over the micro-batches and ranks of one update."""
+
+    def __init__(self) -> None:
+        self.values: list[Tensor] = []
+
+    def add(self, per_sample: Tensor) -> None:
+        self.values.append(per_sample.detach().float())
+
+    def toward(self, state: Tensor) -> Tensor | None:
+        """The mean since the last call, or `state` where that is not finite. None if nothing has been added."""
+        if not self.values:
+            return None
+        mean, self.values = torch.cat(self.values).mean(0), []
+        ranks.average_([mean])
+        return mean.where(mean.isfinite(), state)
+
+
 class Adversarial(Term):
-    def __init__(self, loss: Loss) -> None:
+    def __init__(self, loss: Loss, weight: float = 1.0) -> None:
         super().__init__()
-        self.loss = loss
+        self.loss, self.weight = loss, weight
 
     def discriminator(self, this: Round) -> Tensor:
-        return self.loss.discriminator(this.real_scores, this.fake_scores)
+        return self.weight * self.loss.discriminator(this.real_scores, this.fake_scores)
 
     def generator(self, this: Round) -> Tensor:
-        needs_reals = self.loss.needs_reals or this.proposal.joint
-        return self.loss.generator(this.real_scores if needs_reals else None, this.fake_scores)
+        needs_reals = self.loss.needs_reals or this.players.joint
+        return self.weight * self.loss.generator(this.real_scores if needs_reals else None, this.fake_scores)

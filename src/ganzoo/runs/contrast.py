@@ -39,8 +39,9 @@ def report_contrast(contrast: Config, folder: Path) -> None:
         raise UserError("contrast needs two or more detector stages in `without`, and as many in `with`.")
     verdict = {}
     for score in ("map", "map_50"):
-        keys = [score, *(key for key in sides[0][0]["scores"] if key.startswith(f"{score}_without/"))]
-        before, after = (np.array([[run["scores"][key] for key in keys] for run in side]) for side in sides)
+        before, after = (
+            np.array([[run["scores"][score], *run.get("folds", {}).get(score, [])] for run in side]) for side in sides
+        )
         changes = after - before
         means = {"without": before[:, 0].mean(), "with": after[:, 0].mean(), "change": changes[:, 0].mean()}
         verdict[score] = means | {"margin": interval(changes[:, 0], changes[:, 1:])}

@@ -93,6 +93,6 @@ def score_folders(real: Path, fake: Path, config: Config) -> Result:
         network = load_features(metrics["name"], resolution, metrics["weights"])
         scorer = Scorer(network, reference, metrics["reference"] or MOST_IMAGES, hardware.pick_device(config["device"]))
         chosen = fakes.only(pick(len(fakes.names), metrics["samples"] or MOST_IMAGES))
-        result = scorer(images for _, images in readable_batches(chosen, resolution, fit, 3, "Scoring"))
+        result = scorer((images for _, images in readable_batches(chosen, resolution, fit, 3, "Scoring")), final=True)
     result.protocol["fit"] = fit
     return result

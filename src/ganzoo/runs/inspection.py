@@ -15,10 +15,10 @@ from ganzoo.data.opening import open_data
 from ganzoo.data.provenance import Stamp
 from ganzoo.metrics.scorer import pick
 from ganzoo.paths import check_unused, picture_paths
-from ganzoo.pictures import as_image, as_pixels, grid, grid_count, with_boxes, write_png
-from ganzoo.tasks.segment import shown, side_by_side
+from ganzoo.pictures import as_image, as_pixels, grid, grid_count, side_by_side, with_boxes, write_png
+from ganzoo.tasks.segment import shown
 
-OWN_LABELS = {"masks": "maps", "fruit": "maps", "boxes": "boxes"}
+OWN_LABELS = {"masks": "maps", "fruit": "maps", "boxes": "boxes", "domains": "domains"}
 
 
 def _sheet(data: Dataset) -> Image.Image:

@@ -33,8 +33,7 @@ class Job:
         return json.loads(path.read_bytes()) if path.exists() else {}
 
     def result(self) -> Result:
-        summary = self.summary()
-        return Result(summary.get("scores", {}), summary.get("protocol", {}))
+        return Result.from_dict(self.summary())
 
 
 def visible_gpus() -> list[str]:

@@ -17,7 +17,7 @@ from ganzoo.config.compose import words
 from ganzoo.console import counted, say
 from ganzoo.data.annotations import coco_text
 from ganzoo.data.described import readable
-from ganzoo.data.named import open_source
+from ganzoo.data.opening import source_of
 from ganzoo.data.provenance import Stamp
 from ganzoo.errors import UserError, check_choice
 from ganzoo.files import write_text
@@ -107,7 +107,7 @@ def sift(config: Config, out: Path) -> None:
     crop, drop = (_classes(key, config, finder.classes) for key in ("crop", "drop"))
     least = finder.confidence if config["confidence"] is None else config["confidence"]
     stamp, listing, dropped, empty = Stamp(finder.seen if config["label"] else np.empty(0)), [], 0, 0
-    with closing(open_source(data["reader"], data["root"], **data["options"])) as source:
+    with closing(source_of(data)) as source:
         if root := getattr(getattr(source, "photos", source), "root", None):
             check_apart(out, root)
         targets = picture_paths(source.names, out / "images")

@@ -42,6 +42,8 @@ def new_model(config: Config, data: Dataset, start: Checkpoint | None, trust: li
     spec = model_spec(config, data.names) | _facts(config, data)
     if start is not None and "box_sizes" in spec and start["ganzoo"]["spec"]["classes"] == data.names:
         spec["box_sizes"] = start["ganzoo"]["spec"].get("box_sizes")  # so that its heads still fit
+    if start is not None and "growing" in spec:
+        spec["growing"] = 0.0  # it has grown already
     model = build(spec, config["seed"], trust, fresh=start is None)
     if start is not None:
         missing = set(checkpoint.copy_weights(start, model))

@@ -27,6 +27,7 @@ class Record:
     id: str = field(default_factory=lambda: secrets.token_hex(6))
     train_seconds: float = 0.0
     curve_seconds: float = 0.0  # spent on scores during training
+    peak_bytes: int = 0  # on a GPU, or else of the whole process
     scored_step: int | None = None
     best_step: int | None = None
     best_standing: list[float] | None = None
@@ -112,6 +113,7 @@ class Run:
             "curve_seconds": self.record.curve_seconds,
             "images_per_second": self.images_per_second,
             "parameters": self.model.trained_parameters(),
+            "peak_memory_mb": round(self.record.peak_bytes / 1e6),
             "best_step": self.record.best_step,
         }
         self.folder.write_summary(summary | (self.final if self.final.scores else self.latest).as_dict())

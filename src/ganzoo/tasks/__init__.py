@@ -9,8 +9,15 @@ from ganzoo.tasks.generate import Generate
 from ganzoo.tasks.paint import Paint
 from ganzoo.tasks.segment import Segment
 from ganzoo.tasks.task import Task
+from ganzoo.tasks.translate import Translate
 
-TASKS: dict[str, Callable[[Any], Task]] = {"gan": Generate, "paint": Paint, "segment": Segment, "detect": Detect}
+TASKS: dict[str, Callable[[Any], Task]] = {
+    "gan": Generate,
+    "paint": Paint,
+    "translate": Translate,
+    "segment": Segment,
+    "detect": Detect,
+}
 
 
 def task_of(model: ZooModule) -> Task:

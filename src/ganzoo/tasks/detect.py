@@ -1,7 +1,7 @@
 """Image to boxes."""
 
 import json
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +19,10 @@ from ganzoo.files import write_text
 from ganzoo.metrics.labels import average_precision, gathered
 from ganzoo.metrics.scorer import pick
 from ganzoo.models.supervised import Detector
+from ganzoo.objectives.multibox import decode
 from ganzoo.pictures import as_image, as_pixels, grid, with_boxes, write_png
 from ganzoo.tasks.supervised import HeldOut, own_chunks
-from ganzoo.tasks.task import Examiner, Task, targets_for
+from ganzoo.tasks.task import Examiner, Graph, Task, targets_for
 
 CONFIDENT = 0.4
 
@@ -42,22 +43,16 @@ class Detect(Task):
         super().__init__(model)
         self.model = model
 
-    def _measure(self, folds: int, split: Split, rows: np.ndarray, final: bool) -> dict[str, float]:
-        """With `folds`, also the mAP without each of that many parts of the images, from which its error follows."""
+    def _measure(self, split: Split, rows: np.ndarray) -> Callable[[np.ndarray], dict[str, float]]:
         assert split.boxes is not None
         chunks = own_chunks(rows, self.model.chunk)
         found = gathered([own for chunk in chunks for own in self.model.detect(split.images.take(chunk))])
         scale = np.array([self.model.resolution] * 4 + [1, 1], np.float32)
         wanted = [Tensor(split.boxes[row] * scale) for row in rows]
-        scores = average_precision(found, wanted, self.model.classes)
-        for fold in range(folds := min(folds, len(rows)) if final and len(rows) > 1 else 0):
-            kept = [place for place in range(len(rows)) if place % folds != fold]
-            part = average_precision([found[p] for p in kept], [wanted[p] for p in kept], self.model.classes)
-            scores |= {f"{key}_without/{fold}": part[key] for key in ("map", "map_50")}
-        return scores
+        return lambda kept: average_precision([found[i] for i in kept], [wanted[i] for i in kept], self.model.classes)
 
     def examiner(self, data: Dataset, metrics: Config) -> Examiner:
-        return HeldOut(data, metrics, partial(self._measure, metrics["folds"]))
+        return HeldOut(data, metrics, self._measure)
 
     def _drawn(self, image: Image.Image, found: list[dict[str, Any]], least: float) -> Image.Image:
         sure = (entry for entry in reversed(found) if entry["score"] >= least)
@@ -86,3 +81,10 @@ class Detect(Task):
             count += 1
         write_text(out / "detections.json", "[\n" + ",\n".join(detections) + "\n]\n")
         return f"{counted(count, 'picture')} and detections.json"
+
+    def graphs(self) -> dict[str, Graph]:
+        def before_suppression(images: Tensor) -> tuple[Tensor, Tensor]:
+            offsets, logits, defaults = self.model(images)
+            return decode(offsets, defaults), logits.softmax(2)[..., 1:]
+
+        return {"detector": Graph(before_suppression, {"images": self.example_images()}, ["boxes", "scores"])}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -18,15 +19,15 @@ from ganzoo.data.described import readable_batches
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.provenance import Stamp
 from ganzoo.draws import stream
-from ganzoo.errors import UserError
 from ganzoo.files import atomic
 from ganzoo.metrics.features import load_features
 from ganzoo.metrics.neighbours import spread
 from ganzoo.metrics.result import Result
 from ganzoo.metrics.scorer import Scorer, pick
 from ganzoo.models.gan import GAN
-from ganzoo.pictures import as_image, grid, grid_count, png, write_png
-from ganzoo.tasks.task import Examiner, Task, targets_for
+from ganzoo.models.projection import SEARCH_STEPS
+from ganzoo.pictures import as_image, grid, grid_count, png, side_by_side, write_png
+from ganzoo.tasks.task import Examiner, Graph, Task, targets_for
 
 COLLAPSED_PIXELS_BELOW = 0.15  # of spread, which in pixels is low for samples that are merely blurred
 
@@ -43,15 +44,18 @@ class _Examiner(Examiner):
         self.scorer = Scorer(network, data.train.images, metrics["reference"], model.device)
 
     def ready(self) -> float:
-        self.scorer.device = self.model.device
-        self.scorer.real  # noqa: B018
-        return self.scorer.seconds_per_image() * self.metrics["curve_samples"]
+        return self.scorer.ready(self.model.device) * self.metrics["curve_samples"]
+
+    def pictures(self) -> dict[str, Image.Image]:
+        """Each of the first samples, followed by its three nearest training photos."""
+        samples = self.model.sample(12)
+        return {"nearest": side_by_side(samples, *self.scorer.nearest(samples, 3).unbind(1), groups=2)}
 
     def score(self, final: bool, seed: int = 0) -> Result:
         model, samples = self.model, self.metrics["samples" if final else "curve_samples"]
         own = ranks.share(samples)
         chunks = model.stream(own, seed, purpose="report" if final else "pick")
-        result = self.scorer(tracked(chunks, -(-len(own) // model.chunk), "Scoring") if final else chunks)
+        result = self.scorer(tracked(chunks, -(-len(own) // model.chunk), "Scoring") if final else chunks, final)
         result.protocol["seed"] = seed
         if model.has_encoder:
             real, again = _reconstructed(model, self.photos, min(samples, 8 * model.chunk))
@@ -62,14 +66,15 @@ class _Examiner(Examiner):
 
 
 class Generate(Task):
-    sample_keys = ("label", "truncation")
+    sample_keys = ("label", "truncation", "mix")
 
     def __init__(self, model: GAN) -> None:
         super().__init__(model)
         self.model = model
+        self.predict_keys = () if model.has_encoder else ("steps",)
         self.next_steps = (
             ("Draw more", "sample", "n=100 out=samples.zip"),
-            *[("Reconstruct", "predict", "input=PHOTOS out=reconstructed")] * model.has_encoder,
+            ("Reconstruct", "predict", "input=PHOTOS out=reconstructed"),
             ("Score again", "evaluate", "metrics=dinov2"),
         )
 
@@ -82,6 +87,8 @@ class Generate(Task):
         if self.model.has_encoder:
             pairs = torch.stack(_reconstructed(self.model, data.train, count // 2), 1)
             pictures["reconstructions"] = grid(pairs.flatten(0, 1), round(count**0.5))
+        if self.model.has_styles:
+            pictures["mixing"] = grid(self.model.mix(round(count**0.5)).flatten(0, 1))
         return pictures
 
     def looks_collapsed(self, data: Dataset) -> bool:
@@ -91,10 +98,13 @@ class Generate(Task):
         real, fake = (F.adaptive_avg_pool2d(side.double(), 8).flatten(1) for side in sides)
         return count > 1 and spread(real, fake) < COLLAPSED_PIXELS_BELOW
 
-    def _samples(self, config: Config) -> Iterator[Tensor]:
+    def _choices(self, config: Config) -> tuple[int, int | str | None, float | None]:
         label = config["label"]
         label = int(label) if str(label).isdecimal() and str(label) not in self.model.classes else label
-        chunks = self.model.stream(range(config["n"]), config["seed"], label, config["truncation"])
+        return config["seed"], label, config["truncation"]
+
+    def _samples(self, config: Config) -> Iterator[Tensor]:
+        chunks = self.model.stream(range(config["n"]), *self._choices(config))
         return tracked(chain.from_iterable(chunk.cpu() for chunk in chunks), config["n"], "Sampling")
 
     def sample_files(self, config: Config) -> Iterator[tuple[str, bytes]]:
@@ -103,24 +113,37 @@ class Generate(Task):
             yield f"{index:06d}.png", png(as_image(pixels), stamp.next())
 
     def sample_sheet(self, config: Config) -> Image.Image:
+        if config["mix"]:
+            return grid(self.model.mix(ceil(config["n"] ** 0.5), *self._choices(config)).flatten(0, 1))
         return grid(torch.stack(list(self._samples(config))))
 
+    def sample_frames(self, config: Config) -> Iterator[Image.Image]:
+        frames = self.model.walk(config["n"], config["frames"], *self._choices(config))
+        return map(grid, tracked(frames, config["frames"], "Sampling"))
+
     def predict(self, source: FolderSource, out: Path, config: Config) -> str:
-        model = self.model
-        if not model.has_encoder:
-            raise UserError(
-                f"predict encodes and reconstructs, and a {self.name} has no encoder. "
-                "Train bigan or bigbigan for that, or draw from this run with ganzoo.sample."
-            )
-        targets, names, codes = targets_for(source, out, config["overwrite"], "codes.npz"), [], []
-        stamp = Stamp(model.seen.numpy())
-        for indices, images in readable_batches(
-            source, model.resolution, model.spec["fit"], model.channels, "Encoding"
-        ):
-            codes.append(model.encode(images))
-            for index, pixels in zip(indices, model.closest(codes[-1], images), strict=True):
+        model, targets = self.model, targets_for(source, out, config["overwrite"], "codes.npz")
+        stamp, names, codes = Stamp(model.seen.numpy()), [], []
+        doing = "Encoding" if model.has_encoder else "Searching"
+        for indices, images in readable_batches(source, model.resolution, model.spec["fit"], model.channels, doing):
+            if model.has_encoder:
+                latents = model.encode(images)
+                closest = model.closest(latents, images)
+            else:
+                latents, labels = model.project(images, config["steps"] or SEARCH_STEPS)
+                closest = model.decode(latents, labels)
+            codes.append(latents)
+            for index, pixels in zip(indices, closest, strict=True):
                 names.append(source.names[index])
                 write_png(as_image(pixels), targets[index], stamp.next([source.identity(index)]))
         with atomic(out / "codes.npz") as file:
             np.savez(file, files=np.array(names), codes=torch.cat(codes).numpy())
         return f"{counted(len(names), 'reconstruction')} and codes.npz"
+
+    def graphs(self) -> dict[str, Graph]:
+        model, inputs = self.model, {"latents": torch.randn(2, self.model.players.prior.size)}
+        inputs |= {"labels": torch.arange(2)} if model.classes else {}
+        graphs = {"generator": Graph(model, inputs, ["images"])}
+        if model.has_encoder:
+            graphs["encoder"] = Graph(model.average["encoder"], {"images": self.example_images()}, ["latents"])
+        return graphs

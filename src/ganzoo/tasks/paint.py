@@ -25,11 +25,12 @@ from ganzoo.errors import UserError
 from ganzoo.layers.tiles import resized_maps
 from ganzoo.metrics.scorer import pick
 from ganzoo.models.painter import Painter
+from ganzoo.networks.encoders import Encoder
 from ganzoo.paths import check_apart, existing
-from ganzoo.pictures import as_image, as_pixels, png, write_png
+from ganzoo.pictures import as_image, as_pixels, png, side_by_side, write_png
 from ganzoo.tasks.paint_scores import PaintExaminer, open_judge
-from ganzoo.tasks.segment import shown, side_by_side
-from ganzoo.tasks.task import Examiner, Task, targets_for
+from ganzoo.tasks.segment import shown
+from ganzoo.tasks.task import Examiner, Graph, Task, targets_for
 
 BOXES_FILE = "boxes.json"
 
@@ -160,6 +161,17 @@ class Paint(Task):
         for index, (pixels, inputs) in readable(source, work, "Painting"):
             write_png(as_image(pixels), targets[index], stamp.next(inputs))
         return counted(stamp.count, "picture")
+
+    def graphs(self) -> dict[str, Graph]:
+        """SIMS's retrieval is a search, so only its refiner is traced."""
+        model, side = self.model, self.model.resolution
+        maps = {"maps": torch.randint(len(model.classes), (2, side, side))}
+        canvas = torch.cat([self.example_images(), torch.ones(2, 1, side, side)], 1)
+        second = {"canvas": canvas} if model.pastes else {"latents": torch.randn(2, model.players.prior.size)}
+        graphs = {"generator": Graph(model.average["generator"], maps | second, ["images"])}
+        if isinstance(encoder := dict(model.average).get("encoder"), Encoder):
+            graphs["encoder"] = Graph(lambda x: encoder.moments(x)[0], {"images": self.example_images()}, ["latents"])
+        return graphs
 
 
 def _without_slivers(read: Tensor, drawn: Tensor) -> Tensor:

@@ -54,10 +54,8 @@ class PaintExaminer(Examiner):
             ]
 
     def ready(self) -> float:
-        for scorer in self.scorers:
-            scorer.device = self.model.device
-            scorer.real  # noqa: B018
-        return self.scorers[0].seconds_per_image() * self.metrics["curve_samples"] if self.scorers else 0.0
+        costs = [scorer.ready(self.model.device) for scorer in self.scorers]
+        return max(costs, default=0.0) * self.metrics["curve_samples"]
 
     def _turns(self, turns: int, seed: int) -> Iterator[tuple[int, Tensor, Tensor, Draws]]:
         """This rank's validation photos and maps, `turns` times over, with draws that do not depend on the ranks."""
@@ -122,4 +120,4 @@ class PaintExaminer(Examiner):
 def _distances(scorer: Scorer, images: Iterator[Tensor]) -> Result:
     """The other scores, and the flags, assume that samples are drawn freely, and paintings follow their maps."""
     result = scorer(images)
-    return Result({name: result.scores[name] for name in ("fid", "kid")}, result.protocol)
+    return Result({name: result.scores[name] for name in ("fid", "kid")}, result.protocol, result.errors)

@@ -1,5 +1,6 @@
 """Image to label map."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -16,21 +17,14 @@ from ganzoo.data.legend import Legend
 from ganzoo.metrics.labels import Overlap
 from ganzoo.metrics.scorer import pick
 from ganzoo.models.supervised import Segmenter
-from ganzoo.pictures import as_pixels, grid, write_png
+from ganzoo.pictures import as_pixels, side_by_side, write_png
 from ganzoo.tasks.supervised import HeldOut, own_chunks
-from ganzoo.tasks.task import Examiner, Task, targets_for
+from ganzoo.tasks.task import Examiner, Graph, Task, targets_for
 
 
 def shown(legend: Legend, maps: Tensor) -> Tensor:
     """Maps (N, H, W) as colour pictures (N, 3, H, W)."""
     return torch.from_numpy(legend.shown(maps.cpu().numpy())).permute(0, 3, 1, 2)
-
-
-def side_by_side(*columns: Tensor, groups: int) -> Image.Image:
-    """A grid in which each image of the first batch is followed by its counterparts in the others."""
-    return grid(
-        torch.stack([column.expand(-1, 3, -1, -1) for column in columns], 1).flatten(0, 1), groups * len(columns)
-    )
 
 
 class Segment(Task):
@@ -40,12 +34,12 @@ class Segment(Task):
         super().__init__(model)
         self.model, self.legend = model, Legend(**model.spec["legend"])
 
-    def _measure(self, split: Split, rows: np.ndarray, final: bool) -> dict[str, float]:
+    def _measure(self, split: Split, rows: np.ndarray) -> Callable[[np.ndarray], dict[str, float]]:
         overlap = Overlap(self.model.classes)
         for images, maps, _ in map(split.take, own_chunks(rows, self.model.chunk)):
             assert maps is not None
             overlap.update(self.model.segment(images), maps)
-        return overlap.scores()
+        return overlap.measured()
 
     def examiner(self, data: Dataset, metrics: Config) -> Examiner:
         return HeldOut(data, metrics, self._measure)
@@ -64,3 +58,6 @@ class Segment(Task):
             write_png(self.legend.write(self.model.segment(photo[None])[0].numpy()), targets[index])
             count += 1
         return counted(count, "mask")
+
+    def graphs(self) -> dict[str, Graph]:
+        return {"segmenter": Graph(self.model, {"images": self.example_images()}, ["logits"])}

@@ -7,12 +7,13 @@ import numpy as np
 from ganzoo import ranks
 from ganzoo.config import Config
 from ganzoo.data.dataset import Dataset, Split
-from ganzoo.metrics.result import Result
+from ganzoo.metrics.result import Result, jackknife
 from ganzoo.metrics.scorer import pick, reference_protocol
 from ganzoo.tasks.task import Examiner
 
-Measure = Callable[[Split, np.ndarray, bool], dict[str, float]]
-"""Scores some rows of a split. It is told whether the score is the final one."""
+FOLDS = 10
+Measure = Callable[[Split, np.ndarray], Callable[[np.ndarray], dict[str, float]]]
+"""Reads some rows of a split. Returns what scores any of them, given by their places among those rows."""
 
 
 def own_chunks(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
@@ -35,4 +36,11 @@ class HeldOut(Examiner):
         split = self.val if final else self.curve
         rows = pick(len(split), self.metrics["validation" if final else "curve_samples"])
         picked = {"picked_on": "images held out of training" if self.picks else "nothing: it is the newest checkpoint"}
-        return Result(self.measure(split, rows, final), validation_protocol(split, len(rows)) | picked)
+        scores_of, places = self.measure(split, rows), np.arange(len(rows))
+        result = Result(scores_of(places), validation_protocol(split, len(rows)) | picked)
+        if final and (count := min(FOLDS, len(rows))) > 1:
+            parts = [scores_of(places[places % count != fold]) for fold in range(count)]
+            names = [name for name in result.scores if "/" not in name and all(name in part for part in parts)]
+            result.folds = {name: [part[name] for part in parts] for name in names}
+            result.errors = {name: jackknife(values) for name, values in result.folds.items()}
+        return result

@@ -1,10 +1,13 @@
 """What every task offers to the commands and callbacks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
+import torch
 from PIL import Image
+from torch import Tensor
 
 from ganzoo.config import Config
 from ganzoo.data.dataset import Dataset
@@ -28,6 +31,18 @@ class Examiner(ABC):
     def score(self, final: bool, seed: int = 0) -> Result:
         """A `final` score is made on other inputs than checkpoints are picked on."""
 
+    def pictures(self) -> dict[str, Image.Image]:
+        """Any that go with the final score. One rank calls it."""
+        return {}
+
+
+class Graph(NamedTuple):
+    """A part of a model that can be traced, with example inputs by name, and the names of its outputs."""
+
+    run: Callable[..., Any]
+    inputs: dict[str, Tensor]
+    outputs: list[str]
+
 
 class Task(ABC):
     next_steps: tuple[tuple[str, str, str], ...] = ()  # what a user may do with a run: a title, a command, its keys
@@ -35,7 +50,14 @@ class Task(ABC):
     predict_keys: tuple[str, ...] = ()
 
     def __init__(self, model: ZooModule) -> None:
-        self.name = model.spec["name"]
+        self.name, self._shape = model.spec["name"], (model.channels, model.resolution, model.resolution)
+
+    def example_images(self) -> Tensor:
+        return 2 * torch.rand(2, *self._shape) - 1
+
+    @abstractmethod
+    def graphs(self) -> dict[str, Graph]:
+        """What `export` writes as ONNX."""
 
     def check_keys(self, config: Config, optional: tuple[str, ...], known: tuple[str, ...]) -> None:
         if stray := next((key for key in optional if config[key] is not None and key not in known), None):
@@ -63,6 +85,10 @@ class Task(ABC):
     def sample_sheet(self, config: Config) -> Image.Image:
         """`n` new samples in one picture."""
         raise UserError(f"A {self.name} reads images and draws none. Use ganzoo.predict with it.")
+
+    def sample_frames(self, config: Config) -> Iterator[Image.Image]:
+        """`frames` pictures of `n` samples that move through the latents."""
+        raise UserError(f"A .gif walks through the latents of a noise-to-image model, and a {self.name} is not one.")
 
     @abstractmethod
     def predict(self, source: FolderSource, out: Path, config: Config) -> str:

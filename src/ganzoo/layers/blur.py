@@ -1,0 +1,37 @@
+"""Binomial low-pass filters, with no compiled operator."""
+
+from math import comb
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+
+def _filtered(x: Tensor, taps: int, padding: int) -> Tensor:
+    row = torch.tensor([comb(taps - 1, place) / 2 ** (taps - 1) for place in range(taps)], dtype=x.dtype)
+    kernel = (row[:, None] * row).to(x.device, non_blocking=x.is_cuda).repeat(x.shape[1], 1, 1, 1)
+    return F.conv2d(x, kernel, padding=padding, groups=x.shape[1])
+
+
+class _Blur(torch.autograd.Function):
+    """Its gradient is another blur. torch's own second derivative of a depthwise convolution loops over channels."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, taps: int, padding: int) -> Tensor:
+        ctx.adjoint = taps, taps - 1 - padding
+        return _filtered(x, taps, padding)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return _Blur.apply(gradient, *ctx.adjoint), None, None
+
+
+def blur(x: Tensor, taps: int = 3, padding: int = 1) -> Tensor:
+    """By [1, 2, 1] or [1, 3, 3, 1] each way, with zeros beyond the edge."""
+    return _Blur.apply(x, taps, padding) if x.requires_grad else _filtered(x, taps, padding)
+
+
+def doubled(x: Tensor) -> Tensor:
+    """Upsampling by two with [1, 3, 3, 1], which is bilinear."""
+    return F.interpolate(x, scale_factor=2, mode="bilinear")

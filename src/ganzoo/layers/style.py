@@ -1,0 +1,122 @@
+"""The layers of StyleGAN (Karras et al. 2019) and StyleGAN2 (Karras et al. 2020)."""
+
+from math import sqrt
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ganzoo.draws import Draws
+from ganzoo.layers.blur import blur
+from ganzoo.layers.norm import InstanceNorm
+from ganzoo.layers.precision import no_autocast
+from ganzoo.layers.resample import UpConv
+from ganzoo.layers.weights import Conv, Embedding, Linear
+
+GAIN = sqrt(2)  # of the leaky ReLU; it is folded into the weights before it
+MAPPING_RATE = 0.01
+GROUP = 4
+
+
+def _unit(x: Tensor) -> Tensor:
+    return x * (x.square().mean(1, keepdim=True) + 1e-8).rsqrt()
+
+
+class Mapping(nn.Module):
+    """Latents, and their classes, to styles of the same width. It learns a hundred times more slowly than the rest."""
+
+    def __init__(self, latent: int, classes: int, depth: int) -> None:
+        super().__init__()
+        self.embedding = Embedding(classes, latent).equalised() if classes else None
+        inputs = [latent * (2 if classes else 1)] + [latent] * (depth - 1)
+        self.layers = nn.ModuleList(Linear(size, latent).equalised(GAIN, MAPPING_RATE) for size in inputs)
+
+    def forward(self, latents: Tensor, labels: Tensor | None) -> Tensor:
+        with no_autocast(latents.device):  # such slow changes would vanish in bfloat16
+            x = _unit(latents.to(self.layers[0].weight.dtype))  # type: ignore[arg-type]
+            if self.embedding is not None:
+                x = torch.cat([x, _unit(self.embedding(labels))], 1)
+            for layer in self.layers:
+                assert isinstance(layer, Linear) and layer.bias is not None
+                x = F.leaky_relu(F.linear(x, layer.kernel(), MAPPING_RATE * layer.bias), 0.2)
+        return x
+
+
+class Noise(nn.Module):
+    """Adds noise to each pixel, times a learned gain. Without draws, it is the same noise for every image."""
+
+    fixed: Tensor
+
+    def __init__(self, side: int, gains: int) -> None:
+        super().__init__()
+        self.gain = nn.Parameter(torch.zeros(gains, 1, 1))
+        self.register_buffer("fixed", torch.randn(1, 1, side, side))
+
+    def forward(self, x: Tensor, draws: Draws | None) -> Tensor:
+        noise = self.fixed if draws is None else draws.normal("noise", *self.fixed.shape[1:])
+        return torch.addcmul(x, noise.to(x.dtype), self.gain.to(x.dtype))
+
+
+class AdaptiveLayer(nn.Module):
+    """StyleGAN's: convolution, noise, bias, activation, and instance norm whose gain and shift the style gives."""
+
+    def __init__(self, inputs: int | None, outputs: int, styles: int, side: int, up: bool = False) -> None:
+        """Without `inputs` it has no convolution."""
+        super().__init__()
+        self.up, self.noise, self.bias = up, Noise(side, outputs), nn.Parameter(torch.zeros(outputs, 1, 1))
+        self.conv = (UpConv if up else Conv)(inputs, outputs, bias=False).equalised(GAIN) if inputs else nn.Identity()
+        self.norm, self.affine = InstanceNorm(), Linear(styles, 2 * outputs).equalised()
+
+    def forward(self, x: Tensor, style: Tensor, draws: Draws | None) -> Tensor:
+        x = blur(self.conv(x)) if self.up else self.conv(x)
+        x = F.leaky_relu_(self.noise(x, draws) + self.bias.to(x.dtype), 0.2)
+        gain, shift = self.affine(style).to(x.dtype)[:, :, None, None].chunk(2, 1)
+        return torch.addcmul(shift, self.norm(x), 1 + gain)
+
+
+class ModulatedConv(nn.Module):
+    """StyleGAN2's. It scales the input and the output in place of the weights, so one kernel serves the whole batch."""
+
+    def __init__(self, inputs: int, outputs: int, styles: int, size: int, demodulate: bool, up: bool = False) -> None:
+        super().__init__()
+        self.demodulate, self.up = demodulate, up
+        self.conv, self.affine = Conv(inputs, outputs, size).equalised(), Linear(styles, inputs).equalised()
+
+    def forward(self, x: Tensor, style: Tensor) -> Tensor:
+        kernel, scales = self.conv.kernel(), 1 + self.affine(style)
+        x = x * scales.to(x.dtype)[:, :, None, None]
+        if self.up:
+            x = blur(F.conv_transpose2d(x, 4 * kernel.transpose(0, 1), stride=2), 4)
+        else:
+            x = F.conv2d(x, kernel, padding=self.conv.padding)
+        assert self.conv.bias is not None
+        bias = self.conv.bias.to(x.dtype)[:, None, None]
+        if not self.demodulate:
+            return x + bias
+        norms = (F.linear(scales.square(), kernel.square().sum((2, 3))) + 1e-8).rsqrt()
+        return torch.addcmul(GAIN * bias, x, (GAIN * norms).to(x.dtype)[:, :, None, None])
+
+
+class ModulatedLayer(nn.Module):
+    def __init__(self, inputs: int, outputs: int, styles: int, side: int, up: bool = False) -> None:
+        super().__init__()
+        self.conv, self.noise = ModulatedConv(inputs, outputs, styles, 3, True, up), Noise(side, 1)
+
+    def forward(self, x: Tensor, style: Tensor, draws: Draws | None) -> Tensor:
+        return F.leaky_relu_(self.noise(self.conv(x, style), draws), 0.2)
+
+
+class MinibatchDeviation(nn.Module):
+    """Adds a channel with the spread within each group of four images. Any left over join the last group."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        count = max(len(x) // GROUP, 1)
+        groups = (torch.arange(len(x), device=x.device) // GROUP).clamp(max=count - 1)
+        with no_autocast(x.device):
+            cells = x.movedim(1, -1).flatten(1).to(torch.promote_types(x.dtype, torch.float32))
+            members = (groups[:, None] == torch.arange(count, device=x.device)).to(cells.dtype)  # (B, groups)
+            means = (members / members.sum(0)).T
+            variance = means @ (cells - members @ (means @ cells)).square()
+            spread = members @ (variance + 1e-8).sqrt().mean(1)
+        plane = spread.to(x.dtype)[:, None, None, None].expand(-1, *x.shape[2:], 1)
+        return torch.cat([x.movedim(1, -1), plane], -1).movedim(-1, 1)

@@ -1,0 +1,123 @@
+"""FastGAN (Liu et al. 2021): skip-layer excitation, and a discriminator that must also rebuild what it sees."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ganzoo.draws import Draws
+from ganzoo.layers.resample import UpConv
+from ganzoo.layers.style import Noise
+from ganzoo.layers.weights import Conv, Linear
+from ganzoo.networks import widths
+from ganzoo.networks.generators import Conditioner
+from ganzoo.networks.patches import PatchScore
+from ganzoo.networks.trunks import Tap, Trunk, plain_block, watching
+
+UNITS = (32, 16, 8, 4, 4, 2, 1, 1, 1)  # the generator's widths from 4×4 up
+
+
+def _gated(x: Tensor) -> Tensor:
+    return F.glu(x.movedim(1, -1)).movedim(-1, 1)
+
+
+class _Stage(nn.Module):
+    """With `twice`, it has noise and a second convolution."""
+
+    def __init__(self, inputs: int, outputs: int, side: int, twice: bool, conditioner: Conditioner) -> None:
+        super().__init__()
+        options = {"bias": False, "spectral": conditioner.spectral}
+        convs = [UpConv(inputs, 2 * outputs, **options), Conv(outputs, 2 * outputs, **options)]
+        self.convs = nn.ModuleList(convs[: 1 + twice])
+        self.norms = nn.ModuleList(conditioner.norm(2 * outputs) for _ in self.convs)
+        self.noises = nn.ModuleList(Noise(side, 1) for _ in self.convs) if twice else None
+
+    def forward(self, x: Tensor, labels: Tensor | None, draws: Draws | None) -> Tensor:
+        for index, (conv, norm) in enumerate(zip(self.convs, self.norms, strict=True)):
+            x = conv(x) if self.noises is None else self.noises[index](conv(x), draws and draws.within(str(index)))
+            x = _gated(norm(x, labels))
+        return x
+
+
+def _excitation(small: int, large: int, side: int, spectral: bool) -> nn.Module:
+    first, second = (Conv(a, large, k, padding=0, bias=False, spectral=spectral) for a, k in ((small, 4), (large, 1)))
+    return nn.Sequential(nn.AvgPool2d(side // 4), first, nn.SiLU(), second, nn.Sigmoid())
+
+
+class FastGenerator(nn.Module):
+    """Each map of 64 px or more is gated by the one that is 16 times smaller. At 32 px, the last is by the first."""
+
+    def __init__(
+        self, *, resolution: int, channels: int, classes: int, latent: int, width: int, max_width: int, spectral: bool
+    ) -> None:
+        super().__init__()
+        sizes = widths.scaled(UNITS[: resolution.bit_length() - 2], width, max_width)
+        conditioner, self.reach = Conditioner(latent, classes, 0, False, 0, spectral), min(4, len(sizes) - 1)
+        self.first, self.norm = (
+            Linear(latent, 32 * sizes[0], bias=False, spectral=spectral),
+            conditioner.norm(2 * sizes[0]),
+        )
+        self.stages = nn.ModuleList(
+            _Stage(*pair, 8 << level, level % 2 == 0, conditioner) for level, pair in enumerate(pairwise(sizes))
+        )
+        pairs = enumerate(zip(sizes, sizes[self.reach :], strict=False))
+        self.gates = nn.ModuleList(_excitation(*pair, 4 << level, spectral) for level, pair in pairs)
+        self.head = Conv(sizes[-1], channels, spectral=spectral)
+
+    def forward(self, latents: Tensor, labels: Tensor | None = None, draws: Draws | None = None) -> Tensor:
+        maps = [_gated(self.norm(self.first(latents).unflatten(1, (4, 4, -1)).permute(0, 3, 1, 2), labels))]
+        for level, stage in enumerate(self.stages, 1):
+            x = stage(maps[-1], labels, draws and draws.within(str(level)))
+            maps.append(x if level < self.reach else x * self.gates[level - self.reach](maps[level - self.reach]))
+        return self.head(maps[-1]).tanh()
+
+
+def _decoder(inputs: int, channels: int, width: int, doublings: int) -> nn.Module:
+    sizes = [inputs, *(width << level for level in reversed(range(doublings)))]
+    stages = (nn.Sequential(UpConv(*pair), nn.LeakyReLU(0.2, True)) for pair in pairwise(sizes))
+    return nn.Sequential(*stages, Conv(sizes[-1], channels), nn.Tanh())
+
+
+class FastDiscriminator(nn.Module):
+    """5×5 logits from the image and from a half-size copy. Decoders rebuild it, and a quarter, at `rebuilt` px."""
+
+    def __init__(
+        self,
+        *,
+        resolution: int,
+        channels: int,
+        classes: int,
+        width: int,
+        max_width: int,
+        rebuilt: int,
+        norm: str | None,
+    ) -> None:
+        super().__init__()
+
+        def trunk(side: int) -> Trunk:
+            sizes = widths.doubling(side, width, max_width)[:-1]  # down to 8×8
+            blocks = [plain_block(*pair, i == 0, norm, True) for i, pair in enumerate(pairwise([channels, *sizes]))]
+            return Trunk(blocks, sizes, nn.Identity(), sizes[-1], spectral=True)
+
+        self.trunk, self.half_trunk = trunk(resolution), trunk(resolution // 2)
+        self.scores = nn.ModuleList(PatchScore(own.features, classes) for own in (self.trunk, self.half_trunk))
+        doublings = min(rebuilt, resolution // 2).bit_length() - 4
+        self.decoders = nn.ModuleList(
+            _decoder(size, channels, max(width // 2, 4), doublings) for size in self.trunk.tap_channels[:-3:-1]
+        )
+
+    def forward(
+        self, images: Tensor, labels: Tensor | None = None, tap: Tap | None = None, hidden: list[Tensor] | None = None
+    ) -> Tensor:
+        maps = self.trunk(images, watching(tap, hidden)), self.half_trunk(F.avg_pool2d(images, 2))
+        return torch.cat([score(x, labels) for score, x in zip(self.scores, maps, strict=True)], 1)
+
+    def rebuild(self, images: Tensor, hidden: list[Tensor], quarter: int) -> tuple[Tensor, Tensor]:
+        """The decoders' images, and what they should be."""
+
+        def part(x: Tensor) -> Tensor:
+            return x.chunk(2, 2)[quarter // 2].chunk(2, 3)[quarter % 2]
+
+        found = torch.cat([self.decoders[0](hidden[-1]), self.decoders[1](part(hidden[-2]))])
+        return found, torch.cat([F.avg_pool2d(x, x.shape[-1] // found.shape[-1]) for x in (images, part(images))])

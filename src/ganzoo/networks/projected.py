@@ -1,0 +1,80 @@
+"""Projected GAN's discriminator (Sauer et al. 2021): small heads on random projections of frozen features."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ganzoo.layers.weights import Conv
+from ganzoo.networks import widths
+from ganzoo.networks.patches import PatchScore
+from ganzoo.networks.perceptual import Frozen
+from ganzoo.networks.trunks import Tap, Trunk, plain_block
+
+
+class _RandomConv(nn.Module):
+    """A 1×1 convolution that is never trained."""
+
+    weight: Tensor
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.register_buffer("weight", torch.randn(outputs, inputs, 1, 1) / inputs**0.5)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.conv2d(x, self.weight)
+
+
+class ProjectedDiscriminator(nn.Module):
+    """It reads the last `levels` of the network's first `depth` maps, of images that are enlarged to at least `side`.
+
+    With `pixels`, one more head of that width reads the image itself. Taps see the first head.
+    """
+
+    def __init__(
+        self,
+        *,
+        resolution: int,
+        channels: int,
+        classes: int,
+        network: str,
+        weights: str | None,
+        depth: int,
+        levels: int,
+        side: int,
+        width: int,
+        max_width: int,
+        pixels: int,
+        norm: str | None,
+    ) -> None:
+        super().__init__()
+        self.frozen, self.side = Frozen("model.discriminator", network, depth, weights), max(side, resolution)
+        inputs = self.frozen.widths(channels)[-levels:]
+        sizes = widths.scaled([1 << level for level in range(len(inputs))], width, max_width)
+        self.across = nn.ModuleList(_RandomConv(*pair) for pair in zip(inputs, sizes, strict=True))
+        self.down = nn.ModuleList(_RandomConv(coarse, fine) for fine, coarse in pairwise(sizes))
+
+        def head(inputs: int, side: int, width: int, raw: bool = False) -> Trunk:
+            """Halvings down to 7×7 or less. A map that is already as small gets one plain convolution."""
+            own = widths.scaled([1 << level for level in range(side.bit_length() - 3)], width, max_width)
+            blocks = [plain_block(*pair, raw and not i, norm, True) for i, pair in enumerate(pairwise([inputs, *own]))]
+            blocks = blocks or [nn.Sequential(Conv(inputs, width, spectral=True), nn.LeakyReLU(0.2, True))]
+            return Trunk(blocks, own or [width], nn.Identity(), (own or [width])[-1], spectral=True)
+
+        finest = depth - len(sizes) + (network != "pixels")
+        self.heads = nn.ModuleList(head(size, self.side >> (finest + i), size) for i, size in enumerate(sizes))
+        self.heads.extend([head(channels, resolution, pixels, raw=True)] if pixels else [])
+        self.scores = nn.ModuleList(PatchScore(own.features, classes) for own in self.heads)  # type: ignore[arg-type]
+        self.tap_channels = self.heads[0].tap_channels
+
+    def forward(self, images: Tensor, labels: Tensor | None = None, tap: Tap | None = None) -> Tensor:
+        large = images if images.shape[-1] == self.side else F.interpolate(images, self.side, mode="bilinear")
+        maps = [conv(x) for conv, x in zip(self.across, self.frozen(large)[-len(self.across) :], strict=True)]
+        for level in reversed(range(len(self.down))):
+            maps[level] = maps[level] + F.interpolate(self.down[level](maps[level + 1]), maps[level].shape[2:])
+        logits = []
+        for index, (head, score, x) in enumerate(zip(self.heads, self.scores, [*maps, images], strict=False)):
+            x = head(x, None if index else tap)
+            logits.append(score(x if x.shape[-1] >= 4 else F.interpolate(x, 4), labels))
+        return torch.cat(logits, 1)

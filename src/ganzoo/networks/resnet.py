@@ -1,0 +1,50 @@
+"""The encoder, residual blocks and decoder of Johnson et al. 2016, which pix2pixHD and the translators build on."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from ganzoo.layers.norm import InstanceNorm
+from ganzoo.networks import widths
+
+
+def resnet_widths(resolution: int, width: int, max_width: int | None, halvings: int) -> list[int]:
+    """From the image's side down, but never below 4×4."""
+    return widths.scaled(
+        [1 << level for level in range(min(halvings, resolution.bit_length() - 3) + 1)], width, max_width
+    )
+
+
+def mirrored_conv(inputs: int, outputs: int, size: int = 3, stride: int = 1, bias: bool = True) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2, bias=bias, padding_mode="reflect")
+
+
+def normed(conv: nn.Conv2d | nn.ConvTranspose2d) -> nn.Module:
+    return nn.Sequential(conv, InstanceNorm(), nn.ReLU())
+
+
+class ResnetBlock(nn.Sequential):
+    def __init__(self, width: int, bias: bool = True) -> None:
+        first, second = (mirrored_conv(width, width, bias=bias) for _ in range(2))
+        super().__init__(first, InstanceNorm(), nn.ReLU(), second, InstanceNorm())
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + super().forward(x)
+
+
+def resnet_encoder(inputs: int, sizes: list[int], depth: int, outer: int = 7, bias: bool = True) -> nn.Sequential:
+    return nn.Sequential(
+        normed(mirrored_conv(inputs, sizes[0], outer, bias=bias)),
+        *(normed(nn.Conv2d(a, b, 3, 2, 1, bias=bias)) for a, b in pairwise(sizes)),
+        *(ResnetBlock(sizes[-1], bias) for _ in range(depth)),
+    )
+
+
+def resnet(inputs: int, outputs: int, sizes: list[int], depth: int, outer: int = 7) -> nn.Sequential:
+    """`outer` is the kernel size of the first and last convolutions."""
+    return nn.Sequential(
+        *resnet_encoder(inputs, sizes, depth, outer),
+        *(normed(nn.ConvTranspose2d(a, b, 3, 2, 1, 1)) for a, b in pairwise(reversed(sizes))),
+        mirrored_conv(sizes[0], outputs, outer),
+    ).to(memory_format=torch.channels_last)

@@ -1,0 +1,215 @@
+"""StyleGAN (Karras et al. 2019) and StyleGAN2 (Karras et al. 2020)."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ganzoo.draws import Draws
+from ganzoo.layers.blur import blur, doubled
+from ganzoo.layers.resample import DownConv
+from ganzoo.layers.scheduled import Scheduled
+from ganzoo.layers.style import GAIN, AdaptiveLayer, Mapping, MinibatchDeviation, ModulatedConv, ModulatedLayer
+from ganzoo.layers.weights import Conv, Linear
+from ganzoo.networks import widths
+from ganzoo.networks.trunks import FlattenCells, Tap, Trunk
+
+
+def growth(progress: float, share: float, doublings: int) -> tuple[int, float]:
+    """How many of the `doublings` above 4×4 are in use, and how far the newest has faded in.
+
+    It starts at 8×8. Holds and fades of equal length follow, and the last fade ends at `share` of the schedule.
+    """
+    if progress >= share:
+        return doublings, 1.0
+    phase, within = divmod(progress / share * 2 * (doublings - 1), 1)
+    return 1 + (int(phase) + 1) // 2, within if phase % 2 else 1.0
+
+
+class StyleGenerator(Scheduled):
+    """A mapping network, and a synthesis network that takes a style for each layer.
+
+    `draws` give the noise and the mixing of training. Without them an image depends on its latent alone.
+    """
+
+    centres: Tensor
+
+    def __init__(self, resolution: int, latent: int, classes: int, mapping: int, mixing: float) -> None:
+        super().__init__()
+        self.mapping, self.mixing, self.count = (
+            Mapping(latent, classes, mapping),
+            mixing,
+            2 * resolution.bit_length() - 4,
+        )
+        self.register_buffer("centres", torch.zeros(max(classes, 1), latent))  # each class's mean style
+
+    def synthesis(self, styles: Tensor, draws: Draws | None = None) -> Tensor:
+        """From styles (B, count, W)."""
+        raise NotImplementedError
+
+    def find_centres(self, latents: Tensor) -> None:
+        for label, centre in enumerate(self.centres):
+            centre.copy_(self.mapping(latents, torch.full((len(latents),), label, device=latents.device)).mean(0))
+
+    def styles(self, latents: Tensor, labels: Tensor | None, draws: Draws | None = None, psi: float = 1.0) -> Tensor:
+        styles = self.mapping(latents, labels)
+        if psi != 1:
+            styles = self.centres[0 if labels is None else labels].lerp(styles, psi)
+        styles = styles[:, None].expand(-1, self.count, -1)
+        if draws is None or not self.mixing:
+            return styles
+        others = self.mapping(draws.normal("second latent", latents.shape[1]), labels)
+        later = torch.arange(self.count, device=latents.device) >= draws.integers("cut", 1, self.count - 1, 1)
+        return torch.where((later & (draws.uniform("mix", 1) < self.mixing))[..., None], others[:, None], styles)
+
+    def forward(
+        self, latents: Tensor, labels: Tensor | None = None, draws: Draws | None = None, psi: float = 1.0
+    ) -> Tensor:
+        return self.synthesis(self.styles(latents, labels, draws, psi), draws)
+
+
+def _layers(kind: type[nn.Module], sizes: list[int], latent: int) -> list[nn.Module]:
+    """Two for each side from 8 up, of which the first doubles it."""
+    return [
+        kind(a if up else b, b, latent, 8 << level, up)
+        for level, (a, b) in enumerate(pairwise(sizes))
+        for up in (True, False)
+    ]
+
+
+def _constant(constant: Tensor, styles: Tensor) -> Tensor:
+    return constant.expand(styles.shape[0], -1, -1, -1).permute(0, 3, 1, 2)
+
+
+class AdaptiveGenerator(StyleGenerator):
+    """StyleGAN's. It grows over the first `growing` of the schedule, and until then its small images are enlarged."""
+
+    def __init__(
+        self,
+        *,
+        resolution: int,
+        channels: int,
+        classes: int,
+        latent: int,
+        width: int,
+        max_width: int,
+        mapping: int,
+        mixing: float,
+        growing: float,
+    ) -> None:
+        super().__init__(resolution, latent, classes, mapping, mixing)
+        sizes = widths.by_side(resolution, width, max_width)
+        self.resolution, self.growing, self.constant = resolution, growing, nn.Parameter(torch.ones(1, 4, 4, sizes[0]))
+        first = [AdaptiveLayer(inputs, sizes[0], latent, 4) for inputs in (None, sizes[0])]
+        self.layers = nn.ModuleList([*first, *_layers(AdaptiveLayer, sizes, latent)])
+        self.rgb = nn.ModuleList(Conv(size, channels, 1).equalised(0.5) for size in sizes[1:])
+
+    def synthesis(self, styles: Tensor, draws: Draws | None = None) -> Tensor:
+        level, fade = growth(self.progress, self.growing, len(self.rgb))
+        x = _constant(self.constant, styles)
+        maps = [
+            x := layer(x, styles[:, index], draws and draws.within(str(index)))
+            for index, layer in enumerate(self.layers[: 2 * level + 2])
+        ]
+        images = self.rgb[level - 1](x)
+        if fade < 1:
+            images = F.interpolate(self.rgb[level - 2](maps[-3]), scale_factor=2).lerp(images, fade)
+        return images if level == len(self.rgb) else F.interpolate(images, self.resolution)
+
+
+class ModulatedGenerator(StyleGenerator):
+    """StyleGAN2's: the sum of an image from each side."""
+
+    def __init__(
+        self,
+        *,
+        resolution: int,
+        channels: int,
+        classes: int,
+        latent: int,
+        width: int,
+        max_width: int,
+        mapping: int,
+        mixing: float,
+    ) -> None:
+        super().__init__(resolution, latent, classes, mapping, mixing)
+        sizes = widths.by_side(resolution, width, max_width)
+        self.constant = nn.Parameter(torch.randn(1, 4, 4, sizes[0]))
+        first = ModulatedLayer(sizes[0], sizes[0], latent, 4)
+        self.layers = nn.ModuleList([first, *_layers(ModulatedLayer, sizes, latent)])
+        self.rgb = nn.ModuleList(ModulatedConv(size, channels, latent, 1, demodulate=False) for size in sizes)
+        for layer in self.rgb:
+            assert isinstance(layer, ModulatedConv)
+            layer.conv.scale /= len(sizes)  # so that the first images lie within [-1, 1]
+
+    def synthesis(self, styles: Tensor, draws: Draws | None = None) -> Tensor:
+        x, images = _constant(self.constant, styles), None
+        for index, layer in enumerate(self.layers):
+            x = layer(x, styles[:, index], draws and draws.within(str(index)))
+            if index % 2 == 0:
+                own = self.rgb[index // 2](x, styles[:, index + 1]).to(styles.dtype)
+                images = own if images is None else doubled(images) + own
+        assert images is not None
+        return images
+
+
+def _activated(layer: Conv | Linear) -> nn.Sequential:
+    return nn.Sequential(layer.equalised(GAIN), nn.LeakyReLU(0.2, True))
+
+
+def _last_layers(width: int) -> nn.Sequential:
+    layers = _activated(Conv(width + 1, width)), FlattenCells(), _activated(Linear(16 * width, width))
+    return nn.Sequential(MinibatchDeviation(), *layers)
+
+
+class _Block(nn.Module):
+    """StyleGAN2's. Without `residual` it has no skip."""
+
+    def __init__(self, inputs: int, outputs: int, residual: bool) -> None:
+        super().__init__()
+        share = 1 / GAIN if residual else 1.0
+        self.first = _activated(Conv(inputs, inputs))
+        self.second = Conv(inputs, outputs, stride=2, padding=0).equalised(GAIN * share)
+        self.skip = Conv(inputs, outputs, 1, stride=2, bias=False).equalised(share) if residual else None
+
+    def forward(self, x: Tensor) -> Tensor:
+        h = F.leaky_relu_(self.second(blur(self.first(x), 4, 2)), 0.2)
+        return h if self.skip is None else h + self.skip(blur(x, 4))
+
+
+def modulated_trunk(*, resolution: int, channels: int, width: int, max_width: int, residual: bool) -> Trunk:
+    sizes = widths.by_side(resolution, width, max_width)[::-1]
+    blocks: list[nn.Module] = [_Block(*pair, residual) for pair in pairwise(sizes)]
+    blocks[0] = nn.Sequential(_activated(Conv(channels, sizes[0], 1)), blocks[0])
+    return Trunk(blocks, sizes[1:], _last_layers(sizes[-1]), sizes[-1], spectral=False, equalised=True)
+
+
+class _Blurred(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return blur(x)
+
+
+class GrowingTrunk(Trunk, Scheduled):
+    """StyleGAN's. Until it has grown, it shrinks its images to the side that the generator has reached."""
+
+    def __init__(self, *, resolution: int, channels: int, width: int, max_width: int, growing: float) -> None:
+        sizes = widths.by_side(resolution, width, max_width)[::-1]
+        blocks: list[nn.Module] = [
+            nn.Sequential(_activated(Conv(a, a)), _Blurred(), _activated(DownConv(a, b))) for a, b in pairwise(sizes)
+        ]
+        super().__init__(blocks, sizes[1:], _last_layers(sizes[-1]), sizes[-1], spectral=False, equalised=True)
+        self.growing, self.rgb = growing, nn.ModuleList(_activated(Conv(channels, size, 1)) for size in sizes[:-1])
+
+    def forward(self, x: Tensor, tap: Tap | None = None) -> Tensor:
+        level, fade = growth(self.progress, self.growing, len(self.blocks))
+        first = len(self.blocks) - level
+        images = F.avg_pool2d(x, 1 << first) if first else x
+        coarse = F.avg_pool2d(images, 2)
+        x = self.rgb[first](images if fade == 1 else F.interpolate(coarse, scale_factor=2).lerp(images, fade))
+        for index in range(first, len(self.blocks)):
+            x = self.blocks[index](x)
+            if index == first and fade < 1:
+                x = self.rgb[first + 1](coarse).lerp(x, fade)
+            x = x if tap is None else tap(index, x)
+        return self.pool(x)

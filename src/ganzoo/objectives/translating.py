@@ -1,0 +1,83 @@
+"""The loss terms of unpaired translation. Each is counted once for either direction."""
+
+from functools import cached_property
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ganzoo.batch import Batch
+from ganzoo.draws import Draws
+from ganzoo.networks.translators import Translated
+from ganzoo.objectives.round import Players, Proposal, Round
+from ganzoo.objectives.term import Term
+
+
+class Direction(Proposal):
+    """Translation into the domain `target`, whose images are the batch's and so the reals."""
+
+    def __init__(self, players: Players, domains: list[Tensor], target: int, draws: Draws, track: bool) -> None:
+        super().__init__(players, Batch(domains[target]), draws, track)
+        self.inputs, self.source, self.target = domains[1 - target], 1 - target, target
+
+    def _pass(self, name: str, images: Tensor, source: int, target: int) -> Translated:
+        with torch.set_grad_enabled(self.track):
+            return self.players.generator(images, source, target, self.draws.within(name))
+
+    @cached_property
+    def there(self) -> Translated:
+        return self._pass("there", self.inputs, self.source, self.target)
+
+    @cached_property
+    def back(self) -> Translated:
+        return self._pass("back", self.there.images, self.target, self.source)
+
+    @cached_property
+    def kept(self) -> Translated:
+        """Images that are in the target domain already, sent into it."""
+        return self._pass("kept", self.batch.images, self.target, self.target)
+
+    @cached_property
+    def fakes(self) -> Tensor:
+        return self.there.images
+
+
+class _Directed(Term):
+    def __init__(self, weight: float) -> None:
+        super().__init__()
+        self.weight = weight
+
+    def cost(self, direction: Direction) -> Tensor:
+        raise NotImplementedError
+
+    def generator(self, this: Round) -> Tensor:
+        assert isinstance(this.proposal, Direction)
+        return self.weight * self.cost(this.proposal).float()
+
+
+class Cycle(_Directed):
+    def cost(self, direction: Direction) -> Tensor:
+        return (direction.back.images - direction.inputs).abs().mean()
+
+
+class Identity(_Directed):
+    """In UNIT, this is the reconstruction through a domain's own encoder and decoder."""
+
+    def cost(self, direction: Direction) -> Tensor:
+        return (direction.kept.images - direction.batch.images).abs().mean()
+
+
+class CodeEnergy(_Directed):
+    """UNIT's KL terms, for codes of unit variance: on the first code, and on that of the translation."""
+
+    def cost(self, direction: Direction) -> Tensor:
+        assert direction.there.code is not None and direction.back.code is not None
+        return direction.there.code.square().mean() + direction.back.code.square().mean()
+
+
+class Activation(_Directed):
+    """U-GAT-IT's CAM loss: the generator must tell which domain its input is of."""
+
+    def cost(self, direction: Direction) -> Tensor:
+        assert direction.there.logits is not None and direction.kept.logits is not None
+        return F.softplus(-direction.there.logits.float()).mean() + F.softplus(direction.kept.logits.float()).mean()

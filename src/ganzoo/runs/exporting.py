@@ -1,0 +1,111 @@
+"""An export: safetensors, ONNX and a model card. It names no path of the machine that made it."""
+
+import json
+import logging
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ganzoo.config import Config
+from ganzoo.config.catalogue import options
+from ganzoo.config.compose import words
+from ganzoo.console import warn
+from ganzoo.files import atomic, write_text
+from ganzoo.metrics.display import ADVICE, protocol_line
+from ganzoo.metrics.result import Result
+from ganzoo.models import checkpoint
+from ganzoo.models.base import ZooModule
+from ganzoo.paths import EXPORTED
+from ganzoo.tasks import task_of
+from ganzoo.tasks.task import Graph
+
+
+class _Traced(nn.Module):
+    def __init__(self, model: ZooModule, graph: Graph) -> None:
+        super().__init__()
+        self.average, self.graph = model.average, graph
+
+    def forward(self, *inputs: Tensor) -> Any:
+        return self.graph.run(*inputs)
+
+
+def onnx_bytes(model: ZooModule, graph: Graph) -> bytes:
+    """With a free batch size. The weights are inside, and constants such as spectral norms are folded into them."""
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    shapes = (tuple({0: torch.export.Dim.DYNAMIC} for _ in graph.inputs),)
+    with warnings.catch_warnings(action="ignore"), model.exact_inference():
+        program = torch.onnx.export(
+            _Traced(model, graph).eval(),
+            tuple(graph.inputs.values()),
+            input_names=list(graph.inputs),
+            output_names=graph.outputs,
+            dynamic_shapes=shapes,
+            verbose=False,
+        )
+    assert program is not None
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # they hold stack traces, with this machine's paths
+    return program.model_proto.SerializeToString()
+
+
+def _text(value: object) -> str:
+    """As plain text in Markdown."""
+    return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(str(value).split()))
+
+
+def _card(model: ZooModule, summary: Config, graphs: dict[str, Graph]) -> str:
+    spec, result = model.spec, Result.from_dict(summary)
+    facts = {"Resolution": f"{model.resolution} px", "Steps": f"{model.steps:,}", "Trained on": summary.get("dataset")}
+    facts |= {"Attached": ", ".join(spec["attached"]), "Classes, in order": ", ".join(model.classes)}
+    lines = [f"# {_text(spec['name'])}", "", options("model").get(spec["name"], ""), ""]
+    lines += [f"- {name}: {_text(value)}" for name, value in facts.items() if value]
+    lines += ["", "```python", "import ganzoo", "", 'model = ganzoo.load("THIS_FOLDER")', "```", "", "## Scores", ""]
+    if result.scores:
+        rows = (f"| {_text(name)} | {value:.4g} |" for name, value in result.scores.items())
+        lines += ["| Score | Value |", "|---|---|", *rows, "", f"Protocol: {_text(protocol_line(result.protocol))}."]
+        lines += ["Not comparable with published FID."] * (result.protocol.get("comparable_with_published") is False)
+        lines += [f"\nWarning: {ADVICE[flag]}" for flag in result.flags]
+    else:
+        lines.append("These weights have not been scored.")
+    if graphs:
+        lines += [
+            "",
+            "## ONNX",
+            "",
+            "Images are float32 in [-1, 1], and N is free.",
+            "",
+            "| File | Inputs | Outputs |",
+            "|---|---|---|",
+        ]
+    for name, graph in graphs.items():
+        inputs = ", ".join(f"`{key}` {('N', *x.shape[1:])}".replace("'", "") for key, x in graph.inputs.items())
+        lines.append(f"| `{name}.onnx` | {inputs} | {', '.join(f'`{key}`' for key in graph.outputs)} |")
+    if kept := [name for name in ("maps", "photos") if len(model.state_dict().get(f"memory.{name}", []))]:
+        lines += ["", "## Training data inside", "", f"{EXPORTED} holds some of the training {' and '.join(kept)}."]
+    return "\n".join(lines) + "\n"
+
+
+def write_export(path: Path, out: Path, config: Config) -> list[str]:
+    """Returns the names of the files."""
+    model = checkpoint.restore(checkpoint.read(path), words(config["trust"]))
+    beside = path.parent.parent / "summary.json"
+    summary = json.loads(beside.read_bytes()) if path.parent.name == "checkpoints" and beside.exists() else {}
+    if summary.get("best_step") != model.steps or summary.get("status") != "finished":
+        summary = {"dataset": summary.get("dataset")}  # its scores are those of other weights
+    graphs = {}
+    for name, graph in task_of(model).graphs().items() if config["onnx"] else []:
+        try:
+            content = onnx_bytes(model, graph)
+        except torch.onnx.OnnxExporterError as error:
+            warn(f"the {name} cannot be traced, so it has no ONNX file: {str(error.__cause__).strip()[:200]}")
+            continue
+        with atomic(out / f"{name}.onnx") as file:
+            file.write(content)
+        graphs[name] = graph
+    checkpoint.save_inference(model, out / EXPORTED)
+    write_text(out / "README.md", _card(model, summary, graphs))
+    return [EXPORTED, *(f"{name}.onnx" for name in graphs), "README.md"]

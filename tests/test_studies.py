@@ -1,5 +1,6 @@
 """The studies that ship, at size=tiny. Their stages run in this process, which saves importing torch for each."""
 
+import csv
 import json
 import os
 from pathlib import Path
@@ -23,7 +24,7 @@ def stages_in_this_process(monkeypatch):
     monkeypatch.setattr(Runner, "_start", start)
 
 
-FEW = ["data=orchard", "data.options.count=16", "metrics.samples=8", "metrics.curve_samples=8", "steps=2", "out=study"]
+FEW = ["data=orchard", "data.options.count=40", "metrics.samples=8", "metrics.curve_samples=8", "steps=2", "out=study"]
 
 
 def test_fruit_study():
@@ -41,3 +42,27 @@ def test_does_it_help():
     assert all(real["steps"] == mixed["steps"] == 2 and real["protocol"] == mixed["protocol"] for real, mixed in pairs)
     change = sum(mixed["scores"]["map"] - real["scores"]["map"] for real, mixed in pairs) / 3
     assert verdict["map"]["change"] == pytest.approx(change) and "±" in output
+
+
+def arms(count):
+    """The study's ranked rows, of which no two may be the same experiment."""
+    with open("study/report.csv", encoding="utf-8-sig") as file:
+        found = list(csv.DictReader(file))
+    assert len({row["row"] for row in found if row["rank"]}) == count and Path("study/report.html").exists()
+    return found
+
+
+def test_motorbike_study(detector):
+    people = f"study.detector={detector}", "study.drop=lemon"
+    ganzoo_command("train", "experiment=motorbike_study", *TINY, "metrics=fast", *FEW, "seeds=[1]", *people)
+    assert {(row["protocol"], row["ranked_by"]) for row in arms(14)} == {(arms(14)[0]["protocol"], "mifid")}
+
+
+def test_fq_study():
+    ganzoo_command("train", "experiment=fq_study", *TINY, "metrics=fast", *FEW, "seeds=null")
+    assert {row["model"] for row in arms(15)} == {"biggan", "stylegan", "stylegan2", "ugatit"}
+
+
+def test_translation_study_pools_its_seeds():
+    ganzoo_command("train", "experiment=translation_study", *TINY, "metrics=fast", *FEW)
+    assert sorted(row["seed"] for row in arms(4)) == [*"00001111"]

@@ -122,6 +122,7 @@ def test_a_failing_job_does_not_stop_the_others_and_a_second_try_skips_what_fini
     output = ganzoo_command("train", *sweep, code=1)
     assert "1 of 2 jobs did not finish" in output and "attention=5" in output and "Traceback" not in output
     assert summary("my sweep/dcgan_generator.attention-null")["status"] == "finished"
+    assert "failed: attention=5" in ganzoo_command("compare", "runs=my sweep")
     assert "finished before" in ganzoo_command("train", *sweep, code=1)
 
 

@@ -49,3 +49,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 def tracked(items: Iterable[T], total: int, doing: str) -> Iterator[T]:
     """`items`, with a bar on a terminal."""
     yield from track(items, doing, total, console=console, transient=True) if console.is_terminal else items
+
+
+def as_markdown(text: object) -> str:
+    """On one line, with nothing that Markdown would take for markup."""
+    return re.sub(r"([\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", " ".join(printable(text).split()))

@@ -15,6 +15,7 @@ from platformdirs import user_cache_path, user_data_path
 from ganzoo.errors import UserError, nearest
 
 EXPORTED = "model.safetensors"
+FAILURE_FILE = ".failure.txt"  # why a sweep's job failed
 
 
 def data_home() -> Path:

@@ -25,12 +25,19 @@ def _in_sweep() -> bool:
 
 
 def _study(config: Config) -> None:
+    from ganzoo.config.compose import composed, plain
+    from ganzoo.report.writing import write_report
     from ganzoo.runs.contrast import report_contrast
-    from ganzoo.runs.sweep import failure, run_study
+    from ganzoo.runs.sweep import failure, run_jobs, study_jobs
 
     folder = output_path(config["out"], "study")
     shared = [override for override in HydraConfig.get().overrides.task if not override.startswith("out=")]
-    if error := failure(run_study(config["stages"], folder, shared, config["trainer"])):
+    jobs, report = study_jobs(config, folder, shared)
+    run_jobs(jobs, folder)
+    if any(job.state == "done" and job.command == "train" for job in jobs):
+        whole = {} if failure(jobs) is None else {"rescore": None}
+        write_report(folder, folder / "report.html", plain(composed("compare", report)) | whole)
+    if error := failure(jobs):
         raise error
     if config["contrast"]:
         report_contrast(config["contrast"], folder)

@@ -4,6 +4,9 @@ import os
 
 from torch import nn
 
+from ganzoo.data.cache import cached
+from ganzoo.data.orchard import Orchard
+
 
 class Generator(nn.Module):
     def __init__(self, latent, channels, resolution, hidden=24):
@@ -39,3 +42,11 @@ class Faulty(Generator):
 class Stuck(Generator):
     def forward(self, latents):
         return super().forward(0 * latents)
+
+
+class Copier(Generator):
+    """It draws the first of the orchard's training images."""
+
+    def forward(self, latents):
+        photos = cached(Orchard(64, 0), 32).take(range(64)) / 127.5 - 1
+        return photos[(1000 * latents[:, 0]).long() % 64] + 0 * super().forward(latents)

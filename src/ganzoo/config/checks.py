@@ -89,6 +89,7 @@ RULES: dict[str, Rule] = {
     "data.color data.backdrop margin": SHARE,
     "data.labels": optional(lambda value: None if isinstance(value, list) else "Give [name,…] or {name:value,…}."),
     "data.defects": optional(lambda value: None if isinstance(value, list) else "Give a list of names, such as [rot]."),
+    "seeds": optional(list_of(whole(0), "a list of seeds, such as [0,1,2]")),
     "mix": optional(boolean),
     "confidence": optional(SHARE),
     "model.warmup": whole(0, 100_000),

@@ -25,7 +25,7 @@ FREE_ON_RESUME = (
     "grid_every",
     "score_every",
 )
-NOT_SETTINGS = ("resume", "out", "trust", "init", "steps", "minutes", "experiment", "stages")
+NOT_SETTINGS = ("resume", "out", "trust", "init", "steps", "minutes", "experiment", "stages", "seeds")
 
 
 def _under(key: str, prefixes: Sequence[str]) -> bool:

@@ -4,12 +4,12 @@ import json
 from pathlib import Path
 
 import numpy as np
-from scipy import stats
 
 from ganzoo.config import Config
 from ganzoo.console import say, table
 from ganzoo.errors import UserError
 from ganzoo.files import write_text
+from ganzoo.metrics.intervals import Part, margin
 
 
 def interval(changes: np.ndarray, without_folds: np.ndarray) -> float:
@@ -18,11 +18,9 @@ def interval(changes: np.ndarray, without_folds: np.ndarray) -> float:
     The variance over seeds and the jackknife's over images are added, with Satterthwaite's degrees of freedom.
     """
     seeds, folds = without_folds.shape
-    parts = [(changes.var(ddof=1) / seeds, seeds - 1)]
+    parts: list[Part] = [(changes.var(ddof=1) / seeds, seeds - 1)]
     parts += [((folds - 1) * without_folds.mean(0).var(), folds - 1)] if folds > 1 else []
-    if not (total := sum(variance for variance, _ in parts)):
-        return 0.0
-    return float(stats.t.ppf(0.975, total**2 / sum(variance**2 / free for variance, free in parts)) * total**0.5)
+    return margin(parts)
 
 
 def report_contrast(contrast: Config, folder: Path) -> None:
@@ -55,9 +53,9 @@ def report_contrast(contrast: Config, folder: Path) -> None:
         for name, v in verdict.items()
     )
     table(["score", "without", "with", "change (95%, over seeds and images)"], rows)
-    change, margin = verdict["map"]["change"], verdict["map"]["margin"]
+    change, doubt = verdict["map"]["change"], verdict["map"]["margin"]
     say(
         "The change in mAP is within its uncertainty."
-        if abs(change) <= margin
+        if abs(change) <= doubt
         else f"The extra data {'helped' if change > 0 else 'hurt'}."
     )

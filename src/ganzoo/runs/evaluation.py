@@ -50,9 +50,14 @@ def _data_of(model: ZooModule, trained: Config | None, real: Path | None, given:
     raise UserError(f"The run knows {', '.join(model.classes)}, and this set has {', '.join(data.names)}.")
 
 
-def score_run(path: Path, real: Path | None, config: Config) -> Result:
-    """By default with the run's own data and counts, so that the run's own network gives its summary's scores."""
+def score_run(path: Path, real: Path | None, config: Config, borrowed: Config | None = None) -> Result:
+    """By default with the run's own data and counts, so that the run's own network gives its summary's scores.
+
+    `borrowed` is the `data` section of another run, to score against.
+    """
     model, trained = open_model(path, config)
+    if trained is not None and borrowed is not None:
+        trained, config = trained | {"data": borrowed}, config | {"data": config["data"] | {"fit": borrowed["fit"]}}
     if config["data"]["resolution"] not in (None, model.resolution):
         raise UserError(f"A run is scored at its own resolution, {model.resolution}. Leave out data.resolution.")
     data = _data_of(model, trained, real, config["data"])

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from torch import Tensor, nn
 from ganzoo.config import Config
 from ganzoo.config.catalogue import options
 from ganzoo.config.compose import words
-from ganzoo.console import warn
+from ganzoo.console import as_markdown, warn
 from ganzoo.files import atomic, write_text
 from ganzoo.metrics.display import ADVICE, protocol_line
 from ganzoo.metrics.result import Result
@@ -52,21 +51,22 @@ def onnx_bytes(model: ZooModule, graph: Graph) -> bytes:
     return program.model_proto.SerializeToString()
 
 
-def _text(value: object) -> str:
-    """As plain text in Markdown."""
-    return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(str(value).split()))
-
-
 def _card(model: ZooModule, summary: Config, graphs: dict[str, Graph]) -> str:
     spec, result = model.spec, Result.from_dict(summary)
     facts = {"Resolution": f"{model.resolution} px", "Steps": f"{model.steps:,}", "Trained on": summary.get("dataset")}
     facts |= {"Attached": ", ".join(spec["attached"]), "Classes, in order": ", ".join(model.classes)}
-    lines = [f"# {_text(spec['name'])}", "", options("model").get(spec["name"], ""), ""]
-    lines += [f"- {name}: {_text(value)}" for name, value in facts.items() if value]
+    lines = [f"# {as_markdown(spec['name'])}", "", options("model").get(spec["name"], ""), ""]
+    lines += [f"- {name}: {as_markdown(value)}" for name, value in facts.items() if value]
     lines += ["", "```python", "import ganzoo", "", 'model = ganzoo.load("THIS_FOLDER")', "```", "", "## Scores", ""]
     if result.scores:
-        rows = (f"| {_text(name)} | {value:.4g} |" for name, value in result.scores.items())
-        lines += ["| Score | Value |", "|---|---|", *rows, "", f"Protocol: {_text(protocol_line(result.protocol))}."]
+        rows = (f"| {as_markdown(name)} | {value:.4g} |" for name, value in result.scores.items())
+        lines += [
+            "| Score | Value |",
+            "|---|---|",
+            *rows,
+            "",
+            f"Protocol: {as_markdown(protocol_line(result.protocol))}.",
+        ]
         lines += ["Not comparable with published FID."] * (result.protocol.get("comparable_with_published") is False)
         lines += [f"\nWarning: {ADVICE[flag]}" for flag in result.flags]
     else:

@@ -14,7 +14,9 @@ from typing import Any
 
 from ganzoo.command import quoted
 from ganzoo.console import say, warn
+from ganzoo.files import write_text
 from ganzoo.metrics.result import Result
+from ganzoo.paths import FAILURE_FILE
 
 
 @dataclass
@@ -65,6 +67,8 @@ class Runner:
                     job.state, job.reason = ("done", "") if code == 0 else ("failed", last_line or f"exit code {code}")
                     if code and self.stop_signal is None:
                         warn(f"{job.name} failed: {job.reason}")
+                        if job.command == "train":
+                            write_text(job.folder / FAILURE_FILE, job.reason)
         finally:
             for number, handler in handlers.items():
                 signal.signal(number, handler)

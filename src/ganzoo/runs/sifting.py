@@ -51,6 +51,8 @@ def _coco(device: torch.device) -> Finder:
         pipeline = transformers.pipeline("object-detection", COCO_DETECTOR, device=device)
 
     def find(photo: Image.Image) -> list[dict[str, Any]]:
+        # It would enlarge every photo to 800 px, at six times the cost of 320.
+        pipeline.image_processor.size["shortest_edge"] = min(max(min(photo.size), 320), 800)  # type: ignore[union-attr]
         found = sorted(pipeline(photo, threshold=0.05), key=lambda entry: -entry["score"])
         return [entry | {"box": [entry["box"][key] for key in ("xmin", "ymin", "xmax", "ymax")]} for entry in found]
 

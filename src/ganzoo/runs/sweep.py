@@ -1,20 +1,18 @@
 """A sweep, or a study, from its jobs to its ranking."""
 
 import sys
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from ganzoo.command import quoted
 from ganzoo.config import Config
-from ganzoo.console import say, table
+from ganzoo.console import say
 from ganzoo.errors import UserError
-from ganzoo.metrics.display import protocol_line
-from ganzoo.metrics.result import MAIN_SCORES, Result
 from ganzoo.paths import shell_word
+from ganzoo.report.boards import make_boards
+from ganzoo.report.records import find_runs
+from ganzoo.report.tables import print_boards
 from ganzoo.runs.runner import Job, Runner, visible_gpus
-
-COLUMNS = ("kid", "fid", "precision", "recall", "spread", "miou", "miou_real", "edit_kid", "edit_miou", "map", "map_50")
 
 
 def gpus_wanted(trainer: Config) -> int:
@@ -43,54 +41,55 @@ def failure(jobs: Sequence[Job]) -> UserError | None:
 
 
 def print_ranking(jobs: Sequence[Job], folder: Path) -> None:
-    """One table per protocol: scores from different data, networks or counts are never ranked together."""
-    groups: dict[str, list[tuple[Job, Result]]] = defaultdict(list)
-    for job in jobs:
-        if job.state == "done" and job.command == "train":
-            result, title = job.result(), "Without scores, and so not ranked:"
-            if result.main:
-                title = f"Ranked by {MAIN_SCORES[result.main][0]}, on {protocol_line(result.protocol)}:"
-            groups[title].append((job, result))
-    for title, members in groups.items():
-        members.sort(key=lambda member: member[1].standing)
-        say(f"\n{title}", "bold")
-        shown = [name for name in COLUMNS if all(name in result.scores for _, result in members)]
-        rows = (
-            [
-                place if shown else "",
-                job.name,
-                *(f"{result.scores[name]:.4g}" for name in shown),
-                *(f"{job.summary()[key]:,.0f}" for key in ("steps", "train_seconds")),
-                ", ".join(result.flags),
-            ]
-            for place, (job, result) in enumerate(members, 1)
-        )
-        table(["", "run", *shown, "steps", "seconds", "flags"], rows)
-    if groups:
-        say(f"The runs are in {folder}")
+    names = {job.name for job in jobs if job.state == "done"}
+    if records := [record for record in find_runs(folder) if record.name in names]:
+        print_boards(make_boards(records, None), [record for record in records if record.problem])
+        say(f"For a page with charts and pictures: python -m ganzoo.compare {shell_word('runs', folder)}")
 
 
-def run_study(stages: Config, folder: Path, shared: Sequence[str], trainer: Config) -> list[Job]:
-    """Each stage is a list of overrides, in which {NAME} stands for the folder of the stage of that name.
+def _key(override: str) -> str:
+    return override.partition("=")[0].lstrip("+")
 
-    A list may start with another command than train. Such a stage gets none of the `shared` overrides.
+
+def _filled(overrides: object, folders: dict[str, Path]) -> tuple[list[str], list[str]]:
+    """The overrides, flattened and with each {NAME} as its folder, and the names that they used."""
+    if not isinstance(overrides, list):
+        raise UserError(f"{overrides} is not a list of overrides, such as [model=dcgan].")
+    words = [str(word) for item in overrides for word in (item if isinstance(item, list) else [item])]
+    used = [name for name in folders if any(f"{{{name}}}" in word for word in words)]
+    for name in used:
+        words = [word.replace(f"{{{name}}}", str(folders[name])) for word in words]
+    return [quoted(word, sweeping=False) for word in words], used
+
+
+def _command(overrides: object) -> str:
+    first = overrides[0] if isinstance(overrides, list) and overrides else None
+    return first if first in ("sample", "predict", "prepare") else "train"
+
+
+def study_jobs(config: Config, folder: Path, shared: Sequence[str]) -> tuple[list[Job], list[str]]:
+    """A study's jobs, and the overrides of its report. {NAME} in a stage stands for the folder of that stage.
+
+    A stage may start with another command than train. It then gets none of the `shared` overrides, but for prepare,
+    which gets those of the data. With `seeds`, every stage but prepare is run once for each.
     """
-    jobs = []
-    for name, overrides in stages.items():
-        if not isinstance(overrides, list) or not name.replace("-", "_").isidentifier():
-            raise UserError(f"stages.{name} must have a plain name, and be a list of overrides such as [model=dcgan].")
-        overrides = [str(word) for item in overrides for word in (item if isinstance(item, list) else [item])]
-        after = [other for other in stages if any(f"{{{other}}}" in override for override in overrides)]
-        for other in after:
-            overrides = [override.replace(f"{{{other}}}", str(folder / other)) for override in overrides]
-        command = overrides[0] if overrides and overrides[0] in ("sample", "predict", "prepare") else "train"
-        overrides = overrides[command != "train" :]
-        overrides = [quoted(override, sweeping=False) for override in overrides]
-        own = {override.partition("=")[0].lstrip("+") for override in overrides}
-        rest = [
-            override for override in shared if override.partition("=")[0].lstrip("+") not in own and command == "train"
-        ]
-        jobs.append(Job(name, [*rest, *overrides], folder / name, after, gpus_wanted(trainer), command))
-    run_jobs(jobs, folder)
-    print_ranking(jobs, folder)
-    return jobs
+    stages = {name: overrides for name, overrides in config["stages"].items() if overrides is not None}
+    if odd := next((name for name in stages if not name.replace("-", "_").isidentifier()), None):
+        raise UserError(f"stages.{odd} needs a plain name, of letters, digits and underscores.")
+    jobs: dict[str, Job] = {}
+    for seed in reversed(config["seeds"] or [None]):  # so that the report's {NAME} is the first seed's
+        own = {name: seed is not None and _command(overrides) != "prepare" for name, overrides in stages.items()}
+        folders = {name: folder / (name + f"_seed-{seed}" * seeded) for name, seeded in own.items()}
+        batch = {}
+        for name, overrides in stages.items():
+            (words, used), command = _filled(overrides, folders), _command(overrides)
+            words = words[command != "train" :] + [f"seed={seed}"] * own[name]
+            takes = {"train": "", "prepare": "data"}.get(command)
+            taken = {*map(_key, words)}
+            rest = [o for o in shared if takes is not None and o.startswith(takes) and _key(o) not in taken]
+            if "data.root" in taken:  # it reads another set than the shared keys describe
+                rest = [o for o in rest if not _key(o).startswith("data.options")]
+            after, gpus = [folders[other].name for other in used], gpus_wanted(config["trainer"])
+            batch[folders[name].name] = Job(folders[name].name, [*rest, *words], folders[name], after, gpus, command)
+        jobs = batch | jobs
+    return list(jobs.values()), _filled(config["report"] or [], folders)[0]

@@ -1,0 +1,29 @@
+"""python -m ganzoo.compare: rank every run below a folder."""
+
+from pathlib import Path
+
+from omegaconf import DictConfig
+
+from ganzoo.command import checked, launch
+from ganzoo.errors import UserError
+from ganzoo.paths import existing
+
+
+def compare(composed: DictConfig) -> None:
+    config = checked(composed, "runs")
+    folder = existing("runs", config["runs"])
+    out = folder / "report.html" if config["out"] is None else Path(config["out"]).expanduser()
+    if out.suffix.lower() not in (".html", ".htm", ".csv", ".md"):
+        raise UserError(f"out={out} is not a page. Give a name such as report.html; a .csv and a .md go beside it.")
+
+    from ganzoo.report.writing import write_report
+
+    write_report(folder, out, config)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    launch("compare", compare, arguments)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The comparison of runs. It reads their folders, and imports torch only to rescore."""

@@ -1,0 +1,124 @@
+"""What a report knows of one run, all of it from the run's folder."""
+
+import csv
+import json
+import os
+from dataclasses import dataclass, field
+from math import isfinite
+from pathlib import Path
+
+import yaml
+
+from ganzoo.config import Config
+from ganzoo.config.compose import flattened
+from ganzoo.config.training import ATTACHMENT_NAMES
+from ganzoo.metrics.result import Result
+from ganzoo.paths import FAILURE_FILE
+
+JOBS = {"gan": "Noise to image", "paint": "Label map to image", "translate": "Translation"}
+JOBS |= {"segment": "Segmentation", "detect": "Detection"}
+FLAGS = {
+    "memorized": "Its samples are copies or near copies of real images.",
+    "collapsed": "Its samples are far more alike than the real images.",
+    "diverged": "Its updates became NaN or infinite.",
+    "kin judge": "It trained on ImageNet features and is scored on such, which flatters it. Use metrics=dinov2.",
+}
+# These change neither what is learnt nor how it is scored.
+INCIDENTAL = {"seed", "out", "resume", "trust", "stages", "seeds", "study", "contrast", "report", "add", "drop"}
+INCIDENTAL |= {"logger", "checkpoint", "log_every", "grid_every", "score_every", "metrics", "model.recipe"}
+INCIDENTAL |= {"data.root", "data.a", "data.b", "trainer.strategy"}
+
+
+@dataclass
+class Record:
+    folder: Path
+    name: str
+    config: Config = field(default_factory=dict)
+    summary: Config = field(default_factory=dict)
+    result: Result = field(default_factory=Result)
+    problem: str = ""  # why it is not ranked
+
+    @property
+    def job(self) -> str:
+        return JOBS.get(self.config["model"]["family"], "Other")
+
+    @property
+    def flags(self) -> list[str]:
+        parts = (part for part in self.config.get("model", {}).values() if isinstance(part, dict))
+        borrows = any(part.get("network") not in (None, "pixels") and part.get("weight", 1) for part in parts)
+        kin = borrows and self.result.protocol.get("metrics") in ("inception", "fid2015", "fast")
+        return self.result.flags + ["diverged"] * (self.summary.get("status") == "diverged") + ["kin judge"] * kin
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """All that makes it another experiment than a run with another seed."""
+        unused = (f"model.{name}" for name in ATTACHMENT_NAMES if name not in self.config["model"]["attached"])
+        estimated = ["schedule_steps"] * (self.config["minutes"] is not None)
+        ignored = tuple(f"{key}." for key in (*INCIDENTAL, *unused, *estimated))
+        found = {key: value for key, value in flattened(self.config) if not f"{key}.".startswith(ignored)}
+        return {key: "null" if value is None else str(value).replace("'", "") for key, value in found.items()}
+
+    @property
+    def budget(self) -> str:
+        return " or ".join(f"{self.config[key]:,g} {key}" for key in ("steps", "minutes") if self.config[key])
+
+    @property
+    def images(self) -> float:
+        return self.summary["images_per_second"] * self.summary["train_seconds"]
+
+    def curve(self, score: str) -> list[tuple[float, float, float]]:
+        """Minutes, images seen and the score, at each step that was scored during training."""
+        keys = f"{self.config['metrics']['name']}/{score}", f"val/{score}"
+        if not (path := self.folder / "metrics.csv").is_file():
+            return []
+        with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+            rows = (
+                (row.get("train_seconds"), row.get("images"), row.get(keys[0]) or row.get(keys[1]))
+                for row in csv.DictReader(file)
+            )
+            try:
+                points = [
+                    (float(seconds) / 60, float(images), float(value))
+                    for seconds, images, value in rows
+                    if seconds and images and value
+                ]
+            except (ValueError, csv.Error):
+                return []
+        return [point for point in points if isfinite(point[2])]
+
+
+def _read(folder: Path, name: str) -> Record:
+    record = Record(folder, name)
+    if (folder / FAILURE_FILE).is_file() and not (folder / "summary.json").is_file():
+        record.problem = f"failed: {(folder / FAILURE_FILE).read_text('utf-8', 'replace').strip()[:500]}"
+        return record
+    try:
+        config = yaml.load((folder / "config.yaml").read_bytes(), yaml.CSafeLoader)
+        summary = json.loads((folder / "summary.json").read_bytes())
+        whole = Record(folder, name, config, summary, Result.from_dict(summary))
+        whole.job, whole.flags, whole.settings, whole.budget, whole.images  # noqa: B018  # each must be readable
+        status = f"{'unfinished' if summary['status'] == 'running' else summary['status']} at step {summary['steps']:,}"
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, yaml.YAMLError):
+        record.problem = "its config.yaml or summary.json is missing or damaged"
+        return record
+    whole.problem = status if summary["status"] != "finished" else ""
+    return whole
+
+
+def find_runs(root: Path) -> list[Record]:
+    """Each is named by its path below `root`. Links to runs are followed, and a run that is met twice counts once."""
+    records, seen = [], set()
+    for place, folders, files in os.walk(root, followlinks=True):
+        folder, fresh = Path(place), os.path.realpath(place) not in seen
+        seen.add(os.path.realpath(place))
+        is_run = (
+            FAILURE_FILE in files
+            or {"summary.json", "config.yaml"} <= set(files)
+            or (folder / "checkpoints/last.ckpt").is_file()
+        )
+        folders[:] = sorted(name for name in folders if not name.startswith(".")) if fresh and not is_run else []
+        if fresh and is_run:
+            records.append(
+                _read(folder, root.resolve().name if folder == root else folder.relative_to(root).as_posix())
+            )
+    return records

@@ -146,15 +146,18 @@ def test_only_its_own_files_are_replaced(plant):
 
 PROBE = """<script>
 const names = () => [...document.querySelector("tbody").rows].map((row) => row.cells[1].textContent);
-const captions = () => [...document.querySelectorAll("article:first-child .frame:not([hidden]) figcaption")].map((e) => e.textContent);
+const shown = "article:first-child .frame:not([hidden]) figcaption";
+const captions = () => [...document.querySelectorAll(shown)].map((caption) => caption.textContent);
 addEventListener("load", () => {
-  const found = { title: document.title, names: names(), last: captions(), charts: document.querySelectorAll("svg").length };
+  const found = { title: document.title, names: names(), last: captions() };
+  found.charts = document.querySelectorAll("svg").length;
   for (let i = 0; i < 2; i++) document.querySelectorAll("th button")[2].click();
   const slider = document.querySelector("input[type=range]");
   slider.value = 0;
   slider.dispatchEvent(new Event("input"));
   document.body.style.width = "343px";
-  Object.assign(found, { sorted: names(), first: captions(), overflow: document.body.scrollWidth - document.body.clientWidth });
+  Object.assign(found, { sorted: names(), first: captions() });
+  found.overflow = document.body.scrollWidth - document.body.clientWidth;
   found.pictures = [...document.images].map((image) => image.naturalWidth > 0);
   document.body.textContent = "FOUND" + JSON.stringify(found) + "END";
 });

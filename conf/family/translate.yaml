@@ -9,7 +9,7 @@ generator:
   max_width: ${sized:16,48,256,256}
   depth: ${sized:1,2,4,4}  # residual blocks
   outer: ${sized:3,3,7,7}  # the kernel size of the first and last convolutions
-  skip: ${sized:true,true,true,false}  # whether it draws a change to its input, and not the whole picture
+  skip: ${sized:true,true,true,false}  # whether it paints over its input, and need not draw the whole picture
 discriminator:
   width: ${sized:4,24,64,64}
   max_width: ${sized:16,96,512,512}
@@ -19,6 +19,7 @@ loss: least_squares
 shared_pass: true
 cycle:
   weight: ${sized:2.0,2.0,10.0,10.0}
+  pool: ${sized:1,4,1,1}  # it compares averages of this many pixels a side
 identity:
   weight: ${sized:1.0,1.0,5.0,5.0}
 lr:

@@ -7,6 +7,7 @@ name: cyclegan
 generator:
   kind: cycle
   depth: ${sized:1,3,6,${by_resolution:6,6,6,9}}
+  transposed: ${sized:false,false,false,true}  # or else it enlarges by resizing
 discriminator:
   kind: patch
   scales: 1

@@ -20,13 +20,13 @@ discriminator:
   group: ${model.generator.group}
 loss: relativistic
 lr:
-  generator: ${sized:4e-3,1e-3,2e-4,2e-4}
-  discriminator: ${sized:4e-3,1e-3,2e-4,2e-4}
+  generator: ${sized:4e-3,2e-3,2e-4,2e-4}
+  discriminator: ${sized:4e-3,2e-3,2e-4,2e-4}
 betas: [0.0, 0.95]
 lr_decay: ${sized:0.0,0.5,0.9,0.9}
 attached: ${sized:[r1,r2,ema],[r1,r2,diffaug,ema],[r1,r2,ada,ema],[r1,r2,ada,ema]}
 r1:
-  weight: ${sized:1.0,1.0,${by_resolution:0.05,2.0,15.0,150.0},${by_resolution:0.05,2.0,15.0,150.0}}
+  weight: ${sized:1.0,0.05,${by_resolution:0.05,2.0,15.0,150.0},${by_resolution:0.05,2.0,15.0,150.0}}
   every: ${sized:4,8,1,1}
   final: 0.1
 recipe:

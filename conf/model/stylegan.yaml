@@ -19,8 +19,8 @@ discriminator:
   max_width: ${model.generator.max_width}
 loss: nonsaturating
 lr:
-  generator: ${sized:2e-2,5e-3,2e-3,${by_resolution:1e-3,1e-3,1.5e-3,2e-3,3e-3}}
-  discriminator: ${sized:1e-2,5e-3,2e-3,${by_resolution:1e-3,1e-3,1.5e-3,2e-3,3e-3}}
+  generator: ${sized:2e-2,1e-2,2e-3,${by_resolution:1e-3,1e-3,1.5e-3,2e-3,3e-3}}
+  discriminator: ${sized:1e-2,1e-2,2e-3,${by_resolution:1e-3,1e-3,1.5e-3,2e-3,3e-3}}
 betas: [0.0, 0.99]
 attached: ${sized:[r1,ema],[r1,diffaug,ema],[r1,diffaug,ema],[r1,ema]}
 r1:
@@ -30,6 +30,8 @@ fq:  # as in stylegan2
   layers: [-3, -2]
   codes: 128
   weight: 0.25
+diffaug:
+  translation: ${sized:1.0,0.0,1.0,1.0}
 recipe:
   batch_size: ${sized:8,8,32,32}
   steps: ${sized:20,null,null,780000}

@@ -20,8 +20,8 @@ discriminator:
   residual: true
 loss: nonsaturating
 lr:
-  generator: ${sized:2e-2,5e-3,2.5e-3,2e-3}
-  discriminator: ${sized:1e-2,5e-3,2.5e-3,2e-3}
+  generator: ${sized:2e-2,1e-2,2.5e-3,2e-3}
+  discriminator: ${sized:1e-2,1e-2,2.5e-3,2e-3}
 betas: [0.0, 0.99]
 attached: ${sized:[r1,pl,ema],[r1,diffaug,ema],[r1,pl,ada,ema],[r1,pl,ema]}
 r1:
@@ -33,6 +33,8 @@ fq:  # FQ-GAN's settings for this host: the blocks that take 32 and 16 px
   layers: [-3, -2]
   codes: 128
   weight: 0.25
+diffaug:
+  translation: ${sized:1.0,0.0,1.0,1.0}
 recipe:
   batch_size: ${sized:8,8,32,32}
   steps: ${sized:20,null,null,780000}

@@ -13,8 +13,8 @@ def export(composed: DictConfig) -> None:
     config = checked(composed, "run")
     path, out = checkpoint_of("run", config["run"]), output_path(config["out"], "export")
     check_unused([out / EXPORTED, out / "README.md", *out.glob("*.onnx")], config["overwrite"])
-    if config["onnx"] and find_spec("onnxscript") is None:
-        raise UserError("ONNX needs its package: pip install onnxscript. Or do without: onnx=false.")
+    if config["onnx"] and not (find_spec("onnxscript") and find_spec("onnxruntime")):
+        raise UserError("ONNX needs its packages: pip install onnxscript onnxruntime. Or do without: onnx=false.")
 
     from ganzoo.console import say
     from ganzoo.runs.exporting import write_export

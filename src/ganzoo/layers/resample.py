@@ -9,16 +9,16 @@ from torch.nn import functional as F
 from ganzoo.layers.weights import Conv
 
 
-def _summed(kernel: Tensor, divisor: int) -> Tensor:
-    """The sum of a kernel's four one-pixel shifts, over `divisor`: (O, I, 3, 3) to (O, I, 4, 4)."""
-    return F.avg_pool2d(kernel, 2, stride=1, padding=1, divisor_override=divisor)
+def _averaged(kernel: Tensor) -> Tensor:
+    """The mean of a kernel's four one-pixel shifts: (O, I, 3, 3) to (O, I, 4, 4)."""
+    return F.avg_pool2d(kernel, 2, stride=1, padding=1)  # ONNX would silently drop a divisor_override
 
 
 class UpConv(Conv):
     """Nearest-neighbour upsampling by two, then a 3×3 convolution."""
 
     def forward(self, x: Tensor) -> Tensor:
-        kernel = _summed(self.kernel().flip(2, 3), 1).transpose(0, 1)
+        kernel = _averaged(self.kernel().flip(2, 3).mul_(4)).transpose(0, 1)
         return F.conv_transpose2d(x, kernel, self.bias, stride=2, padding=1)
 
 
@@ -26,4 +26,4 @@ class DownConv(Conv):
     """A 3×3 convolution, then 2×2 average pooling."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.conv2d(x, _summed(self.kernel(), 4), self.bias, stride=2, padding=1)
+        return F.conv2d(x, _averaged(self.kernel()), self.bias, stride=2, padding=1)

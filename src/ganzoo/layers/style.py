@@ -15,6 +15,7 @@ from ganzoo.layers.weights import Conv, Embedding, Linear
 
 GAIN = sqrt(2)  # of the leaky ReLU; it is folded into the weights before it
 MAPPING_RATE = 0.01
+NOISE_RATE = 0.1  # at the high rates of a short run, noise would otherwise swamp the picture before there is one
 GROUP = 4
 
 
@@ -54,7 +55,7 @@ class Noise(nn.Module):
 
     def forward(self, x: Tensor, draws: Draws | None) -> Tensor:
         noise = self.fixed if draws is None else draws.normal("noise", *self.fixed.shape[1:])
-        return torch.addcmul(x, noise.to(x.dtype), self.gain.to(x.dtype))
+        return torch.addcmul(x, noise.to(x.dtype), (NOISE_RATE * self.gain).to(x.dtype))
 
 
 class AdaptiveLayer(nn.Module):

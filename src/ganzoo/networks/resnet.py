@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ganzoo.layers.norm import InstanceNorm
+from ganzoo.layers.resample import UpConv
 from ganzoo.networks import widths
 
 
@@ -20,7 +21,7 @@ def mirrored_conv(inputs: int, outputs: int, size: int = 3, stride: int = 1, bia
     return nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2, bias=bias, padding_mode="reflect")
 
 
-def normed(conv: nn.Conv2d | nn.ConvTranspose2d) -> nn.Module:
+def normed(conv: nn.Module) -> nn.Module:
     return nn.Sequential(conv, InstanceNorm(), nn.ReLU())
 
 
@@ -41,10 +42,16 @@ def resnet_encoder(inputs: int, sizes: list[int], depth: int, outer: int = 7, bi
     )
 
 
-def resnet(inputs: int, outputs: int, sizes: list[int], depth: int, outer: int = 7) -> nn.Sequential:
-    """`outer` is the kernel size of the first and last convolutions."""
+def resnet(
+    inputs: int, outputs: int, sizes: list[int], depth: int, outer: int = 7, transposed: bool = True
+) -> nn.Sequential:
+    """`outer` is the kernel size of the first and last convolutions.
+
+    `transposed` convolutions leave a chequered pattern that a short run does not unlearn. Without, it resizes.
+    """
+    ups = (nn.ConvTranspose2d(a, b, 3, 2, 1, 1) if transposed else UpConv(a, b) for a, b in pairwise(reversed(sizes)))
     return nn.Sequential(
         *resnet_encoder(inputs, sizes, depth, outer),
-        *(normed(nn.ConvTranspose2d(a, b, 3, 2, 1, 1)) for a, b in pairwise(reversed(sizes))),
+        *map(normed, ups),
         mirrored_conv(sizes[0], outputs, outer),
     ).to(memory_format=torch.channels_last)

@@ -164,7 +164,7 @@ class SSD(nn.Module):
         """Offsets (B, A, 4), logits (B, A, classes + 1), and the default boxes (A, 4)."""
         maps = self.backbone(images)
         outputs = [
-            head(x).permute(0, 2, 3, 1).reshape(len(x), -1, 5 + self.classes)
+            head(x).permute(0, 2, 3, 1).reshape(x.shape[0], -1, 5 + self.classes)
             for head, x in zip(self.heads, maps, strict=True)
         ]
         offsets, logits = torch.cat(outputs, 1).float().split([4, self.classes + 1], 2)

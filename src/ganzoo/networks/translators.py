@@ -24,19 +24,28 @@ class Translated(NamedTuple):
 
 
 def _finished(output: Tensor, images: Tensor, skip: bool) -> Tensor:
-    """With `skip`, the network's output is a change to its input, which a short run learns far sooner."""
-    return (output + (0.98 * images).atanh()).tanh() if skip else output.tanh()
+    """With `skip`, a last channel says how far each pixel is painted over. A short run learns that far sooner."""
+    return images + (output[:, -1:] - 1).sigmoid() * (output[:, :-1].tanh() - images) if skip else output.tanh()
 
 
 class CycleGenerators(nn.Module):
     """CycleGAN's (Zhu et al. 2017): one network into each domain."""
 
     def __init__(
-        self, *, resolution: int, channels: int, width: int, max_width: int, depth: int, outer: int, skip: bool
+        self,
+        *,
+        resolution: int,
+        channels: int,
+        width: int,
+        max_width: int,
+        depth: int,
+        outer: int,
+        transposed: bool,
+        skip: bool,
     ) -> None:
         super().__init__()
         sizes, self.skip = resnet_widths(resolution, width, max_width, 2), skip
-        self.into = nn.ModuleList(resnet(channels, channels, sizes, depth, outer) for _ in range(2))
+        self.into = nn.ModuleList(resnet(channels, channels + skip, sizes, depth, outer, transposed) for _ in range(2))
 
     def forward(self, images: Tensor, source: int, target: int, draws: Draws | None = None) -> Translated:
         return Translated(_finished(self.into[target](images), images, self.skip))
@@ -67,7 +76,7 @@ class SharedCodeGenerators(nn.Module):
         def decoder() -> nn.Module:
             ups = (nn.Sequential(UpConv(a, b), nn.GroupNorm(1, b), nn.ReLU()) for a, b in pairwise(reversed(sizes)))
             blocks = (ResnetBlock(sizes[-1]) for _ in range(depth - tied))
-            return nn.Sequential(*blocks, *ups, mirrored_conv(sizes[0], channels, outer))
+            return nn.Sequential(*blocks, *ups, mirrored_conv(sizes[0], channels + skip, outer))
 
         self.encoders = nn.ModuleList(resnet_encoder(channels, sizes, depth - tied, outer) for _ in range(2))
         self.inward, self.outward = (ResnetBlock(sizes[-1]) if tied else nn.Identity() for _ in range(2))
@@ -108,7 +117,7 @@ class _AdaptiveBlock(nn.Module):
 
 
 class _AttentiveGenerator(nn.Module):
-    def __init__(self, cells: int, channels: int, sizes: list[int], depth: int, outer: int) -> None:
+    def __init__(self, cells: int, channels: int, outputs: int, sizes: list[int], depth: int, outer: int) -> None:
         super().__init__()
         wide, self.light = sizes[-1], cells == 1
         self.encoder = resnet_encoder(channels, sizes, depth, outer, bias=False)
@@ -120,7 +129,7 @@ class _AttentiveGenerator(nn.Module):
             nn.Sequential(UpConv(a, b, bias=False), LayerInstanceNorm(b, adaptive=False), nn.ReLU())
             for a, b in pairwise(reversed(sizes))
         )
-        self.decoder = nn.Sequential(*ups, mirrored_conv(sizes[0], channels, outer, bias=False))
+        self.decoder = nn.Sequential(*ups, mirrored_conv(sizes[0], outputs, outer, bias=False))
 
     def forward(self, images: Tensor) -> Translated:
         x, logits = self.attention(self.encoder(images))
@@ -148,7 +157,7 @@ class AttentiveGenerators(nn.Module):
         super().__init__()
         sizes, self.skip = resnet_widths(resolution, width, max_width, 2), skip
         cells = 1 if light else (resolution // 4) ** 2
-        self.into = nn.ModuleList(_AttentiveGenerator(cells, channels, sizes, depth, outer) for _ in range(2))
+        self.into = nn.ModuleList(_AttentiveGenerator(cells, channels, channels + skip, sizes, depth, outer) for _ in range(2))
         self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor, source: int, target: int, draws: Draws | None = None) -> Translated:

@@ -1,5 +1,6 @@
 """What the loss terms of one update share. Each tensor is computed when a term first asks for it, and only once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from inspect import signature
@@ -47,15 +48,15 @@ class Players:
 
 
 @cache
-def _takes_draws(kind: type[nn.Module]) -> bool:
-    return "draws" in signature(kind.forward).parameters
+def _takes_draws(forward: Callable[..., Tensor]) -> bool:
+    return "draws" in signature(forward).parameters
 
 
 def generate(
     generator: nn.Module, latents: Tensor, labels: Tensor | None, draws: Draws | None = None, **options: object
 ) -> Tensor:
     """A generator that has noise of its own is given `draws` in training."""
-    noise = {"draws": draws} if draws is not None and _takes_draws(type(generator)) else {}
+    noise = {"draws": draws} if draws is not None and _takes_draws(type(generator).forward) else {}
     return generator(*([latents] if labels is None else [latents, labels]), **noise, **options)
 
 

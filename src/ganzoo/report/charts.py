@@ -9,7 +9,7 @@ from matplotlib.ticker import EngFormatter
 
 from ganzoo.report.boards import TITLES, Board
 
-STYLE = {"svg.fonttype": "none", "font.size": 10, "axes.spines.top": False, "axes.spines.right": False}
+STYLE: dict = {"svg.fonttype": "none", "font.size": 10, "axes.spines.top": False, "axes.spines.right": False}
 STYLE |= {"svg.hashsalt": "ganzoo", "axes.grid": True, "grid.alpha": 0.25, "font.family": "sans-serif"}
 
 

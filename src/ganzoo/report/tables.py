@@ -110,5 +110,6 @@ def spreadsheet(boards: list[Board], unranked: list[Record]) -> str:
     ] + list(map(line, unranked))
     header = list(dict.fromkeys([*CSV_COLUMNS, *(key for own in lines for key in own)]))
     writer = csv.writer(text := StringIO())
-    writer.writerows(map(_inert, row) for row in [header, *([own.get(key) for key in header] for own in lines)])
+    writer.writerow(map(_inert, header))
+    writer.writerows([_inert(own.get(key)) for key in header] for own in lines)
     return "\ufeff" + text.getvalue()  # without the mark, Excel misreads accents

@@ -51,6 +51,20 @@ def onnx_bytes(model: ZooModule, graph: Graph) -> bytes:
     return program.model_proto.SerializeToString()
 
 
+def _agrees(content: bytes, graph: Graph) -> bool:
+    """Whether onnxruntime gives PyTorch's outputs, at another batch size than was traced. Converters have faults."""
+    import onnxruntime
+
+    session, inputs = onnxruntime.InferenceSession(content), {name: x[[1, 0, 1]] for name, x in graph.inputs.items()}
+    if any(isinstance(own.shape[0], int) for own in session.get_inputs()):
+        return False
+    with torch.no_grad():
+        expected = graph.run(*inputs.values())
+    found = session.run(graph.outputs, {own.name: inputs[own.name].numpy() for own in session.get_inputs()})
+    pairs = zip(found, expected if len(found) > 1 else [expected], strict=True)
+    return all(torch.allclose(torch.from_numpy(a), b, atol=5e-3, rtol=5e-3) for a, b in pairs)
+
+
 def _card(model: ZooModule, summary: Config, graphs: dict[str, Graph]) -> str:
     spec, result = model.spec, Result.from_dict(summary)
     facts = {"Resolution": f"{model.resolution} px", "Steps": f"{model.steps:,}", "Trained on": summary.get("dataset")}
@@ -102,6 +116,9 @@ def write_export(path: Path, out: Path, config: Config) -> list[str]:
             content = onnx_bytes(model, graph)
         except torch.onnx.OnnxExporterError as error:
             warn(f"the {name} cannot be traced, so it has no ONNX file: {str(error.__cause__).strip()[:200]}")
+            continue
+        if not _agrees(content, graph):
+            warn(f"the {name} has no ONNX file, because the converted network did not give the same results.")
             continue
         with atomic(out / f"{name}.onnx") as file:
             file.write(content)

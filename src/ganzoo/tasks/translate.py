@@ -43,7 +43,8 @@ class _Examiner(Examiner):
 
     def score(self, final: bool, seed: int = 0) -> Result:
         count = max(2, self.metrics["samples" if final else "curve_samples"] // 2)
-        results, scores = [], {}
+        results = []
+        scores: dict[str, float] = {}
         for target, scorer in enumerate(self.scorers[final]):
             source, scorer.device = self.domains[final][1 - target].images, self.model.device
             chunks = list(own_chunks(pick(len(source), count), self.model.chunk))

@@ -87,6 +87,7 @@ def test_one_seed_has_its_sampling_error(plant):
 
 def test_unlike_protocols_and_unfinished_runs_are_not_ranked_together(plant):
     plant("a", 0.3)
+    plant("no encoder", 0.9, config={"steps": 5}, protocol={"reconstruction_count": None})
     plant("fewer samples", 0.1, protocol={"fake_count": 7})
     plant("other data", 0.1, protocol={"reference_digest": "0" * 24})
     plant("killed", 0.0, status="running")
@@ -98,6 +99,7 @@ def test_unlike_protocols_and_unfinished_runs_are_not_ranked_together(plant):
         "",
         "",
     ]
+    assert found["no encoder"]["rank"] == "2"
     assert "rescore=true" in output and "unfinished at step 20" in output and "damaged" in found["damaged"]["status"]
 
 

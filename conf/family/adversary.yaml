@@ -20,6 +20,18 @@ lecam:
   weight: 0.3
   decay: 0.9
   start: 0.01  # as a share of the schedule
+aided:  # a second discriminator, which sees in a pretrained network's features
+  weight: 1.0
+aid:  # that discriminator; conf/model/projected.yaml explains the keys
+  network: ${sized:pixels,resnet18.a1_in1k,resnet18.a1_in1k,resnet18.a1_in1k}
+  weights: null
+  depth: ${sized:3,3,4,5}
+  levels: ${sized:2,2,3,4}
+  side: ${sized:32,64,128,224}
+  width: ${sized:8,32,64,64}
+  max_width: ${sized:16,64,256,512}
+lr:
+  aid: ${sized:2e-3,1e-3,2e-4,2e-4}
 fq:
   layers: [-2]
   codes: ${sized:16,64,256,1024}

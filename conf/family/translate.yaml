@@ -11,32 +11,35 @@ generator:
   outer: ${sized:3,3,7,7}  # the kernel size of the first and last convolutions
   skip: ${sized:true,true,true,false}  # whether it paints over its input, and need not draw the whole picture
 discriminator:
-  width: ${sized:4,24,64,64}
+  width: ${sized:4,16,64,64}
   max_width: ${sized:16,96,512,512}
-  depth: ${sized:2,3,3,3}
+  depth: ${sized:2,2,3,3}
 init: normal
 loss: least_squares
 shared_pass: true
 cycle:
-  weight: ${sized:2.0,2.0,10.0,10.0}
+  weight: ${sized:2.0,5.0,10.0,10.0}
   pool: ${sized:1,4,1,1}  # it compares averages of this many pixels a side
 identity:
-  weight: ${sized:1.0,1.0,5.0,5.0}
+  weight: ${sized:1.0,2.0,5.0,5.0}
+outline:  # against large changes of coarse colours; set it to 0 for domains whose shapes should differ
+  weight: ${sized:0.01,30.0,0.0,0.0}
 lr:
   generator: ${sized:4e-3,5e-4,2e-4,2e-4}
   discriminator: ${sized:4e-3,5e-4,2e-4,2e-4}
+  aid: ${sized:2e-3,4e-4,2e-4,2e-4}
 betas: [0.5, 0.999]
 lr_decay: 0.5  # the share of the schedule, at its end, over which the rates fall to a tenth
 
 recipe:  # defaults for keys outside the model
   resolution: ${sized:32,64,128,256}
-  batch_size: ${sized:4,4,4,1}
+  batch_size: ${sized:4,2,4,1}
   steps: ${sized:20,null,null,200000}
   minutes: ${sized:null,5,180,null}
   schedule_steps: ${sized:null,5000,100000,null}
   flip: true
 
-attached: ${sized:[ema],[diffaug,ema],[diffaug,ema],[]}  # add= and drop= change this list
+attached: ${sized:[ema],[aided,diffaug,ema],[diffaug,ema],[]}  # add= and drop= change this list
 ortho:
   weight: 1e-4
 cr:
@@ -49,4 +52,4 @@ bcr:
   shift: 0.125
 ema:
   decay: 0.999
-  ramp: 0.03
+  ramp: 0.1

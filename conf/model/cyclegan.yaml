@@ -6,7 +6,7 @@ defaults:
 name: cyclegan
 generator:
   kind: cycle
-  depth: ${sized:1,3,6,${by_resolution:6,6,6,9}}
+  depth: ${sized:1,2,6,${by_resolution:6,6,6,9}}
   transposed: ${sized:false,false,false,true}  # or else it enlarges by resizing
 discriminator:
   kind: patch

@@ -12,9 +12,9 @@ discriminator:
   width: ${sized:4,16,32,64}
   max_width: ${sized:16,64,512,2048}
   depth: ${sized:1,2,3,3}  # halvings in the local one; the global one has two more
-loss_weight: ${sized:1.0,2.0,4.0,4.0}  # the paper adds its four adversarial losses, and we average them
+loss_weight: ${sized:1.0,1.0,4.0,4.0}  # the paper adds its four adversarial losses, and we average them
 identity:
-  weight: ${sized:1.0,1.0,10.0,10.0}
+  weight: ${sized:1.0,2.0,10.0,10.0}
 cam:
   weight: ${sized:1.0,1.0,1000.0,1000.0}
 lr:

@@ -25,7 +25,7 @@ TEXT_KEYS = {"data.root", "out", "run", "resume", "init", "input", "real", "fake
 TEXT_KEYS |= {"logger.project", "logger.entity", "logger.group", "project", "entity"}
 TEXT_KEYS |= {"data.extra", "metrics.judge", "style", "photo", "before", "detector", "crop"}
 TEXT_KEYS |= {"data.a", "data.b", "to", "runs", "rescore"}
-TEXT_KEYS |= {f"model.{part}.weights" for part in ("backbone", "perceptual", "decoders", "discriminator")}
+TEXT_KEYS |= {f"model.{part}.weights" for part in ("backbone", "perceptual", "decoders", "aid", "discriminator")}
 GROUPS = ("model", "data", "metrics", "logger", "trainer", "experiment")
 
 

@@ -10,7 +10,23 @@ from ganzoo.config.checks import RESOLUTIONS, check, check_resolution
 from ganzoo.config.compose import plain, words
 from ganzoo.errors import UserError, check_choice
 
-ATTACHMENT_NAMES = ("gp", "r1", "r2", "pl", "ortho", "cr", "bcr", "zcr", "lecam", "fq", "gfq", "diffaug", "ada", "ema")
+ATTACHMENT_NAMES = (
+    "gp",
+    "r1",
+    "r2",
+    "pl",
+    "ortho",
+    "cr",
+    "bcr",
+    "zcr",
+    "lecam",
+    "aided",
+    "fq",
+    "gfq",
+    "diffaug",
+    "ada",
+    "ema",
+)
 NEEDS = {"gan": "images", "paint": "maps", "translate": "domains", "segment": "maps", "detect": "boxes"}
 LABELLED = ("orchard", "fruit", "masks", "boxes")
 PATHS = ("data.root", "data.a", "data.b", "data.extra", "metrics.weights", "metrics.judge")
@@ -98,10 +114,15 @@ def check_attached(config: Config, given: Sequence[str]) -> None:
             raise UserError(f"{key} has no effect, because {name} is not attached. Give add={name} too.")
 
 
+def unused_sections(model: Config) -> set[str]:
+    """Those that belong to attachments which are not attached."""
+    return set(ATTACHMENT_NAMES) - set(model["attached"]) | (set() if "aided" in model["attached"] else {"aid"})
+
+
 def model_spec(config: Config, classes: list[str]) -> Config:
     """All that `models.build` needs, with plain defaults for what real data would say. Checkpoints hold it."""
     model, data = config["model"], config["data"]
-    unused = {"recipe", *ATTACHMENT_NAMES} - set(model["attached"])
+    unused = {"recipe", *unused_sections(model)}
     facts = {key: data[key] for key in ("resolution", "channels", "fit")}
     if (needs := needs_of(config)) == "domains" and len(classes) != 2:
         classes = ["a", "b"]

@@ -118,7 +118,9 @@ class Orchard(Labelled):
 
     def domains(self) -> Domains:
         """Fresh fruit, and spoiled."""
-        spoiled = [np.isin(np.asarray(self.read_map(index, 32)), LEGEND.defects).any() for index in range(len(self.names))]
+        spoiled = [
+            np.isin(np.asarray(self.read_map(index, 32)), LEGEND.defects).any() for index in range(len(self.names))
+        ]
         members = ([index for index, own in enumerate(spoiled) if own == wanted] for wanted in (False, True))
         return Domains(
             self.title, ["fresh", "spoiled"], [(self, own, [self.splits[i] for i in own]) for own in members]

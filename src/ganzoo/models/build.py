@@ -28,8 +28,8 @@ from ganzoo.objectives.penalties import R1, R2, GradientPenalty, Orthogonal, Pat
 from ganzoo.objectives.quantization import FeatureQuantization, GeneratorQuantization
 from ganzoo.objectives.rebuilding import CodeAdversarial, Perceptual, RebuiltAdversarial, SelfSupervision
 from ganzoo.objectives.round import Players
-from ganzoo.objectives.term import Adversarial, Term
-from ganzoo.objectives.translating import Activation, CodeEnergy, Cycle, Identity
+from ganzoo.objectives.term import Adversarial, Aided, Term
+from ganzoo.objectives.translating import Activation, CodeEnergy, Cycle, Identity, Outline
 
 ATTACHMENTS: dict[str, Callable[..., object]] = {
     "gp": GradientPenalty,
@@ -41,6 +41,7 @@ ATTACHMENTS: dict[str, Callable[..., object]] = {
     "bcr": partial(Consistency, balanced=True),
     "zcr": LatentConsistency,
     "lecam": LeCam,
+    "aided": Aided,
     "fq": FeatureQuantization,
     "gfq": GeneratorQuantization,
     "diffaug": DiffAugment,
@@ -57,6 +58,7 @@ TERMS: dict[str, Callable[..., Term]] = {
     "decoders": SelfSupervision,
     "cycle": Cycle,
     "identity": Identity,
+    "outline": Outline,
     "energy": CodeEnergy,
     "cam": Activation,
 }
@@ -80,7 +82,7 @@ def _judge(spec: Settings, parts: Parts, **changes: object) -> nn.Module | None:
 
 
 def _side(
-    spec: Settings, generator: nn.Module, judge: nn.Module | None, encoder: nn.Module | None = None
+    spec: Settings, parts: Parts, generator: nn.Module, judge: nn.Module | None, encoder: nn.Module | None = None
 ) -> tuple[Players, dict[str, Term]]:
     """The players, and their terms in the order in which they are computed."""
     facts: Settings = {"generator": generator}
@@ -110,6 +112,7 @@ def _side(
         joint="joint" in spec,
         watched="fake" if "matching" in terms else "real" if "decoders" in terms else None,
         watches_generator="gfq" in attached,
+        aid=parts.aid(spec["aid"]) if "aided" in attached else None,
     )
     return players, terms | {name: part for name, part in attached.items() if isinstance(part, Term)}
 
@@ -120,7 +123,7 @@ def _phases(spec: Settings, players: Players) -> list[Phase]:
 
     betas, decay = (float(spec["betas"][0]), float(spec["betas"][1])), spec.get("weight_decay", 0.0)
     making = Phase("g", rates("generator", "encoder"), betas, decay=decay)
-    if not (judges := rates("discriminator", "critic")):
+    if not (judges := rates("discriminator", "critic", "aid")):
         return [making]
     return [Phase("d", judges, betas, spec["d_steps"], decay, spec["d_every"]), making]
 
@@ -131,7 +134,7 @@ def _options(spec: Settings) -> Settings:
 
 def _gan(spec: Settings, parts: Parts) -> GAN:
     generator, judge = parts.generator(spec["generator"]), _judge(spec, parts)
-    players, terms = _side(spec, generator, judge, parts.encoder(spec["encoder"]) if "encoder" in spec else None)
+    players, terms = _side(spec, parts, generator, judge, parts.encoder(spec["encoder"]) if "encoder" in spec else None)
     if "critic" in spec:
         players = replace(players, critic=parts.critic(spec["critic"]))
     return GAN(spec, players, terms, _phases(spec, players), **_options(spec))
@@ -142,14 +145,14 @@ def _painter(spec: Settings, parts: Parts) -> Painter:
     plain = {"attention": None} if spec.get("ylg") is False else {}
     generator, judge = parts.generator(spec["generator"] | plain, PAINTERS), _judge(spec, parts, **plain)
     encoder = parts.encoder(spec["encoder"] | {"stochastic": True}) if "encoder" in spec else None
-    players, terms = _side(spec, generator, judge, encoder)
+    players, terms = _side(spec, parts, generator, judge, encoder)
     return Painter(spec, players, terms, _phases(spec, players), **_options(spec))
 
 
 def _translator(spec: Settings, parts: Parts) -> Translator:
     parts.facts |= {"labels": 0, "classes": 0}
     generator = parts.generator(spec["generator"], TRANSLATORS)
-    sides = [_side(spec, generator, _judge(spec, parts)) for _ in range(2)]
+    sides = [_side(spec, parts, generator, _judge(spec, parts)) for _ in range(2)]
     return Translator(spec, sides, _phases(spec, sides[0][0]), **_options(spec))
 
 

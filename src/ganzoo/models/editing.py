@@ -12,7 +12,7 @@ from ganzoo.batch import VOID, to_bytes, to_signed
 from ganzoo.layers.tiles import resized, resized_maps
 
 CONTEXT = 2.5  # a crop's side over its edit's
-SEAM = 1.5  # how far the blend reaches beyond an edit, in the model's pixels
+SEAM = 2.5  # how far the blend reaches beyond an edit, in the model's pixels
 
 
 def _span(own: slice, side: int, length: int) -> slice:
@@ -37,11 +37,12 @@ def _spread(values: Tensor, weights: Tensor) -> Tensor:
 def _matched(painted: Tensor, photo: Tensor, before: Tensor, after: Tensor) -> Tensor:
     """The painting with each label's colours drawn toward those that the label has in the untouched photo nearby."""
     matched = painted.clone()
-    for label in after[before != after].unique():
+    # A label is least exact at its edge, and what is healed usually reaches a little beyond its mask.
+    untouched = 1 - F.max_pool2d((before != after)[None].float(), 5, 1, 2)
+    for label in after.unique():
         region = (after == label)[None]
-        sure = -F.max_pool2d(-(region & (before == label)).float(), 3, 1, 1)  # labels are least exact at their edges
-        matched += _spread(photo - painted, sure) * region
-    return torch.where((before == after)[None], photo, matched)
+        matched += _spread(photo - painted, untouched * -F.max_pool2d(-region.float(), 3, 1, 1)) * region
+    return matched
 
 
 def edited(
@@ -66,6 +67,6 @@ def edited(
 
         own = groups[area] == number
         reach = max(1, round(SEAM * size[0] / small[0]))
-        cover = np.maximum(own, 2 * ndimage.uniform_filter(own.astype(np.float32), 1 + 2 * reach) - 1e-3).clip(0, 1)
+        cover = np.maximum(own, 4 * ndimage.uniform_filter(own.astype(np.float32), 1 + 2 * reach) - 1e-3).clip(0, 1)
         crop.copy_(torch.lerp(crop.float(), patch.float(), torch.from_numpy(cover)).round_())
     return result

@@ -42,7 +42,7 @@ class Game(ZooModule):
     ) -> None:
         makers = {"generator": players.generator} | ({} if players.encoder is None else {"encoder": players.encoder})
         networks: dict[str, nn.Module] = dict(makers)
-        judges = {"discriminator": players.discriminator, "critic": players.critic}
+        judges = {"discriminator": players.discriminator, "critic": players.critic, "aid": players.aid}
         networks |= {name: network for name, network in judges.items() if network is not None}
         super().__init__(spec, networks, terms, phases, Average(makers, ema))
         self.players, self.shared_pass = players, shared_pass

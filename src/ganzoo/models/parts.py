@@ -90,6 +90,10 @@ class Parts:
     def critic(self, settings: Settings) -> nn.Module:
         return self._own("critic", settings) or self._ready(construct("critic", CodeCritic, settings, self.facts))
 
+    def aid(self, settings: Settings) -> nn.Module:
+        plain = {"classes": 0, "pixels": 0, "norm": None, "key": "model.aid"}
+        return self._ready(construct("aid", ProjectedDiscriminator, settings, self.facts | plain))
+
     def unet(self, encoder: Settings, decoder: Settings) -> nn.Module:
         facts = {"backbone": construct("backbone", backbone, encoder, self.facts), "outputs": self.facts["classes"]}
         return construct("decoder", UNet, decoder, facts)

@@ -59,7 +59,8 @@ class Translator(Game):
     ) -> None:
         judges = nn.ModuleList(players.discriminator for players, _ in sides if players.discriminator is not None)
         terms: dict[str, Term] = {name: _Side(name, own) for name, (_, own) in zip(DOMAINS, sides, strict=True)}
-        players = replace(sides[0][0], discriminator=judges)
+        aids = nn.ModuleList(players.aid for players, _ in sides if players.aid is not None)
+        players = replace(sides[0][0], discriminator=judges, aid=aids or None)
         super().__init__(spec, players, terms, phases, ema=ema, shared_pass=shared_pass)
         self.sides = [players for players, _ in sides]
         self._mixes = [layer.rho for layer in players.generator.modules() if isinstance(layer, LayerInstanceNorm)]

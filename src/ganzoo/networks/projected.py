@@ -47,9 +47,10 @@ class ProjectedDiscriminator(nn.Module):
         max_width: int,
         pixels: int,
         norm: str | None,
+        key: str = "model.discriminator",
     ) -> None:
         super().__init__()
-        self.frozen, self.side = Frozen("model.discriminator", network, depth, weights), max(side, resolution)
+        self.frozen, self.side = Frozen(key, network, depth, weights), max(side, resolution)
         inputs = self.frozen.widths(channels)[-levels:]
         sizes = widths.scaled([1 << level for level in range(len(inputs))], width, max_width)
         self.across = nn.ModuleList(_RandomConv(*pair) for pair in zip(inputs, sizes, strict=True))

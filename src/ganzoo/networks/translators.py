@@ -157,7 +157,9 @@ class AttentiveGenerators(nn.Module):
         super().__init__()
         sizes, self.skip = resnet_widths(resolution, width, max_width, 2), skip
         cells = 1 if light else (resolution // 4) ** 2
-        self.into = nn.ModuleList(_AttentiveGenerator(cells, channels, channels + skip, sizes, depth, outer) for _ in range(2))
+        self.into = nn.ModuleList(
+            _AttentiveGenerator(cells, channels, channels + skip, sizes, depth, outer) for _ in range(2)
+        )
         self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor, source: int, target: int, draws: Draws | None = None) -> Translated:

@@ -45,6 +45,7 @@ class Players:
     watched: str | None = None  # the side, real or fake, on which a term needs D's hidden layers
     watches_generator: bool = False
     critic: nn.Module | None = None  # of the encoder's codes
+    aid: nn.Module | None = None  # a second discriminator, on frozen features
 
 
 @cache

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from ganzoo import ranks
 from ganzoo.layers.scheduled import Scheduled
-from ganzoo.objectives.losses import Loss
+from ganzoo.objectives.losses import LOSSES, Loss
 from ganzoo.objectives.round import Round
 
 
@@ -52,3 +52,21 @@ class Adversarial(Term):
     def generator(self, this: Round) -> Tensor:
         needs_reals = self.loss.needs_reals or this.players.joint
         return self.weight * self.loss.generator(this.real_scores if needs_reals else None, this.fake_scores)
+
+
+class Aided(Term):
+    """The hinge loss of a second discriminator, which sees in a pretrained network's features (Kumari et al. 2022)."""
+
+    def __init__(self, weight: float) -> None:
+        super().__init__()
+        self.weight, self.loss = weight, LOSSES["hinge"]
+
+    def _scores(self, this: Round, images: Tensor) -> Tensor:
+        assert this.players.aid is not None
+        return this.players.aid(images).float()
+
+    def discriminator(self, this: Round) -> Tensor:
+        return self.loss.discriminator(*self._scores(this, torch.cat([this.real.images, this.fake.images])).chunk(2))
+
+    def generator(self, this: Round) -> Tensor:
+        return self.weight * self.loss.generator(None, self._scores(this, this.fake.images))

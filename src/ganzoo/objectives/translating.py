@@ -73,6 +73,14 @@ class Identity(_Directed):
         return (direction.kept.images - direction.batch.images).abs().mean()
 
 
+class Outline(_Directed):
+    """The squared change of a translation's coarse colours. It lets a surface change, but not where things end."""
+
+    def cost(self, direction: Direction) -> Tensor:
+        change = direction.there.images - direction.inputs
+        return F.avg_pool2d(change, change.shape[-1] // 16).square().mean()
+
+
 class CodeEnergy(_Directed):
     """UNIT's KL terms, for codes of unit variance: on the first code, and on that of the translation."""
 

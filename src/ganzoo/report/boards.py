@@ -23,6 +23,8 @@ SIGNS = {
     "miou": -1,
 }  # what can be ranked by; 1 if lower is better
 UNSOUND = {"memorized", "collapsed"}
+ASIDES = ("reference", "picked_on", "reconstruction_count")  # of a protocol: they do not bear on the ranking
+VARIED = 0.6  # of spread
 
 
 @dataclass
@@ -48,7 +50,7 @@ class Row:
 
     @property
     def seeds(self) -> str:
-        return ", ".join(str(run.config["seed"]) for run in self.runs)
+        return f"{len(self.distinct)} ({', '.join(str(run.config['seed']) for run in self.distinct)})"
 
     @property
     def distinct(self) -> list[Record]:
@@ -96,7 +98,8 @@ class Board:
         if len(first) > 1:
             return f"A tie for first: {', '.join(row.name for row in first)}. More seeds may tell them apart."
         alone = "" if first[0].seeds_count else " That leaves out the luck of the seed: train a second one."
-        return f"{first[0].name} is best, beyond the intervals.{alone}"
+        alike = "spread" in self.columns and first[0].score("spread") < VARIED
+        return f"{first[0].name} is best, beyond the intervals.{alone}{' But its samples vary little.' * alike}"
 
     def differences(self) -> dict[str, list[str]]:
         """Each setting in which the rows differ. Those below `model.` count only among rows of one model."""
@@ -117,7 +120,7 @@ class Board:
 
 def _row(runs: list[Record]) -> Row:
     """It is named after its folders, less their seeds, where that leaves one name."""
-    names = {re.sub(r"[_ -]seed[-_=]?\d+", "", run.name) for run in runs}
+    names = {re.sub(rf"[_ -]seed[-_=]?\d+|_{run.config['seed']:d}$", "", run.name) for run in runs}
     return Row(
         sorted(runs, key=lambda run: run.config["seed"]),
         names.pop() if len(names) == 1 else f"{runs[0].name} and {len(runs) - 1} more",
@@ -160,7 +163,7 @@ def _note_inequalities(board: Board) -> None:
 
 def protocol_key(record: Record) -> tuple:
     """Equal for runs that may be ranked together. A set is known by its pixels, and not by its name."""
-    protocol = {key: value for key, value in record.result.protocol.items() if key not in ("reference", "picked_on")}
+    protocol = {key: value for key, value in record.result.protocol.items() if key not in ASIDES}
     return record.job, *sorted((key, str(value)) for key, value in protocol.items())
 
 

@@ -11,7 +11,7 @@ import yaml
 
 from ganzoo.config import Config
 from ganzoo.config.compose import flattened
-from ganzoo.config.training import ATTACHMENT_NAMES
+from ganzoo.config.training import unused_sections
 from ganzoo.metrics.result import Result
 from ganzoo.paths import FAILURE_FILE
 
@@ -44,7 +44,8 @@ class Record:
 
     @property
     def flags(self) -> list[str]:
-        parts = (part for part in self.config.get("model", {}).values() if isinstance(part, dict))
+        model = self.config.get("model", {})
+        parts = (part for name, part in model.items() if isinstance(part, dict) and name not in unused_sections(model))
         borrows = any(part.get("network") not in (None, "pixels") and part.get("weight", 1) for part in parts)
         kin = borrows and self.result.protocol.get("metrics") in ("inception", "fid2015", "fast")
         return self.result.flags + ["diverged"] * (self.summary.get("status") == "diverged") + ["kin judge"] * kin
@@ -52,7 +53,7 @@ class Record:
     @property
     def settings(self) -> dict[str, str]:
         """All that makes it another experiment than a run with another seed."""
-        unused = (f"model.{name}" for name in ATTACHMENT_NAMES if name not in self.config["model"]["attached"])
+        unused = (f"model.{name}" for name in unused_sections(self.config["model"]))
         estimated = ["schedule_steps"] * (self.config["minutes"] is not None)
         ignored = tuple(f"{key}." for key in (*INCIDENTAL, *unused, *estimated))
         found = {key: value for key, value in flattened(self.config) if not f"{key}.".startswith(ignored)}

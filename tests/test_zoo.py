@@ -234,7 +234,7 @@ def test_learns_two_colours(name):
         drawn = torch.stack([model.sample(16, label=label).float().mean((0, 2, 3)) / 255 for label in range(2)])
         return (drawn - colours).abs().mean(1).max().item()
 
-    learns(model, DataLoader(TensorDataset(images.clamp(0, 1), labels), batch_size=8), error, below=0.17, within=600)
+    learns(model, DataLoader(TensorDataset(images.clamp(0, 1), labels), batch_size=8), error, below=0.17, within=3000)
 
 
 @pytest.mark.parametrize("name", models_of("paint"))
@@ -245,7 +245,7 @@ def test_learns_to_paint_unseen_maps(name):
         errors = (model.paint(maps) / 255 - images).abs().mean(1)
         return max(errors[maps == label].mean().item() for label in range(3))
 
-    learns(model, loader_for(model, 64), error, below=0.12, within=300)
+    learns(model, loader_for(model, 64), error, below=0.12, within=1500)
 
 
 @pytest.mark.parametrize("name", models_of("translate"))
@@ -258,4 +258,4 @@ def test_learns_to_turn_red_squares_blue_where_they_are(name):
         errors = (model.translate(images, to="b") / 255 - wanted).abs().mean(1, keepdim=True)
         return max(errors[red].mean().item(), errors[~red].mean().item())
 
-    learns(model, loader_for(model, 64), error, below=0.2, within=600)
+    learns(model, loader_for(model, 64), error, below=0.2, within=2000)

@@ -19,13 +19,12 @@ loss: least_squares
 shared_pass: true
 cycle:
   weight: ${sized:2.0,5.0,10.0,10.0}
-  pool: ${sized:1,4,1,1}  # it compares averages of this many pixels a side
 identity:
   weight: ${sized:1.0,2.0,5.0,5.0}
 outline:  # against large changes of coarse colours; set it to 0 for domains whose shapes should differ
-  weight: ${sized:0.01,30.0,0.0,0.0}
+  weight: ${sized:0.01,20.0,0.0,0.0}
 lr:
-  generator: ${sized:4e-3,5e-4,2e-4,2e-4}
+  generator: ${sized:4e-3,3e-4,2e-4,2e-4}
   discriminator: ${sized:4e-3,5e-4,2e-4,2e-4}
   aid: ${sized:2e-3,4e-4,2e-4,2e-4}
 betas: [0.5, 0.999]
@@ -39,7 +38,9 @@ recipe:  # defaults for keys outside the model
   schedule_steps: ${sized:null,5000,100000,null}
   flip: true
 
-attached: ${sized:[ema],[aided,diffaug,ema],[diffaug,ema],[]}  # add= and drop= change this list
+attached: ${sized:[ema],[aided,ema],[diffaug,ema],[]}  # add= and drop= change this list
+aided:
+  weight: 0.25
 ortho:
   weight: 1e-4
 cr:

@@ -6,7 +6,7 @@ defaults:
 name: sims
 generator:
   kind: refiner
-  width: ${sized:4,16,32,64}
+  width: ${sized:8,16,32,64}
   max_width: ${sized:16,64,256,512}
 perceptual:
   pixels: 0.3

@@ -17,7 +17,7 @@ discriminator:
   kind: modulated
   width: ${model.generator.width}
   max_width: ${model.generator.max_width}
-  residual: true
+  residual: ${sized:true,false,true,true}
 loss: nonsaturating
 lr:
   generator: ${sized:2e-2,1e-2,2.5e-3,2e-3}

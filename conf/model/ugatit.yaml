@@ -18,7 +18,7 @@ identity:
 cam:
   weight: ${sized:1.0,1.0,1000.0,1000.0}
 lr:
-  generator: ${sized:4e-3,5e-4,1e-4,1e-4}
+  generator: ${sized:4e-3,3e-4,1e-4,1e-4}
   discriminator: ${sized:4e-3,5e-4,1e-4,1e-4}
 weight_decay: 1e-4
 fq:  # FQ-GAN's settings for this host, in the global discriminator

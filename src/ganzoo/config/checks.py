@@ -110,7 +110,6 @@ RULES: dict[str, Rule] = {
     "model.latent.size model.*.width model.gfq.codes model.*.group model.*.side": whole(1, 65536),
     "model.fq.codes": lambda value: next(filter(None, map(whole(1, 65536), listed_or_one(value))), None),
     "model.*.mapping model.*.levels": whole(1, 100),
-    "model.cycle.pool": one_of(1, 2, 4, 8),
     "model.*.outer": one_of(1, 3, 5, 7),
     "model.*.rebuilt": one_of(16, 32, 64, 128),
     "model.ada.span": POSITIVE,

@@ -56,14 +56,8 @@ class _Directed(Term):
 
 
 class Cycle(_Directed):
-    """On averages of `pool` pixels a side. Asked for every pixel, a generator hides what it paints over in noise."""
-
-    def __init__(self, weight: float, pool: int) -> None:
-        super().__init__(weight)
-        self.pool = pool
-
     def cost(self, direction: Direction) -> Tensor:
-        return F.avg_pool2d(direction.back.images - direction.inputs, self.pool).abs().mean()
+        return (direction.back.images - direction.inputs).abs().mean()
 
 
 class Identity(_Directed):

@@ -163,3 +163,9 @@ def test_masks_yield_boxes():
 def test_real_sets(name, train, val, real_data):
     data = read(real_data(name))
     assert (len(data.train), len(data.val)) == (train, val)
+
+
+def test_a_class_is_one_class_however_its_accents_and_spaces_were_typed():
+    for index, path in enumerate(sorted(write("voc").glob("Annotations/*"))):
+        put(path, path.read_text().replace("pear", ["pr\u00e9 vert", " pre\u0301\u00a0 vert"][index % 2]))
+    assert read("voc").names == ["bee", "pr\u00e9 vert"]

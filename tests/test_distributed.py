@@ -108,7 +108,7 @@ def test_ranks_see_different_data_share_the_scoring_and_end_equal(tmp_path):
         assert len(both.unique(dim=0)) == len(both) == 4 * 8
     torch.testing.assert_close(first["state"], second["state"], rtol=0, atol=0)
     assert (first["writes"], second["writes"]) == (True, False)
-    assert (first["features"], second["features"]) == ([32, 16], [32, 17])
+    assert (first["features"], second["features"]) == ([32, 8, 8, 16], [32, 8, 8, 17])  # each times itself on 8
     assert len(list(tmp_path.glob("cache/images/*.u8"))) == 1
 
     ganzoo_command("evaluate", "run=run", "metrics=fast", "out=alone.json")

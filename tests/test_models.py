@@ -73,7 +73,7 @@ def test_create_works_inside_another_hydra_application(tmp_path):
         ("sagan", {"los": "hinge"}, "model.loss"),
         ("sagan", {"generator": {"widht": 8}}, "Did you mean width"),
         ("sagan", {"generator": {"attention": 5}}, "Choose from: 8, 16, 32"),
-        ("sagan", {"add": "r2"}, "Choose from"),
+        ("sagan", {"add": "zoom"}, "Choose from"),
         ("fqgan", {"fq": {"layers": [9]}}, "blocks 0 to 3"),
     ],
 )

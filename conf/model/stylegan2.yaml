@@ -10,7 +10,7 @@ latent:
 generator:
   kind: modulated
   width: ${sized:4,${by_resolution:16,8,4},${by_resolution:256,128,64,32,16,8},${by_resolution:512,512,256,128,64,32}}
-  max_width: ${sized:16,64,256,512}
+  max_width: ${sized:16,48,256,512}
   mapping: ${sized:1,2,2,8}
   mixing: ${sized:0.5,0.0,0.9,0.9}
 discriminator:

@@ -1,6 +1,8 @@
 """Composes configs from Python, and makes a composed config into plain values."""
 
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from functools import lru_cache
 from typing import Any, cast
 
 from hydra import compose, initialize_config_module
@@ -14,6 +16,11 @@ from ganzoo.errors import UserError, check_choice, suggestion
 
 
 def composed(command: str, overrides: Sequence[str]) -> DictConfig:
+    return deepcopy(_composed(command, tuple(overrides)))
+
+
+@lru_cache(maxsize=64)
+def _composed(command: str, overrides: tuple[str, ...]) -> DictConfig:
     """Leaves alone any Hydra application that the caller is running in."""
     state = GlobalHydra.instance()
     theirs, state.hydra = state.hydra, None

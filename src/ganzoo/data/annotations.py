@@ -1,6 +1,7 @@
 """Reads Pascal VOC, COCO and YOLO files into one form. Pairing them with photos is `boxes`' job."""
 
 import json
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass, field
 from math import isfinite
@@ -42,6 +43,13 @@ def text_of(files: FolderSource, index: int) -> str:
         raise UserError(f"{files.names[index]} is not UTF-8 text. Save it as UTF-8.") from None
 
 
+def _class_name(value: object) -> str:
+    """One spelling, whichever system or editor typed its accents and spaces."""
+    if value is None or not (name := " ".join(unicodedata.normalize("NFC", str(value)).split())):
+        raise ValueError("a class has no name")
+    return name
+
+
 def _number(value: Any) -> float:
     number = float(value.replace(",", ".") if isinstance(value, str) else value)
     if not isfinite(number):
@@ -70,8 +78,7 @@ def voc(files: FolderSource) -> list[Sheet]:
         for number, found in enumerate(root.findall("object"), 1):
             try:
                 x1, y1, x2, y2 = (_number(found.findtext(f"bndbox/{key}")) for key in ("xmin", "ymin", "xmax", "ymax"))
-                if not (label := found.findtext("name", "").strip()):
-                    raise ValueError
+                label = _class_name(found.findtext("name"))
             except (TypeError, ValueError):
                 raise UserError(f"{name}, object {number}: it needs a name, and a bndbox of four numbers.") from None
             difficult = found.findtext("difficult", "").strip().casefold() in ("1", "true")
@@ -100,7 +107,7 @@ def _coco_sheets(document: dict[str, Any], name: str) -> list[Sheet]:
     split, folder, place = next(filter(None, map(split_word, words)), split_in(name)), PurePosixPath(name).parent, ""
     try:
         place, by_id = "categories", {}
-        labels = {str(entry["id"]): str(entry["name"]).strip() for entry in document["categories"]}
+        labels = {str(entry["id"]): _class_name(entry["name"]) for entry in document["categories"]}
         for number, entry in enumerate(document["images"], 1):
             place, path = f"image {number}", str(entry["file_name"]).replace("\\", "/")
             by_id[str(entry["id"])] = sheet = Sheet(name, [str(folder / path)], split=split)
@@ -114,7 +121,7 @@ def _coco_sheets(document: dict[str, Any], name: str) -> list[Sheet]:
     except KeyError as error:
         raise UserError(f"{name}, {place}: {error} is missing, or is an id that the file does not declare.") from None
     except (TypeError, ValueError, AttributeError):
-        raise UserError(f"{name}, {place}: it is malformed. A bbox is four numbers: x, y, width, height.") from None
+        raise UserError(f"{name}, {place}: it is malformed. A class has a name, and a bbox four numbers.") from None
     return list(by_id.values())
 
 
@@ -125,12 +132,12 @@ def _yolo_names(files: FolderSource) -> dict[int, str] | None:
             names = document.get("names") if isinstance(document, dict) else None
             if isinstance(names, list | dict):
                 pairs = names.items() if isinstance(names, dict) else enumerate(names)
-                return {int(number): str(label).strip() for number, label in pairs}
+                return {int(number): _class_name(label) for number, label in pairs}
         except (yaml.YAMLError, ValueError) as error:
             raise UserError(f"{name} cannot be read: {' '.join(str(error).split())}") from None
     for index, name in enumerate(files.names):
         if PurePosixPath(name).name.casefold() in NAME_FILES or suffix_of(name) == ".names":
-            return dict(enumerate(line.strip() for line in text_of(files, index).splitlines() if line.strip()))
+            return dict(enumerate(_class_name(line) for line in text_of(files, index).splitlines() if line.strip()))
     return None
 
 

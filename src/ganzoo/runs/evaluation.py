@@ -34,7 +34,8 @@ def _data_of(model: ZooModule, trained: Config | None, real: Path | None, given:
         with closing(FolderSource(real, "real")) as source:
             return Dataset(Split(cached(source, model.resolution, fit, model.channels)))
     if trained is None:
-        raise UserError("This checkpoint does not say what it was trained on. Give the real images as real=PATH.")
+        fix = "Give the real images as real=PATH." if model.needs == "images" else "Give the folder of its run."
+        raise UserError(f"This checkpoint does not say what it was trained on. {fix}")
     if real is not None:
         raise UserError(f"A {model.spec['name']} is scored on labelled images. Give their folder as data.root=.")
     settings = trained["data"] | {"fit": fit, "root": given["root"] or trained["data"]["root"], "extra": None}

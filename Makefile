@@ -8,14 +8,14 @@ install: $(READY)
 
 $(READY): pyproject.toml
 	test -d .venv || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --editable '.[dev]'
+	$(BIN)/python -m pip install --no-compile --editable '.[dev]'
 	touch $@
 
 demo: $(READY)
 	$(BIN)/python -m ganzoo.train model=bigbigan data=orchard size=small data.resolution=32 minutes=2 metrics=none
 
 test: $(READY)
-	$(BIN)/python -m pytest --numprocesses=2
+	$(BIN)/python -m pytest --numprocesses=2 --dist=worksteal
 
 lint: $(READY)
 	$(BIN)/ruff check .

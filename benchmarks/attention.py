@@ -11,7 +11,7 @@ from ganzoo import hardware
 from ganzoo.layers.attention import SelfAttention
 from ganzoo.layers.ylg import esa_order
 
-CHANNELS = 128
+CASES = ((64, 32, 16), (128, 32, 16), (256, 32, 16), (128, 64, 4), (128, 128, 1))  # channels, side, batch
 
 
 class DenseMasks(nn.Module):
@@ -56,16 +56,18 @@ def main() -> None:
     options = parser(__doc__).parse_args()
     device = hardware.pick_device(options.device)
     hardware.keep_freed_memory()
-    print(f"{machine(device)}, {CHANNELS} channels, float32")
-    print(f"{'map':>5}{'batch':>7}{'ms':>8}{'× dense (range)':>22}{'× fused (range)':>22}{'MB an image, dense':>22}")
-    for side, batch in ((32, 16), (64, 4), (128, 1)):
+    print(f"{machine(device)}, float32")
+    print(
+        f"width{'map':>5}{'batch':>7}{'ms':>8}{'× dense (range)':>22}{'× fused (range)':>22}{'MB an image, dense':>22}"
+    )
+    for channels, side, batch in CASES:
         layers = {
-            name: SelfAttention(CHANNELS, spectral=True, sparse=None if name == "fused" else side)
+            name: SelfAttention(channels, spectral=True, sparse=None if name == "fused" else side)
             for name in ("sparse", "fused", "dense")[: 3 if side <= 64 else 2]  # at 128 its scores alone are 2 GB
         }
         if "dense" in layers:
             layers["dense"].pattern = DenseMasks(side // 2)
-        x = torch.randn(batch, CHANNELS, side, side, device=device).contiguous(memory_format=torch.channels_last)
+        x = torch.randn(batch, channels, side, side, device=device).contiguous(memory_format=torch.channels_last)
         x.requires_grad_()
         times: dict[str, list[float]] = {name: [] for name in layers}
         for _ in range(options.rounds + 1):
@@ -75,7 +77,7 @@ def main() -> None:
         own = times["sparse"][1:]
         dense, fused = (ratio(own, times[name][1:]) if name in times else "" for name in ("dense", "fused"))
         memory = ", ".join(f"{kept_megabytes(layers[name], x):.1f}" for name in ("sparse", "dense") if name in layers)
-        print(f"{side:5}{batch:7}{1000 * min(own):8.1f}{dense:>22}{fused:>22}{memory:>22}", flush=True)
+        print(f"{channels:5}{side:5}{batch:7}{1000 * min(own):8.1f}{dense:>22}{fused:>22}{memory:>22}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """YLG's layer, forward and backward, beside its dense-masked form and beside SAGAN's fused attention."""
 
 import time
-from collections.abc import Callable
 
 import torch
 from race import machine, parser, ratio
@@ -12,6 +11,7 @@ from ganzoo.layers.attention import SelfAttention
 from ganzoo.layers.ylg import esa_order
 
 CASES = ((64, 32, 16), (128, 32, 16), (256, 32, 16), (128, 64, 4), (128, 128, 1))  # channels, side, batch
+WARM_UP = 3  # rounds, in which the heap grows
 
 
 class DenseMasks(nn.Module):
@@ -30,11 +30,11 @@ class DenseMasks(nn.Module):
         return ((queries @ keys.mT + self.masks).softmax(-1) @ values).transpose(1, 2).flatten(2)
 
 
-def seconds(work: Callable[[], None], repeats: int, device: torch.device) -> float:
+def seconds(layer: nn.Module, x: Tensor, repeats: int) -> float:
     started = time.perf_counter()
     for _ in range(repeats):
-        work()
-    if device.type != "cpu":
+        layer(x).backward(x)
+    if x.device.type != "cpu":
         torch.accelerator.synchronize()
     return (time.perf_counter() - started) / repeats
 
@@ -69,15 +69,15 @@ def main() -> None:
             layers["dense"].pattern = DenseMasks(side // 2)
         x = torch.randn(batch, channels, side, side, device=device).contiguous(memory_format=torch.channels_last)
         x.requires_grad_()
-        times: dict[str, list[float]] = {name: [] for name in layers}
-        for _ in range(options.rounds + 1):
-            for name, layer in layers.items():
-                layer.to(device)
-                times[name].append(seconds(lambda layer=layer, x=x: layer(x).backward(x), options.steps, device))
-        own = times["sparse"][1:]
-        dense, fused = (ratio(own, times[name][1:]) if name in times else "" for name in ("dense", "fused"))
+        ratios, least = {"dense": "", "fused": ""}, []
+        for rival in list(layers)[1:]:  # one at a time: the dense form's gigabytes would disturb the other pair
+            pair = [layers[name].to(device) for name in ("sparse", rival)]
+            rounds = [[seconds(layer, x, options.steps) for layer in pair] for _ in range(options.rounds + WARM_UP)]
+            own, theirs = map(list, zip(*rounds[WARM_UP:], strict=True))
+            ratios[rival], least = ratio(own, theirs), least + own
+        dense, fused = ratios.values()
         memory = ", ".join(f"{kept_megabytes(layers[name], x):.1f}" for name in ("sparse", "dense") if name in layers)
-        print(f"{channels:5}{side:5}{batch:7}{1000 * min(own):8.1f}{dense:>22}{fused:>22}{memory:>22}", flush=True)
+        print(f"{channels:5}{side:5}{batch:7}{1000 * min(least):8.1f}{dense:>22}{fused:>22}{memory:>22}", flush=True)
 
 
 if __name__ == "__main__":

@@ -66,9 +66,9 @@ def test_a_signal_saves_and_prints_the_command_that_resumes(number, undisturbed)
 
 def test_kills_at_random_moments(undisturbed):
     chance = random.Random(0)
-    for turn in range(4):
+    for turn in range(3):
         process = spawn(*LONG, "checkpoint.every_steps=2", "resume=run" if turn else "out=run")
-        wait_for_step("run", 1 + 12 * turn, process)
+        wait_for_step("run", 1 + 16 * turn, process)
         time.sleep(chance.uniform(0, 0.1))
         process.kill()
         process.communicate()

@@ -25,9 +25,10 @@ lint: $(READY)
 # The peer's own requirements are years old, and the benchmark needs only its networks.
 bench: $(READY)
 	$(BIN)/python -m pip install --quiet --no-deps torch-mimicry==0.1.16
-	$(BIN)/python benchmarks/sagan.py
-	$(BIN)/python benchmarks/gaugan.py
+	$(BIN)/python benchmarks/training.py
+	$(BIN)/python benchmarks/jobs.py
 	$(BIN)/python benchmarks/attention.py
+	$(BIN)/python benchmarks/scaling.py
 
 wheel-check: $(READY)
 	$(BIN)/python .ci/wheel_check.py

@@ -1,83 +1,88 @@
-"""YLG's layer, forward and backward, beside its dense-masked form and beside SAGAN's fused attention."""
+"""YLG, forward and backward, beside its dense-masked form and beside SAGAN's fused attention. All are in float32.
 
-import time
+A layer has 1×1 projections, which every form must make. The attention alone is what lies between them.
+"""
 
+from contextlib import nullcontext
+from functools import partial
+
+import textbook
 import torch
-from race import machine, parser, ratio
+from race import Turns, race, row, start
 from torch import Tensor, nn
 
-from ganzoo import hardware
 from ganzoo.layers.attention import SelfAttention
-from ganzoo.layers.ylg import esa_order
 
-CASES = ((64, 32, 16), (128, 32, 16), (256, 32, 16), (128, 64, 4), (128, 128, 1))  # channels, side, batch
-WARM_UP = 3  # rounds, in which the heap grows
-
-
-class DenseMasks(nn.Module):
-    """All the scores, with -1000 added to those that are not allowed."""
-
-    def __init__(self, side: int) -> None:
-        super().__init__()
-        k = esa_order(side).argsort()
-        q = k.repeat(4)[:, None]
-        block, own = q // side == k // side, q == k
-        right, left = [block & (k >= q), (k % side == 0) | own], [block & (k <= q), (k % side == side - 1) | own]
-        self.register_buffer("masks", ~torch.stack(2 * right + 2 * left) * -1000.0)
-
-    def forward(self, *parts: Tensor) -> Tensor:
-        queries, keys, values = (part.unflatten(2, (8, -1)).transpose(1, 2) for part in parts)
-        return ((queries @ keys.mT + self.masks).softmax(-1) @ values).transpose(1, 2).flatten(2)
+SHAPES = ((64, 32, 16), (128, 32, 16), (256, 32, 16), (128, 64, 4), (128, 128, 1))  # channels, side, batch
+CASES = {f"{channels}x{side}": (channels, side, batch) for channels, side, batch in SHAPES}
+WARM_UP = 4  # steps, in which the heap grows
 
 
-def seconds(layer: nn.Module, x: Tensor, repeats: int) -> float:
-    started = time.perf_counter()
-    for _ in range(repeats):
-        layer(x).backward(x)
-    if x.device.type != "cpu":
-        torch.accelerator.synchronize()
-    return (time.perf_counter() - started) / repeats
+def layer_and_map(form: str, channels: int, side: int, batch: int, device: torch.device) -> tuple[nn.Module, Tensor]:
+    layer = SelfAttention(channels, spectral=True, sparse=None if form == "fused" else side).to(device)
+    layout = torch.contiguous_format if form == "dense" else torch.channels_last
+    return layer, torch.randn(batch, channels, side, side, device=device).to(memory_format=layout).requires_grad_()
 
 
-def kept_megabytes(layer: nn.Module, x: Tensor) -> float:
+def whole(form: str, shape: tuple[int, int, int], turns: Turns) -> None:
+    layer, x = layer_and_map(form, *shape, turns.device)
+    with textbook.textbook_forms(layer) if form == "dense" else nullcontext():
+        turns.repeat(lambda: torch.autograd.grad(layer(x), [x, *layer.parameters()], x))
+
+
+def alone(form: str, shape: tuple[int, int, int], turns: Turns) -> None:
+    (channels, side, batch), (layer, _) = shape, layer_and_map(form, *shape, turns.device)
+    sizes = (channels // 8, side**2), (channels // 8, side**2 // 4), (channels // 2, side**2 // 4)
+    parts = [torch.randn(batch, *size, device=turns.device, requires_grad=True) for size in sizes]
+
+    def step() -> None:
+        mixed = (
+            textbook.dense_attention(*parts, side // 2) if form == "dense" else layer.pattern(*(x.mT for x in parts))
+        )
+        torch.autograd.grad(mixed, parts, mixed)
+
+    turns.repeat(step)
+
+
+def kept_megabytes(form: str, channels: int, side: int) -> float:
     """What the forward pass keeps for the backward one, per image."""
-    kept = {}
+    (layer, x), kept = layer_and_map(form, channels, side, 1, torch.device("cpu")), {}
 
     def keep(tensor: Tensor) -> Tensor:
         kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
         return tensor
 
-    with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+    hooks = torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor)
+    with hooks, textbook.textbook_forms(layer) if form == "dense" else nullcontext():
         layer(x)
-    return sum(kept.values()) / len(x) / 1e6
+    return sum(kept.values()) / 1e6
 
 
 def main() -> None:
-    options = parser(__doc__).parse_args()
-    device = hardware.pick_device(options.device)
-    hardware.keep_freed_memory()
-    print(f"{machine(device)}, float32")
-    print(
-        f"width{'map':>5}{'batch':>7}{'ms':>8}{'× dense (range)':>22}{'× fused (range)':>22}{'MB an image, dense':>22}"
-    )
-    for channels, side, batch in CASES:
-        layers = {
-            name: SelfAttention(channels, spectral=True, sparse=None if name == "fused" else side)
-            for name in ("sparse", "fused", "dense")[: 3 if side <= 64 else 2]  # at 128 its scores alone are 2 GB
-        }
-        if "dense" in layers:
-            layers["dense"].pattern = DenseMasks(side // 2)
-        x = torch.randn(batch, channels, side, side, device=device).contiguous(memory_format=torch.channels_last)
-        x.requires_grad_()
-        ratios, least = {"dense": "", "fused": ""}, []
-        for rival in list(layers)[1:]:  # one at a time: the dense form's gigabytes would disturb the other pair
-            pair = [layers[name].to(device) for name in ("sparse", rival)]
-            rounds = [[seconds(layer, x, options.steps) for layer in pair] for _ in range(options.rounds + WARM_UP)]
-            own, theirs = map(list, zip(*rounds[WARM_UP:], strict=True))
-            ratios[rival], least = ratio(own, theirs), least + own
-        dense, fused = ratios.values()
-        memory = ", ".join(f"{kept_megabytes(layers[name], x):.1f}" for name in ("sparse", "dense") if name in layers)
-        print(f"{channels:5}{side:5}{batch:7}{1000 * min(least):8.1f}{dense:>22}{fused:>22}{memory:>22}", flush=True)
+    columns = [
+        "Channels",
+        "Map",
+        "Batch",
+        "ms",
+        "× dense",
+        "vs tuned",
+        "Alone, vs tuned",
+        "× fused, tuned",
+        "MB; dense",
+    ]
+    options = start(__doc__, CASES, columns)
+    for shape in map(CASES.get, options.names):
+        _, fused, ours = race(partial(whole, "fused", shape), [partial(whole, "ylg", shape)], options, 2, WARM_UP)
+        gains, memory = ["", "", "", ours.gain(fused)], f"{kept_megabytes('ylg', *shape[:2]):.1f}"
+        if shape[1] <= 64:  # at 128 the dense scores alone are 2 GB
+            memory += f"; {kept_megabytes('dense', *shape[:2]):.1f}"
+        if shape[1] == 32:
+            layers, parts = (
+                race(partial(part, "dense", shape), [partial(part, "ylg", shape)], options, 2, WARM_UP)
+                for part in (whole, alone)
+            )
+            gains[:3] = layers[2].gain(layers[0]), layers[2].gain(layers[1]), parts[2].gain(parts[1])
+        row([*shape, f"{1000 * ours.typical:.0f}", *gains, memory])
 
 
 if __name__ == "__main__":

@@ -1,109 +1,165 @@
-"""Times training side by side.
+"""Times contenders side by side, and prints a row of a Markdown table for each race. For Linux and macOS.
 
-Each contender is a process of its own, since allocator settings last as long as a process does. They take turns, a few
-steps at a time, so that a machine whose speed drifts treats all alike. Ours goes through Lightning and the data module.
+Each contender is a process of its own, since allocator settings and peak memory last as long as a process does. They
+take turns, a few steps at a time, so that a machine whose speed drifts treats all alike.
 """
 
 import argparse
-import logging
 import multiprocessing
 import platform
+import resource
 import statistics
 import time
 import warnings
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cache
 from multiprocessing.connection import Connection
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.flop_counter import flop_registry
 
 from ganzoo import hardware
 
-Peer = Callable[[torch.device], tuple[Callable[[], None], int]]
-"""Sets a peer up. Returns what makes one step, and its count of parameters."""
+PRELOADED = ["ganzoo.runs.training", "timm", "torch._dynamo"]  # by all contenders, so that memory starts equal
+
+
+class Arithmetic(TorchDispatchMode):
+    """Counts the floating-point operations of convolutions and matrix products."""
+
+    count = 0
+
+    def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result, kind = operator(*args, **kwargs or {}), operator.overloadpacket
+        if formula := flop_registry.get(torch.ops.aten.baddbmm if kind == torch.ops.aten.baddbmm_ else kind):
+            self.count += formula(*args, **kwargs or {}, out_val=result)
+        return result
 
 
 class Turns:
-    """Call it after each step. It waits for its turn, times that many steps, and reports."""
+    """A contender calls it when it is ready, and after each step. It waits for each turn, times it and reports."""
 
-    def __init__(self, pipe: Connection, parameters: int, device: torch.device) -> None:
-        self.pipe, self.device, self.left, self.result = pipe, device, 2, parameters  # two steps to warm up
+    def __init__(self, pipe: Connection, device: torch.device) -> None:
+        self.pipe, self.device, self.left, self.started = pipe, device, 1, 0.0
+        self.arithmetic = Arithmetic()
 
     def __call__(self) -> None:
         self.left -= 1
-        if not self.left:
-            if self.device.type != "cpu":
-                torch.accelerator.synchronize()
-            self.pipe.send(self.result or time.perf_counter() - self.started)
-            self.result, self.left = None, self.pipe.recv()
-            self.started = time.perf_counter()
+        if self.left:
+            return
+        if self.device.type != "cpu":
+            torch.accelerator.synchronize()
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        peak = torch.cuda.max_memory_allocated() if self.device.type == "cuda" else peak
+        self.pipe.send((time.perf_counter() - self.started, peak, self.arithmetic.count))
+        self.left, counting = self.pipe.recv()
+        if counting:
+            self.arithmetic.__enter__()
+        self.started = time.perf_counter()
+
+    def repeat(self, step: Callable[[], object]) -> None:
+        while True:
+            self()
+            step()
 
 
-def _peer(make: Peer, allocator: bool, pipe: Connection, device: torch.device) -> None:
+Contender = Callable[[Turns], None]
+
+
+def _enter(contender: Contender, allocator: bool, pipe: Connection, device: torch.device) -> None:
+    warnings.simplefilter("ignore")
+    torch.manual_seed(0)
     if allocator:
         hardware.keep_freed_memory()
-    step, parameters = make(device)
-    turns = Turns(pipe, parameters, device)
-    while True:
-        step()
-        turns()
+    contender(Turns(pipe, device))
 
 
-def _ours(make: Callable[[], tuple[Any, Any]], precision: str, pipe: Connection, device: torch.device) -> None:
-    import pytorch_lightning as pl
+@dataclass
+class Record:
+    seconds: list[float] = field(default_factory=list)  # of a step, in each round
+    memory: int = 0
+    arithmetic: int = 0  # of a step
 
-    logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
-    warnings.simplefilter("ignore")
-    hardware.keep_freed_memory()
-    model, data = make()
-    turns = Turns(pipe, model.trained_parameters(), device)
-    callback = pl.callbacks.LambdaCallback(on_train_batch_end=lambda *_: turns())
-    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
-    options = {"accelerator": device.type, "devices": 1, "precision": precision, "enable_model_summary": False}
-    pl.Trainer(**options, **quiet, max_epochs=1, callbacks=[callback]).fit(model, data)
+    @property
+    def typical(self) -> float:
+        return statistics.median(self.seconds)
 
-
-def parser(description: str | None) -> argparse.ArgumentParser:
-    found = argparse.ArgumentParser(description=description)
-    found.add_argument("--rounds", type=int, default=5)
-    found.add_argument("--steps", type=int, default=2, help="per turn; on a GPU give 100 or more")
-    found.add_argument("--device", default="auto")
-    return found
+    def gain(self, peer: "Record") -> str:
+        """The median and the range of the rounds' ratios."""
+        ratios = [theirs / mine for mine, theirs in zip(self.seconds, peer.seconds, strict=True)]
+        return f"{statistics.median(ratios):.2f} ({min(ratios):.1f}-{max(ratios):.1f})"
 
 
-def machine(device: torch.device) -> str:
-    return f"{device.type}, {platform.machine()}, {torch.get_num_threads()} threads, torch {torch.__version__}"
-
-
-def ratio(faster: list[float], slower: list[float]) -> str:
-    """The median and the range of the rounds' ratios of seconds."""
-    ratios = [theirs / mine for mine, theirs in zip(faster, slower, strict=True)]
-    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"
-
-
-def race(name: str, peer: Peer, ours: Callable[[], tuple[Any, Any]], batch: int, options: argparse.Namespace) -> None:
-    """`ours` gives a model and its data module. It runs in float32, and in bfloat16 too where that is the default."""
-    device = hardware.pick_device(options.device)
-    contenders = {name: partial(_peer, peer, False), f"{name}, our allocator settings": partial(_peer, peer, True)}
-    for precision in dict.fromkeys(["32-true", hardware.best_precision(device)]):
-        contenders[f"ganzoo, {precision}"] = partial(_ours, ours, precision)
-    context, pipes, parameters = multiprocessing.get_context("spawn"), {}, {}
-    for title, target in contenders.items():
-        pipes[title], theirs = context.Pipe()
-        context.Process(target=target, args=(theirs, device), daemon=True).start()
+def race(
+    peer: Contender, ours: list[Contender], options: argparse.Namespace, steps: int, warm_up: int, count: bool = False
+) -> list[Record]:
+    """The records of the peer as it is, of the peer with our allocator settings, and of each of `ours`."""
+    context, pipes = multiprocessing.get_context("forkserver"), []
+    context.set_forkserver_preload(PRELOADED)
+    for index, contender in enumerate([peer, peer, *ours]):
+        mine, theirs = context.Pipe()
+        context.Process(target=_enter, args=(contender, index > 0, theirs, options.device), daemon=True).start()
         theirs.close()
-        parameters[title] = pipes[title].recv()
-    seconds: dict[str, list[float]] = {title: [] for title in contenders}
+        pipes.append(mine)
+    for pipe in pipes:
+        pipe.recv()
+
+    def turn(pipe: Connection, length: int, counting: bool = False) -> tuple[float, int, int]:
+        pipe.send((length, counting))
+        return pipe.recv()
+
+    records, steps = [Record() for _ in pipes], steps * options.longer
+    for pipe in pipes if warm_up else []:
+        turn(pipe, warm_up)
     for _ in range(options.rounds):
-        for title, pipe in pipes.items():
-            pipe.send(options.steps)
-            seconds[title].append(pipe.recv())
+        for pipe, record in zip(pipes, records, strict=True):
+            seconds, record.memory, _ = turn(pipe, steps)
+            record.seconds.append(seconds / steps)
+    for pipe, record in zip(pipes[2:], records[2:], strict=True) if count else []:
+        record.arithmetic = turn(pipe, 1, counting=True)[2]
     for process in multiprocessing.active_children():
         process.kill()
+    return records
 
-    print(f"{machine(device):45}{'parameters':>11}{'images/s':>10}{'× peer (range)':>22}{'× peer with allocator':>24}")
-    for title, own in seconds.items():
-        plain, tuned = (ratio(own, theirs) for theirs in list(seconds.values())[:2])
-        speed = batch * options.steps / statistics.median(own)
-        print(f"{title:45}{parameters[title]:11,}{speed:10.1f}{plain:>22}{tuned:>24}", flush=True)
+
+def precisions(device: torch.device) -> list[str]:
+    """float32, and bfloat16 too where that is the default."""
+    return list(dict.fromkeys(["32-true", hardware.best_precision(device)]))
+
+
+@cache
+def peak_arithmetic(device: torch.device, precision: str) -> float:
+    """Operations a second in the best of some runs of a large convolution."""
+    dtype, times = torch.float32 if precision == "32-true" else torch.bfloat16, []
+    x, kernel = (
+        torch.randn(shape, dtype=dtype, device=device).contiguous(memory_format=torch.channels_last)
+        for shape in ((16 if device.type == "cpu" else 512, 256, 32, 32), (256, 256, 3, 3))
+    )
+    for _ in range(8):
+        started = time.perf_counter()
+        torch.conv2d(x, kernel, padding=1)[0, 0, 0, 0].item()
+        times.append(time.perf_counter() - started)
+    return 2 * x.numel() * kernel[0].numel() / min(times)
+
+
+def row(cells: Iterable[object]) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def start(description: str | None, names: Iterable[str], columns: list[str], rounds: int = 5) -> argparse.Namespace:
+    """Read the command line, and print the machine and the head of the table."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("names", nargs="*", help=f"by default all of: {', '.join(names)}")
+    parser.add_argument("--rounds", type=int, default=rounds)
+    parser.add_argument("--longer", type=int, default=1, help="times as many steps a turn; on a GPU give 50 or more")
+    parser.add_argument("--device", type=hardware.pick_device, default="auto")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(names):
+        parser.error(f"{min(unknown)} is not one of: {', '.join(names)}")
+    options.names = options.names or list(names)
+    print(f"\n{options.device}, {platform.machine()}, {torch.get_num_threads()} threads, torch {torch.__version__}\n")
+    row(columns)
+    print("|---" * len(columns) + "|", flush=True)
+    return options

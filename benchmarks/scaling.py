@@ -1,4 +1,4 @@
-"""Caching time, cached start and memory on folders of 10,000 and 100,000 JPEGs, through the commands. Linux only."""
+"""The commands: how soon they answer, and caching, start and memory on 1,000 to 100,000 JPEGs. Linux only."""
 
 import argparse
 import io
@@ -8,6 +8,8 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
+from functools import partial
 from pathlib import Path
 
 from ganzoo.data.orchard import Orchard
@@ -40,10 +42,14 @@ def watch(*arguments: str, first_row: Path | None = None) -> tuple[float, list[f
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=2000)
+    parser.add_argument("--steps", type=int, default=500)
     steps = parser.parse_args().steps
+    for words in (["list"], ["train", "--help"], ["sample", "--help"]):
+        call = partial(subprocess.run, [sys.executable, "-m", "ganzoo", *words], stdout=subprocess.DEVNULL, check=True)
+        least, _, median, _, most = sorted(timeit.repeat(call, number=1, repeat=5))
+        print(f"ganzoo {' '.join(words)}: {median:.2f} s ({least:.2f}-{most:.2f})")
     print("images   caching s   peak MB   cached start s   training MB: early, late")
-    for count in (10_000, 100_000):
+    for count in (1000, 10_000, 100_000):
         with tempfile.TemporaryDirectory() as name:
             scratch = Path(name)
             os.environ["GANZOO_CACHE"] = str(scratch / "cache")

@@ -10,10 +10,10 @@ import time
 from itertools import count
 
 import torch
+from peers import targets_of
 from torchvision.models.detection import ssdlite320_mobilenet_v3_large
 
 from ganzoo import hardware
-from ganzoo.batch import OBJECT
 from ganzoo.config.compose import composed, plain
 from ganzoo.data.augment import Augmentation
 from ganzoo.data.module import ImageData
@@ -43,10 +43,8 @@ def main() -> None:
             break
         optimizer.param_groups[0]["lr"] = RATE * min(1, (step + 1) / 20) * (1 + math.cos(math.pi * done)) / 2
         images, boxes, _ = module.batch(step, cpu)
-        objects = (own[own[:, 5] == OBJECT] for own in boxes)
-        targets = [{"boxes": own[:, :4] * SIDE, "labels": own[:, 4].long() + 1} for own in objects]
         with torch.autocast("cpu", enabled=options.bf16):
-            loss = sum(model(list(images / 2 + 0.5), targets).values())
+            loss = sum(model(list(images / 2 + 0.5), targets_of(boxes, SIDE)).values())
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()

@@ -8,12 +8,3 @@ hydra:
   output_subdir: null
   run:
     dir: .
-  help:
-    template: |
-      ${hydra.help.header}
-
-      Example: ${hydra.help.footer}
-
-      Any of these can be set as key=value. `ganzoo list` describes the models and data sets.
-
-      $CONFIG

@@ -26,7 +26,7 @@ minutes: null
 schedule_steps: null  # the length that schedules follow; by default the size's own, or an estimate from the minutes
 accumulate: 1  # micro-batches per update
 
-add: null  # attachments, joined by +: gp, r1, ortho, cr, bcr, zcr, fq, diffaug, ema
+add: null  # attachments, joined by +: gp, r1, r2, pl, ortho, cr, bcr, zcr, lecam, aided, fq, gfq, diffaug, ada, ema
 drop: null
 
 log_every: ${sized:1,10,50,100}  # steps between rows of metrics.csv

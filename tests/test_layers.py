@@ -1,5 +1,7 @@
 """Each fast layer against its textbook form: values, gradients and second derivatives."""
 
+from unittest import mock
+
 import pytest
 import torch
 from hypothesis import given
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional as F
 
-from ganzoo.layers import attention
+from ganzoo.layers import attention, winograd
 from ganzoo.layers.attention import SelfAttention, second_derivatives
 from ganzoo.layers.norm import ConditionalNorm, refitting
 from ganzoo.layers.quantizer import Quantizer
@@ -61,6 +63,23 @@ def test_up_conv(inputs, outputs, height, width, spectral):
 def test_down_conv(inputs, outputs, height, width, spectral):
     layer = DownConv(inputs, outputs, spectral=spectral)
     assert_equivalent(layer, layer, lambda x: F.avg_pool2d(conv(layer, x), 2), (2, inputs, height, width))
+
+
+@given(widths, widths, st.integers(1, 5), st.integers(1, 3), st.integers(1, 3), st.booleans())
+def test_winograd(inputs, outputs, batch, rows, columns, bias):
+    layer, shape = Conv(inputs, outputs, bias=bias, spectral=True), (batch, inputs, 4 * rows, 4 * columns)
+    with mock.patch.multiple(winograd, LEAST_CHANNELS=1, LEAST_TILES=1, TILES_AT_ONCE=4):
+        assert winograd._pays(torch.empty(shape), layer.weight)
+        for second in (False, True):
+            assert_equivalent(layer, lambda x: layer(x).relu_(), lambda x: conv(layer, x).relu(), shape, second)
+
+
+def test_winograd_rounds_little_at_a_real_width_and_leaves_bfloat16_alone():
+    layer, x = Conv(192, 192), torch.randn(4, 192, 32, 32)
+    exact = F.conv2d(x[:1].double(), layer.weight.double(), padding=1)
+    assert winograd._pays(x, layer.weight) and (layer(x)[:1] - exact).norm() < 1e-5 * exact.norm()
+    with torch.autocast("cpu"):
+        assert not winograd._pays(x, layer.weight)
 
 
 def test_transposed_conv():

@@ -20,6 +20,7 @@ from support import (
     plain_trainer,
     refusal,
     rows,
+    squares,
     summary,
 )
 from test_layers import assert_equivalent
@@ -27,18 +28,21 @@ from test_objectives import DRAWS, make_round, reaches
 from torch.nn import functional as F
 
 import ganzoo
+from ganzoo.batch import Batch
 from ganzoo.data.augment import Augmentation
 from ganzoo.data.module import ImageData
 from ganzoo.draws import Draws
 from ganzoo.layers.blur import blur
 from ganzoo.layers.norm import InstanceNorm, LayerInstanceNorm
 from ganzoo.layers.style import GAIN, MinibatchDeviation, ModulatedConv
+from ganzoo.networks.perceptual import Frozen
 from ganzoo.networks.r3gan import Bottleneck
 from ganzoo.networks.stylegan import growth
 from ganzoo.networks.translators import ClassActivation
 from ganzoo.objectives.adaptive import Ada, LeCam
 from ganzoo.objectives.losses import LOSSES
 from ganzoo.objectives.penalties import R1, PathLength
+from ganzoo.objectives.round import Round
 
 CPU = torch.device("cpu")
 
@@ -145,6 +149,12 @@ def test_a_growing_model_is_full_size_when_its_minutes_end_and_stays_so_under_in
         assert not torch.equal(images[..., ::2], images[..., 1::2])
 
 
+def test_init_from_a_model_that_had_not_grown_grows_again():
+    ganzoo_command("train", *UNSCORED, "model=stylegan", "steps=1", "out=run")
+    ganzoo_command("train", "init=run", "metrics=none", "steps=1", "out=tuned")
+    assert ganzoo.load("tuned").spec["growing"] == 0.1
+
+
 def test_path_length_of_a_linear_synthesis():
     this = make_round("stylegan2", detach=False)
     generator = this.players.generator
@@ -188,6 +198,42 @@ def test_projected_passes_gradients_through_a_network_that_stays_frozen():
     assert reaches(this.fake_scores.sum(), this.players.generator)
     frozen = model.players.discriminator.frozen.fetch()
     assert not frozen.training and not set(frozen.parameters()) & set(model.parameters())
+
+
+@pytest.mark.parametrize(
+    ("name", "add", "passes"), [("vaegan", None, 2), ("dcgan", "aided", 2), ("cyclegan", "aided", 4)]
+)
+def test_a_step_makes_frozen_features_once_for_each_side(name, add, passes):
+    model, calls = ganzoo.create(name, size="tiny", add=add), []
+    for part in model.modules():
+        if isinstance(part, Frozen):
+            part.register_forward_hook(lambda *_: calls.append(1))
+    plain_trainer(max_steps=1).fit(model, loader_for(model))
+    assert len(calls) == passes
+
+
+def test_kept_views_give_the_scores_of_a_plain_pass():
+    this = make_round("projected", add="diffaug")
+    for pair, scores in ((this.real, this.real_scores), (this.fake, this.fake_scores)):
+        torch.testing.assert_close(scores, this.players.discriminator(pair.images))
+    assert not torch.equal(this.real.images, this.proposal.batch.images)
+    assert not reaches(this.fake_scores.sum(), this.players.generator)
+
+
+def test_vaegan_rebuilds_the_even_rows_however_the_batch_is_split():
+    model, batch = ganzoo.create("vaegan", size="tiny", add="diffaug"), Batch(torch.rand(6, 3, 32, 32) * 2 - 1)
+    whole, part = (model.propose(batch.rows(first, 6), DRAWS.rows(first, 6), True) for first in (0, 3))
+    torch.testing.assert_close(whole.latents[3:], part.latents)
+    assert (whole.latents == model.players.prior.draw(DRAWS)).all(1).tolist() == [False, True] * 3
+    whole.fakes = batch.images + torch.tensor([0.0, 1.0] * 3)[:, None, None, None]
+    assert model.terms["likeness"].generator(Round(whole, DRAWS, False)) == 0  # so both were augmented alike
+
+
+def test_vaegan_learns_to_rebuild():
+    model, images = ganzoo.create("vaegan", size="tiny"), squares(16, seed=3)[0]
+    plain_trainer(max_steps=200).fit(model, loader_for(model, 64, 16))
+    rebuilt = model.reconstruct(images) / 255
+    assert (rebuilt - images).abs().mean() < 0.7 * (rebuilt - images.roll(1, 0)).abs().mean()
 
 
 def test_ada_is_the_identity_until_the_discriminator_is_too_sure():

@@ -18,7 +18,8 @@ from ganzoo.objectives.consistency import Consistency, LatentConsistency
 from ganzoo.objectives.diffaugment import DiffAugment
 from ganzoo.objectives.losses import LOSSES
 from ganzoo.objectives.penalties import R1, GradientPenalty, off_diagonal_energy
-from ganzoo.objectives.round import Proposal, Round
+from ganzoo.objectives.proposal import Proposal
+from ganzoo.objectives.round import Round
 from ganzoo.objectives.term import Adversarial
 
 DRAWS = Draws.for_rank(0, 0, 6, torch.device("cpu"))

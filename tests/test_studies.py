@@ -8,8 +8,9 @@ from unittest import mock
 
 import pytest
 from hydra.core.global_hydra import GlobalHydra
-from support import TINY, ganzoo_command, summary
+from support import TINY, ganzoo_command, models_of, summary
 
+from ganzoo.config.compose import composed, plain
 from ganzoo.runs.runner import Runner
 
 
@@ -66,3 +67,19 @@ def test_fq_study():
 def test_translation_study_pools_its_seeds():
     ganzoo_command("train", "experiment=translation_study", *TINY, "metrics=fast", *FEW)
     assert sorted(row["seed"] for row in arms(4)) == [*"00001111"]
+
+
+def test_the_leaderboard_has_every_noise_to_image_model():
+    assert sorted(plain(composed("train", ["experiment=leaderboard"]))["stages"].values()) == [
+        [f"model={name}"] for name in sorted(models_of("gan"))
+    ]
+
+
+def test_a_finished_stage_is_kept_when_others_are_put_back(monkeypatch):
+    seen = []
+    monkeypatch.setattr(
+        "ganzoo.runs.sweep.run_jobs", lambda jobs, _: seen.append({job.name: job.overrides for job in jobs})
+    )
+    for left_out in (["stages.gan=null"], []):
+        ganzoo_command("train", "experiment=leaderboard", "size=tiny", *left_out, code=1)
+    assert seen[0].items() < seen[1].items()

@@ -1,7 +1,9 @@
 """The one suite that every model in conf/ must pass."""
 
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import timm
@@ -22,6 +24,7 @@ from support import (
     squares,
     summary,
 )
+from textbook import in_default_layout, textbook_forms
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils.data import DataLoader, TensorDataset
 
@@ -152,6 +155,26 @@ def test_everything_that_suits_attaches(name, precision):
     assert "discriminator" not in model.networks or {"gp", "r1", "fq", "diffaug", "ada", "lecam"} <= set(suited)
     assert all(value.isfinite() for value in found.values())
     assert all(p.grad.isfinite().all() for key, p in model.networks.named_parameters() if ".rgb." not in key)
+
+
+@every_model
+def test_losses_and_gradients_equal_the_textbook_forms(name):
+    results = []
+    for plain in (False, True):
+        model = tiny(name, add="diffaug" if "diffaug" in SETTINGS[name] else None)
+        batch = Batch(*(own.double() if own.is_floating_point() else own for own in batch_for(model)))
+        torch.manual_seed(0)
+        for parameter in model.double().networks.parameters():  # gates and gains start at 0
+            parameter.data += 0.02 * torch.randn(parameter.shape)
+        normal, uniform = Draws.normal, Draws.uniform
+        with (
+            mock.patch.object(Draws, "normal", lambda *given, draw=normal: draw(*given).double()),
+            mock.patch.object(Draws, "uniform", lambda *given, draw=uniform: draw(*given).double()),
+            textbook_forms(model) if plain else nullcontext(),
+        ):
+            found = losses(model, in_default_layout(batch) if plain else batch)
+        results.append(found | {key: p.grad for key, p in model.networks.named_parameters()})
+    torch.testing.assert_close(*results, atol=1e-5, rtol=1e-5)
 
 
 @every_adversary

@@ -1,10 +1,12 @@
 """What all commands share: reading a command line as a shell user types it, and ending without a traceback."""
 
+import gc
 import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,7 @@ import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from ganzoo.config import Config
@@ -56,6 +58,22 @@ def checked(config: DictConfig, *required: str) -> Config:
     return values
 
 
+def load_libraries() -> None:
+    """Import Lightning, and with it torch. The collector would spend a quarter of that time on objects that stay."""
+    if "pytorch_lightning" not in sys.modules:
+        gc.disable()
+        import_module("pytorch_lightning")
+        gc.freeze()
+        gc.enable()
+
+
+def _help(config: DictConfig) -> None:
+    """Hydra's own help first lists every config group, which takes longer than all the rest."""
+    text = HydraConfig.get().help
+    usage = "Any of these can be set as key=value. `ganzoo list` describes the models and data sets."
+    print(f"{text.header}\n\nExample: {text.footer}\n\n{usage}\n\n{OmegaConf.to_yaml(config, resolve=True)}", end="")
+
+
 def _explained(error: Exception, name: str, arguments: Sequence[str]) -> str:
     text = str(error)
     if isinstance(error, MissingConfigException) and error.options:
@@ -95,12 +113,12 @@ def _one_line_errors(name: str, arguments: Sequence[str]) -> Iterator[None]:
 def launch(name: str, job: Callable[[DictConfig], Any], arguments: Sequence[str] | None = None) -> None:
     """Run `job` under Hydra with the config `name`. Faults that are the user's to fix end in one line."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if {"-h", "--help"} & set(arguments):
+        job, arguments = _help, [word for word in arguments if word not in ("-h", "--help", "-m", "--multirun")]
     flags = [argument for argument in arguments if argument in ("-m", "--multirun")]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then passes exceptions on
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name must not end a run whose log is not UTF-8
-    if {"-h", "--help"} & set(arguments):
-        arguments.append("--resolve")
     with _one_line_errors(name, arguments):
         # Lightning starts the other ranks from sys.argv, and argparse wants flags before or after all overrides.
         sys.argv[1:] = flags + [quoted(argument, bool(flags)) for argument in arguments if argument not in flags]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from omegaconf import DictConfig
 
-from ganzoo.command import checked, launch
+from ganzoo.command import checked, launch, load_libraries
 from ganzoo.errors import UserError
 from ganzoo.files import write_text
 from ganzoo.paths import checkpoint_of, existing
@@ -32,6 +32,7 @@ def evaluate(composed: DictConfig) -> None:
     if out is not None and out.exists() and not _holds_scores(out):
         raise UserError(f"out={out} already exists, and is not a file of scores. Give a new name, such as scores.json.")
 
+    load_libraries()
     from ganzoo.metrics.display import show
     from ganzoo.runs.evaluation import score_folders, score_run
 

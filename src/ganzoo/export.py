@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from omegaconf import DictConfig
 
-from ganzoo.command import checked, launch
+from ganzoo.command import checked, launch, load_libraries
 from ganzoo.errors import UserError
 from ganzoo.paths import EXPORTED, check_unused, checkpoint_of, output_path
 
@@ -16,6 +16,7 @@ def export(composed: DictConfig) -> None:
     if config["onnx"] and not (find_spec("onnxscript") and find_spec("onnxruntime")):
         raise UserError("ONNX needs its packages: pip install onnxscript onnxruntime. Or do without: onnx=false.")
 
+    load_libraries()
     from ganzoo.console import say
     from ganzoo.runs.exporting import write_export
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from io import BytesIO
 from math import ceil, sqrt
 from pathlib import Path
+from zlib import Z_RLE
 
 import numpy as np
 import torch
@@ -42,7 +43,7 @@ def with_boxes(image: Image.Image, boxes: Iterable[tuple[list[float], int, str]]
 
 def png(image: Image.Image, chunks: PngInfo | None = None) -> bytes:
     buffer = BytesIO()
-    image.save(buffer, "PNG", compress_level=1, pnginfo=chunks)  # generated pictures barely shrink at the slower levels
+    image.save(buffer, "PNG", compress_type=Z_RLE, pnginfo=chunks)  # photos barely shrink by the slower methods
     return buffer.getvalue()
 
 

@@ -2,7 +2,7 @@
 
 from omegaconf import DictConfig
 
-from ganzoo.command import checked, launch
+from ganzoo.command import checked, launch, load_libraries
 from ganzoo.paths import check_apart, checkpoint_of, existing, output_path
 
 
@@ -12,6 +12,7 @@ def predict(composed: DictConfig) -> None:
     out = output_path(config["out"], "predictions")
     check_apart(out, inputs)
 
+    load_libraries()
     from ganzoo.console import say
     from ganzoo.data.folder import FolderSource
     from ganzoo.runs.opening import open_model

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from omegaconf import DictConfig
 
-from ganzoo.command import checked, launch
+from ganzoo.command import checked, launch, load_libraries
 from ganzoo.config.checks import RESOLUTIONS, check_resolution, check_root
 from ganzoo.errors import UserError
 from ganzoo.paths import check_apart, output_path
@@ -21,6 +21,7 @@ def prepare(composed: DictConfig) -> None:
     if (config["detector"] is None) == bool(config["crop"] or config["drop"] or config["label"]):
         raise UserError("Give detector=RUN or detector=coco together with crop=CLASS, drop=CLASS or label=true.")
 
+    load_libraries()
     if config["detector"] is None:
         from ganzoo.runs.inspection import inspect
 

@@ -7,7 +7,7 @@ from zipfile import ZipFile
 
 from omegaconf import DictConfig
 
-from ganzoo.command import checked, launch
+from ganzoo.command import checked, launch, load_libraries
 from ganzoo.errors import UserError
 from ganzoo.files import atomic
 from ganzoo.paths import check_unused, checkpoint_of, output_path
@@ -34,6 +34,7 @@ def sample(composed: DictConfig) -> None:
     earlier = [out] if kind != "folder" else _earlier_samples(out)
     check_unused(earlier, config["overwrite"])
 
+    load_libraries()
     from ganzoo.console import counted, say
     from ganzoo.pictures import write_png
     from ganzoo.runs.opening import open_model

@@ -10,7 +10,7 @@ from hydra.core.plugins import Plugins
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from ganzoo.command import given_keys, launch
+from ganzoo.command import given_keys, launch, load_libraries
 from ganzoo.config import Config
 from ganzoo.config.checks import check_root
 from ganzoo.config.inherit import inherit_model, resumed_config
@@ -31,7 +31,8 @@ def _study(config: Config) -> None:
     from ganzoo.runs.sweep import failure, run_jobs, study_jobs
 
     folder = output_path(config["out"], "study")
-    shared = [override for override in HydraConfig.get().overrides.task if not override.startswith("out=")]
+    # A stage that has finished stays so when others are left out or put back.
+    shared = [word for word in HydraConfig.get().overrides.task if not word.startswith(("out=", "stages."))]
     jobs, report = study_jobs(config, folder, shared)
     run_jobs(jobs, folder)
     if any(job.state == "done" and job.command == "train" for job in jobs):
@@ -79,6 +80,7 @@ def train(composed: DictConfig) -> float | None:
         if asked["freeze"]:
             raise UserError("freeze= keeps weights that were trained before, so it needs init=RUN.")
 
+    load_libraries()
     from ganzoo.console import say
     from ganzoo.models import checkpoint
     from ganzoo.runs import narration, training

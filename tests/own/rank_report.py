@@ -7,7 +7,7 @@ import torch
 from ganzoo import ranks, train
 from ganzoo.callbacks.budget import Budget
 from ganzoo.metrics.features import FeatureNetwork
-from ganzoo.objectives.round import Proposal
+from ganzoo.objectives.proposal import Proposal
 
 seen = {"images": [], "latents": [], "features": []}
 propose, extract, end = Proposal.__init__, FeatureNetwork.__call__, Budget.end

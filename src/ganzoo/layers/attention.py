@@ -62,5 +62,5 @@ class SelfAttention(nn.Module):
         queries, rest = F.conv2d(x, torch.cat(kernels)).split([narrow, narrow + half], 1)
         keys, values = _cells(F.max_pool2d(rest, 2)).split([narrow, half], -1)  # (B, HW/4, ·)
         mixed = (self.pattern or attend)(_cells(queries), keys, values)  # (B, HW, C/2)
-        mixed = mixed.unflatten(1, x.shape[2:]).permute(0, 3, 1, 2)  # (B, C/2, H, W)
-        return x + F.conv2d(mixed, self.gamma * self.out.kernel())
+        added = torch.addmm(_cells(x).flatten(0, 1), mixed.flatten(0, 1), self.gamma * self.out.kernel().flatten(1).T)
+        return added.unflatten(0, (-1, *x.shape[2:])).permute(0, 3, 1, 2)

@@ -32,6 +32,11 @@ def blur(x: Tensor, taps: int = 3, padding: int = 1) -> Tensor:
     return _Blur.apply(x, taps, padding) if x.requires_grad else _filtered(x, taps, padding)
 
 
+def halved(x: Tensor) -> Tensor:
+    """Every second pixel of the blur by [1, 2, 1]. Pooling picks them: a slice's gradient is not channels-last."""
+    return F.avg_pool2d(blur(x), 1, stride=2)
+
+
 def doubled(x: Tensor) -> Tensor:
     """Upsampling by two with [1, 3, 3, 1], which is bilinear."""
     return F.interpolate(x, scale_factor=2, mode="bilinear")

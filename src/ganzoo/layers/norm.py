@@ -8,6 +8,15 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 
+def modulated(x: Tensor, gain: Tensor, shift: Tensor) -> Tensor:
+    """x·gain + shift in the precision of x, for a gain and shift per pixel, or (B, C) per channel.
+
+    addcmul would be one pass over the map, but its gradient makes two more.
+    """
+    gain, shift = (part.to(x.dtype)[(..., *[None] * (4 - part.ndim))] for part in (gain, shift))
+    return (x * gain).add_(shift)
+
+
 class ConditionalNorm(nn.Module):
     """BN(x)·(1 + gain(c)) + shift(c), where `affine` maps the condition to both. Without it, plain BatchNorm."""
 
@@ -21,8 +30,7 @@ class ConditionalNorm(nn.Module):
         x = self.norm(x)
         if self.gain is None or self.shift is None:
             return x
-        gain, shift = (part.to(x.dtype)[:, :, None, None] for part in (1 + self.gain(condition), self.shift(condition)))
-        return torch.addcmul(shift, x, gain)
+        return modulated(x, 1 + self.gain(condition), self.shift(condition))
 
 
 def batch_norms(network: nn.Module) -> list[_BatchNorm]:
@@ -72,12 +80,10 @@ class LayerInstanceNorm(nn.Module):
 
     def forward(self, x: Tensor, affine: tuple[Tensor, Tensor] | None = None) -> Tensor:
         gain, shift = affine or (self.gain, self.shift)
-        exact = x.to(self.rho.dtype)
-        mean = exact.mean((2, 3))  # (B, C)
-        variance = (exact.square().mean((2, 3)) - mean.square()).clamp_min(0)
+        exact, pixels = x.to(self.rho.dtype), x.shape[2] * x.shape[3]
+        mean = exact.sum((2, 3)) / pixels  # (B, C); the gradient of `mean` would not be channels-last
+        variance = ((exact * exact).sum((2, 3)) / pixels - mean.square()).clamp_min(0)
         whole = mean.mean(1, keepdim=True)
         own = self.rho * (variance + 1e-5).rsqrt()
         shared = (1 - self.rho) * ((variance + (mean - whole).square()).mean(1, keepdim=True) + 1e-5).rsqrt()
-        parts = shift - gain * (own * mean + shared * whole), gain * (own + shared)
-        offset, scale = (part.to(x.dtype)[:, :, None, None] for part in parts)
-        return torch.addcmul(offset, x, scale)
+        return modulated(x, gain * (own + shared), shift - gain * (own * mean + shared * whole))

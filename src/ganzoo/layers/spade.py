@@ -5,12 +5,13 @@ convolutions run once for each distinct window in the batch, and pixels look the
 """
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ganzoo.layers.norm import modulated
 from ganzoo.layers.weights import Conv
 
 WORTH_LOOKING_UP = 0.6  # when distinct windows are at most this share of the pixels
@@ -18,10 +19,23 @@ SMALLEST_LOOKED_UP = 16  # side of the map
 MULTIPLIERS = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
 
 
+class Rows:
+    """Which of the `count` rows of a table each place takes."""
+
+    def __init__(self, numbers: Tensor, count: int) -> None:
+        self.numbers, self.count = numbers.flatten(), count
+
+    @cached_property
+    def takers(self) -> tuple[Tensor, Tensor]:
+        """The places in order of their rows, and where each row's places start."""
+        counts = self.numbers.bincount(minlength=self.count)
+        return self.numbers.argsort(stable=True), counts.cumsum(0) - counts
+
+
 class Windows(NamedTuple):
     patches: Tensor  # (P, 9·K) the distinct 3×3 windows, one-hot
-    parts: Tensor  # (W, 9) for each distinct 5×5 window, the patches round its centre; P stands for outside
-    pixels: Tensor  # (B, H, W) each pixel's 5×5 window
+    parts: Rows  # for each distinct 5×5 window, the nine patches round its centre; P stands for outside
+    pixels: Rows  # each pixel's 5×5 window
 
 
 def _distinct(keys: Tensor) -> tuple[Tensor, Tensor]:
@@ -69,28 +83,23 @@ class Layout:
         patches = (_round(labels, places)[..., None] == torch.arange(self.count)).flatten(1)
         numbers = F.pad(numbers, (1, 1, 1, 1), value=len(places))
         places, pixels = _distinct(_hashed(numbers))
-        return (
-            Windows(patches, _round(numbers, places), pixels)
-            if len(places) <= WORTH_LOOKING_UP * pixels.numel()
-            else None
-        )
+        if len(places) > WORTH_LOOKING_UP * pixels.numel():
+            return None
+        return Windows(patches, Rows(_round(numbers, places), len(patches) + 1), Rows(pixels, len(places)))
 
 
 class _LookUp(torch.autograd.Function):
-    """table[rows]. A flat region's row sums the gradients of thousands of pixels, which bfloat16 would round away."""
+    """table[rows]. A flat region's row sums thousands of gradients, which embedding_bag does in float32 and at once."""
 
     @staticmethod
-    def forward(ctx: torch.autograd.function.FunctionCtx, table: Tensor, rows: Tensor) -> Tensor:
-        ctx.save_for_backward(rows)
-        ctx.count = len(table)  # type: ignore[attr-defined]
-        return table.index_select(0, rows)
+    def forward(ctx: Any, table: Tensor, rows: Rows) -> Tensor:
+        ctx.rows = rows
+        return table.contiguous().index_select(0, rows.numbers)
 
     @staticmethod
-    def backward(ctx: torch.autograd.function.FunctionCtx, gradient: Tensor) -> tuple[Tensor, None]:
-        (rows,) = ctx.saved_tensors  # type: ignore[attr-defined]
-        exact = gradient.to(torch.promote_types(gradient.dtype, torch.float32))
-        sums = exact.new_zeros(ctx.count, gradient.shape[1]).index_add_(0, rows, exact)  # type: ignore[attr-defined]
-        return sums.to(gradient.dtype), None
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        places, starts = ctx.rows.takers
+        return F.embedding_bag(places, gradient.contiguous(), starts, mode="sum"), None
 
 
 class Spade(nn.Module):
@@ -106,13 +115,12 @@ class Spade(nn.Module):
         bias = torch.cat([1 + self.gain.bias, self.shift.bias])
         if (windows := layout.windows) is None:
             hidden = self.shared(layout.one_hot(x.dtype)).relu_()
-            gain, shift = F.conv2d(hidden, torch.cat([self.gain.weight, self.shift.weight]), bias, padding=1).chunk(
-                2, 1
-            )
+            both = F.conv2d(hidden, torch.cat([self.gain.weight, self.shift.weight]), bias, padding=1)
+            gain, shift = both.chunk(2, 1)
         else:
             hidden = F.linear(windows.patches.to(x.dtype), self.shared.matrix(), self.shared.bias).relu_()
-            columns = _LookUp.apply(F.pad(hidden, (0, 0, 0, 1)), windows.parts.flatten()).view(len(windows.parts), -1)
+            columns = _LookUp.apply(F.pad(hidden, (0, 0, 0, 1)), windows.parts).view(windows.pixels.count, -1)
             tables = F.linear(columns, torch.cat([self.gain.matrix(), self.shift.matrix()]), bias).chunk(2, 1)
-            rows = (_LookUp.apply(table.contiguous(), windows.pixels.flatten()) for table in tables)
-            gain, shift = (part.unflatten(0, windows.pixels.shape).permute(0, 3, 1, 2) for part in rows)
-        return torch.addcmul(shift, self.norm(x), gain)
+            rows = (_LookUp.apply(table, windows.pixels) for table in tables)
+            gain, shift = (part.unflatten(0, layout.maps.shape).permute(0, 3, 1, 2) for part in rows)
+        return modulated(self.norm(x), gain, shift)

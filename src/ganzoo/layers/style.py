@@ -8,10 +8,11 @@ from torch.nn import functional as F
 
 from ganzoo.draws import Draws
 from ganzoo.layers.blur import blur
-from ganzoo.layers.norm import InstanceNorm
+from ganzoo.layers.norm import InstanceNorm, modulated
 from ganzoo.layers.precision import no_autocast
 from ganzoo.layers.resample import UpConv
 from ganzoo.layers.weights import Conv, Embedding, Linear
+from ganzoo.layers.winograd import convolve
 
 GAIN = sqrt(2)  # of the leaky ReLU; it is folded into the weights before it
 MAPPING_RATE = 0.01
@@ -55,7 +56,7 @@ class Noise(nn.Module):
 
     def forward(self, x: Tensor, draws: Draws | None) -> Tensor:
         noise = self.fixed if draws is None else draws.normal("noise", *self.fixed.shape[1:])
-        return torch.addcmul(x, noise.to(x.dtype), (NOISE_RATE * self.gain).to(x.dtype))
+        return x + (noise.movedim(1, -1) * (NOISE_RATE * self.gain.flatten())).to(x.dtype).movedim(-1, 1)
 
 
 class AdaptiveLayer(nn.Module):
@@ -71,8 +72,8 @@ class AdaptiveLayer(nn.Module):
     def forward(self, x: Tensor, style: Tensor, draws: Draws | None) -> Tensor:
         x = blur(self.conv(x)) if self.up else self.conv(x)
         x = F.leaky_relu_(self.noise(x, draws) + self.bias.to(x.dtype), 0.2)
-        gain, shift = self.affine(style).to(x.dtype)[:, :, None, None].chunk(2, 1)
-        return torch.addcmul(shift, self.norm(x), 1 + gain)
+        gain, shift = self.affine(style).chunk(2, 1)
+        return modulated(self.norm(x), 1 + gain, shift)
 
 
 class ModulatedConv(nn.Module):
@@ -89,13 +90,12 @@ class ModulatedConv(nn.Module):
         if self.up:
             x = blur(F.conv_transpose2d(x, 4 * kernel.transpose(0, 1), stride=2), 4)
         else:
-            x = F.conv2d(x, kernel, padding=self.conv.padding)
+            x = convolve(x, kernel, None, 1, self.conv.padding)
         assert self.conv.bias is not None
-        bias = self.conv.bias.to(x.dtype)[:, None, None]
         if not self.demodulate:
-            return x + bias
+            return x + self.conv.bias.to(x.dtype)[:, None, None]
         norms = (F.linear(scales.square(), kernel.square().sum((2, 3))) + 1e-8).rsqrt()
-        return torch.addcmul(GAIN * bias, x, (GAIN * norms).to(x.dtype)[:, :, None, None])
+        return modulated(x, GAIN * norms, GAIN * self.conv.bias[None])
 
 
 class ModulatedLayer(nn.Module):

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ganzoo.layers.precision import no_autocast
+from ganzoo.layers.winograd import convolve
 
 INITS: dict[str, Callable[[Tensor], Tensor]] = {
     "normal": partial(nn.init.normal_, std=0.02),
@@ -95,7 +96,7 @@ class Conv(Weighted):
         self.stride, self.padding, self.groups = stride, (size - 1) // 2 if padding is None else padding, groups
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.conv2d(x, self.kernel(), self.bias, self.stride, self.padding, groups=self.groups)
+        return convolve(x, self.kernel(), self.bias, self.stride, self.padding, self.groups)
 
 
 class ConvTranspose(Weighted):

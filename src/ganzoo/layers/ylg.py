@@ -7,6 +7,7 @@ i-th query takes the mask row of key i mod n.
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 HEADS = 8
 
@@ -17,12 +18,27 @@ def esa_order(side: int) -> Tensor:
     return ((cells // side + cells % side) * side + cells // side).argsort()
 
 
+def _picked(x: Tensor, places: Tensor) -> Tensor:
+    """x[..., places], which torch gathers several times as fast as it indexes."""
+    return x.gather(-1, places.expand(*x.shape[:-1], -1))
+
+
+def _bordered(matrices: Tensor) -> Tensor:
+    """With a further row and column, through which the last row of a factor passes unchanged."""
+    corner = F.pad(matrices.new_ones(1, 1), (matrices.shape[-1], 0, matrices.shape[-2], 0))
+    return F.pad(matrices, (0, 1, 0, 1)) + corner
+
+
 class SparsePattern(nn.Module):
-    """Heads 0 to 3 are right-to-left and 4 to 7 left-to-right. Even heads make the first step, and odd the second."""
+    """Heads 0 to 3 are right-to-left and 4 to 7 left-to-right. Even heads make the first step, and odd the second.
+
+    Heads are only a few channels wide, so all work runs along the cells, which are kept last.
+    """
 
     keys: Tensor
     queries: Tensor
     cells: Tensor
+    ends: Tensor
     within: Tensor
     across: Tensor
 
@@ -33,41 +49,35 @@ class SparsePattern(nn.Module):
         queries = (keys[:, None] + side**2 * torch.arange(4)).flatten()  # by rank, so by block
         asking = place.repeat_interleave(4)  # each query's place in its block
         leftward = torch.arange(4)[:, None, None] >= 2
+        # Right-to-left heads see each block's first key, and left-to-right ones its last.
+        ends = keys[place * side + leftward * (side - 1)]  # (4, 1, s)
         # Masks are added to scores that are laid out as (keys, queries), with the heads of one step in front.
         within = torch.where(leftward, place[:, None] > asking, place[:, None] < asking)  # (4, s, 4s)
-        own = (torch.arange(4 * side**2) // 4 == place[:, None] * side + leftward * (side - 1)).any(1)  # (4, N)
-        buffers = {"keys": keys, "queries": queries, "cells": queries.argsort()}
-        buffers |= {"within": within[:, None] * -1e9, "across": own[:, None] * -1e9}
+        among_ends = (torch.arange(side**2) == ends.mT).any(1, keepdim=True)  # (4, 1, n)
+        buffers = {"keys": keys, "queries": queries, "cells": queries.argsort(), "ends": ends}
+        buffers |= {"within": within[:, None] * -1e9, "across": among_ends * -1e9}
         for name, buffer in buffers.items():
             self.register_buffer(name, buffer, persistent=False)
         self.side = side
 
-    def forward(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        """Queries (B, 4n, 8d), keys (B, n, 8d) and values (B, n, 8e) to (B, 4n, 8e).
-
-        Heads are only a few channels wide, so all work runs along the queries, which are kept last.
-        """
-        s = self.side
-
-        def by_step(x: Tensor, order: Tensor) -> tuple[Tensor, ...]:
-            heads = x.index_select(1, order).mT.unflatten(1, (4, 2, -1))  # (B, 4, step, width, cells)
-            return heads.unbind(2)
-
-        (q1, q2), (k1, k2), (v1, v2) = (
-            by_step(queries, self.queries),
-            by_step(keys, self.keys),
-            by_step(values, self.keys),
+    def _within_blocks(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        q, k, v = (
+            _picked(x, order).unflatten(3, (self.side, -1)).transpose(2, 3)  # (B, 4, block, width, ·)
+            for x, order in ((queries, self.queries), (keys, self.keys), (values, self.keys))
         )
+        weights = (k.mT @ q + self.within.to(q.dtype)).softmax(-2)  # (B, 4, block, s, 4s)
+        return _picked((v @ weights).transpose(2, 3).flatten(3), self.cells)
 
-        q1, k1, v1 = (x.unflatten(3, (s, -1)).transpose(2, 3) for x in (q1, k1, v1))  # (B, 4, block, width, ·)
-        weights = (k1.mT @ q1).add_(self.within).softmax(-2)  # (B, 4, block, s, 4s)
-        first = (v1 @ weights).transpose(2, 3).flatten(3)  # (B, 4, e, 4n)
+    def _across_blocks(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        k, v = (_bordered(_picked(x, self.ends)) for x in (keys, values))
+        own = (queries.unflatten(3, (4, -1)) * keys[:, :, :, None]).sum(2) + self.across.to(keys.dtype)  # (B, 4, 4, n)
+        weights = (k.mT @ torch.cat([queries, own.flatten(2)[:, :, None].to(queries.dtype)], 2)).softmax(2)
+        mixed, to_own = (v @ weights).unflatten(3, (4, -1)).split(values.shape[2], 2)  # (B, 4, e or 1, 4, n)
+        return (mixed + to_own * values[:, :, :, None]).flatten(3)
 
-        # Right-to-left heads see each block's first key, and left-to-right ones its last.
-        k_ends, v_ends = (torch.cat([x[:, :2, :, ::s], x[:, 2:, :, s - 1 :: s]], 1) for x in (k2, v2))
-        own = (q2.unflatten(3, (-1, 4)) * k2[..., None]).sum(2, keepdim=True).flatten(3)  # (B, 4, 1, 4n)
-        weights = torch.cat([k_ends.mT @ q2, own.add_(self.across).to(q2.dtype)], 2).softmax(2)  # (B, 4, s + 1, 4n)
-        to_ends, to_own = weights.split([s, 1], 2)
-        second = v_ends @ to_ends + (to_own.unflatten(3, (-1, 4)) * v2[..., None]).flatten(3)
-
-        return torch.stack([first, second.to(first.dtype)], 2).flatten(1, 3).mT.index_select(1, self.cells)
+    def forward(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        """Queries (B, 4n, 8d), keys (B, n, 8d) and values (B, n, 8e) to (B, 4n, 8e)."""
+        heads = (x.mT.contiguous().unflatten(1, (4, 2, -1)).unbind(2) for x in (queries, keys, values))
+        first, second = zip(*heads, strict=True)  # each part is (B, 4, width, cells)
+        steps = [x.movedim(0, 2) for x in (self._within_blocks(*first), self._across_blocks(*second))]
+        return torch.stack(steps, 1).flatten(0, 2).movedim(0, 2)  # a matrix product takes it without transposing it

@@ -22,7 +22,7 @@ from ganzoo.layers.weights import track_spectral_norms
 from ganzoo.models.average import Average
 from ganzoo.models.intake import Intake
 from ganzoo.networks.perceptual import Frozen
-from ganzoo.objectives.term import Term
+from ganzoo.objectives.term import Term, advanced
 
 FORMAT_VERSION = 1
 USUAL_SCHEDULE = 10_000  # steps, under a plain Trainer that has no end
@@ -98,8 +98,7 @@ class ZooModule(pl.LightningModule):
 
     def after_update(self) -> dict[str, Tensor]:
         """Advance any running state. Returns values to log."""
-        terms = (term for term in self.terms.values() if isinstance(term, Term))
-        return {key: value for term in terms for key, value in term.after_update().items()}
+        return advanced(self.terms)
 
     def _set_progress(self, progress: float) -> None:
         self.progress = progress

@@ -23,13 +23,14 @@ from ganzoo.objectives.adaptive import Ada, LeCam
 from ganzoo.objectives.consistency import Consistency, LatentConsistency
 from ganzoo.objectives.diffaugment import DiffAugment
 from ganzoo.objectives.losses import LOSSES
-from ganzoo.objectives.painting import Divergence, FeatureMatching
+from ganzoo.objectives.painting import FeatureMatching
 from ganzoo.objectives.penalties import R1, R2, GradientPenalty, Orthogonal, PathLength
+from ganzoo.objectives.proposal import Players
 from ganzoo.objectives.quantization import FeatureQuantization, GeneratorQuantization
 from ganzoo.objectives.rebuilding import CodeAdversarial, Perceptual, RebuiltAdversarial, SelfSupervision
-from ganzoo.objectives.round import Players
 from ganzoo.objectives.term import Adversarial, Aided, Term
 from ganzoo.objectives.translating import Activation, CodeEnergy, Cycle, Identity, Outline
+from ganzoo.objectives.variational import Divergence, Likeness
 
 ATTACHMENTS: dict[str, Callable[..., object]] = {
     "gp": GradientPenalty,
@@ -53,6 +54,7 @@ TERMS: dict[str, Callable[..., Term]] = {
     "rebuilt": RebuiltAdversarial,
     "matching": FeatureMatching,
     "kl": Divergence,
+    "likeness": Likeness,
     "codes": CodeAdversarial,
     "perceptual": Perceptual,
     "decoders": SelfSupervision,
@@ -85,7 +87,7 @@ def _side(
     spec: Settings, parts: Parts, generator: nn.Module, judge: nn.Module | None, encoder: nn.Module | None = None
 ) -> tuple[Players, dict[str, Term]]:
     """The players, and their terms in the order in which they are computed."""
-    facts: Settings = {"generator": generator}
+    facts: Settings = {"generator": generator, "discriminator": judge}
     terms: dict[str, Term] = {}
     if judge is not None:
         check_choice("model.loss", spec["loss"], LOSSES)
@@ -99,7 +101,8 @@ def _side(
     terms |= {name: construct(name, TERMS[name], spec[name], facts) for name in wanted}
     for name in spec["attached"]:
         check_choice("add", name, ATTACHMENTS)
-    attached = {name: construct(name, ATTACHMENTS[name], spec[name], facts) for name in spec["attached"]}
+    names = (name for name in spec["attached"] if name != "ema")  # that is the model's, and not one side's
+    attached = {name: construct(name, ATTACHMENTS[name], spec[name], facts) for name in names}
     mixes = judge and (batch_norms(judge) or any(isinstance(part, MinibatchDeviation) for part in judge.modules()))
     players = Players(
         generator,

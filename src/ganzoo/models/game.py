@@ -10,7 +10,8 @@ from ganzoo.draws import Draws
 from ganzoo.errors import UserError
 from ganzoo.models.average import Average, Ema
 from ganzoo.models.base import Phase, ZooModule
-from ganzoo.objectives.round import Players, Proposal, Round
+from ganzoo.objectives.proposal import Players, Proposal
+from ganzoo.objectives.round import Round
 from ganzoo.objectives.term import Term
 
 

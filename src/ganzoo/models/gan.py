@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from ganzoo.batch import to_bytes
+from ganzoo.batch import Batch, to_bytes
 from ganzoo.draws import Draws
 from ganzoo.errors import UserError, suggestion
 from ganzoo.layers.norm import batch_norms, refitting
@@ -13,10 +13,14 @@ from ganzoo.layers.precision import no_autocast
 from ganzoo.models.game import Game
 from ganzoo.models.projection import SEARCH_STEPS, STARTS, search
 from ganzoo.networks.stylegan import StyleGenerator
-from ganzoo.objectives.round import generate
+from ganzoo.objectives.proposal import Proposal, generate
+from ganzoo.objectives.variational import HalfRebuilt
 
 
 class GAN(Game):
+    def propose(self, batch: Batch, draws: Draws, track: bool) -> Proposal:
+        return (HalfRebuilt if "likeness" in self.terms else Proposal)(self.players, batch, draws, track)
+
     def refit_average(self) -> None:
         generator = self.average["generator"]
         if isinstance(generator, StyleGenerator):

@@ -14,8 +14,9 @@ from ganzoo.layers.tiles import resized, tiled
 from ganzoo.models.average import Ema
 from ganzoo.models.base import Phase
 from ganzoo.models.game import Game, term_values
-from ganzoo.objectives.round import Players, Proposal, Round
-from ganzoo.objectives.term import Term
+from ganzoo.objectives.proposal import Players, Proposal
+from ganzoo.objectives.round import Round
+from ganzoo.objectives.term import Term, advanced
 from ganzoo.objectives.translating import Direction
 
 DOMAINS = ("a", "b")
@@ -29,8 +30,7 @@ class _Side(Term):
         self.name, self.terms = name, nn.ModuleDict(terms)
 
     def after_update(self) -> dict[str, Tensor]:
-        terms = (term for term in self.terms.values() if isinstance(term, Term))
-        return {f"{key}_{self.name}": value for term in terms for key, value in term.after_update().items()}
+        return {f"{key}_{self.name}": value for key, value in advanced(self.terms).items()}
 
 
 class _BothWays(Proposal):

@@ -1,6 +1,7 @@
 """Projected GAN's discriminator (Sauer et al. 2021): small heads on random projections of frozen features."""
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +12,11 @@ from ganzoo.networks import widths
 from ganzoo.networks.patches import PatchScore
 from ganzoo.networks.perceptual import Frozen
 from ganzoo.networks.trunks import Tap, Trunk, plain_block
+
+
+class Seen(NamedTuple):
+    features: list[Tensor]  # of the frozen network
+    maps: list[Tensor]  # their projections, which the heads read
 
 
 class _RandomConv(nn.Module):
@@ -69,12 +75,20 @@ class ProjectedDiscriminator(nn.Module):
         self.scores = nn.ModuleList(PatchScore(own.features, classes) for own in self.heads)  # type: ignore[arg-type]
         self.tap_channels = self.heads[0].tap_channels
 
-    def forward(self, images: Tensor, labels: Tensor | None = None, tap: Tap | None = None) -> Tensor:
+    def see(self, images: Tensor) -> Seen:
+        """The part of a pass that has no weights to train, and so holds from one update to the next."""
         large = images if images.shape[-1] == self.side else F.interpolate(images, self.side, mode="bilinear")
-        maps = [conv(x) for conv, x in zip(self.across, self.frozen(large)[-len(self.across) :], strict=True)]
+        features = self.frozen(large)[-len(self.across) :]
+        maps = [conv(x) for conv, x in zip(self.across, features, strict=True)]
         for level in reversed(range(len(self.down))):
             maps[level] = maps[level] + F.interpolate(self.down[level](maps[level + 1]), maps[level].shape[2:])
-        logits = []
+        return Seen(features, maps)
+
+    def forward(
+        self, images: Tensor, labels: Tensor | None = None, tap: Tap | None = None, maps: list[Tensor] | None = None
+    ) -> Tensor:
+        """`maps` are those of `see(images)`, if they are at hand."""
+        logits, maps = [], maps or self.see(images).maps
         for index, (head, score, x) in enumerate(zip(self.heads, self.scores, [*maps, images], strict=False)):
             x = head(x, None if index else tap)
             logits.append(score(x if x.shape[-1] >= 4 else F.interpolate(x, 4), labels))

@@ -6,7 +6,7 @@ from math import sqrt
 import torch
 from torch import Tensor, nn
 
-from ganzoo.layers.blur import blur, doubled
+from ganzoo.layers.blur import doubled, halved
 from ganzoo.layers.weights import Conv, Embedding, Linear
 from ganzoo.networks import widths
 from ganzoo.networks.trunks import Tap, Trunk
@@ -43,7 +43,7 @@ class _Resample(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if self.up:
             return doubled(self.conv(x))
-        return self.conv(blur(x)[:, :, ::2, ::2].contiguous(memory_format=torch.channels_last))
+        return self.conv(halved(x))
 
 
 def _blocks(sizes: list[int], depth: int, group: int) -> list[list[nn.Module]]:

@@ -1,4 +1,4 @@
-"""Adversarial losses on logits r = D(real) and f = D(fake), each (B, S), averaged over samples and scores."""
+"""Adversarial losses on logits r = D(real) and f = D(fake), each (B, S), averaged over samples and scores; and L1."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -41,6 +41,11 @@ class Relativistic:
     def generator(self, real: Tensor | None, fake: Tensor) -> Tensor:
         assert real is not None
         return self.compare(fake, real).mean()
+
+
+def mean_error(found: Tensor, wanted: Tensor) -> Tensor:
+    """The L1 loss. The gradient of a `mean` is not channels-last, which would slow every layer behind it."""
+    return (found - wanted).abs().sum().float() / found.numel()
 
 
 def _softplus_neg(logits: Tensor) -> Tensor:

@@ -8,8 +8,9 @@ from torch import Tensor
 
 from ganzoo.batch import Batch
 from ganzoo.draws import Draws
-from ganzoo.networks.encoders import Encoder
-from ganzoo.objectives.round import Players, Proposal, Round
+from ganzoo.objectives.losses import mean_error
+from ganzoo.objectives.proposal import Players, Proposal
+from ganzoo.objectives.round import Round
 from ganzoo.objectives.term import Term
 
 
@@ -22,14 +23,6 @@ class Painting(Proposal):
         super().__init__(players, batch, draws, track)
         self.canvas = canvas
 
-    @cached_property
-    def moments(self) -> tuple[Tensor, Tensor]:
-        assert isinstance(self.players.encoder, Encoder)
-        with torch.set_grad_enabled(self.track):
-            mean, scale = self.players.encoder.moments(self.batch.images)
-        assert scale is not None
-        return mean.float(), scale.float()
-
     def generate(self, latents: Tensor) -> Tensor:
         with torch.set_grad_enabled(self.track):
             if self.players.encoder is not None:
@@ -39,19 +32,6 @@ class Painting(Proposal):
     @cached_property
     def rebuilt(self) -> Tensor:
         return self.fakes
-
-
-class Divergence(Term):
-    """KL(q(z | photo) ‖ N(0, I)), summed over the latent. It is what lets a seed stand in for a photo."""
-
-    def __init__(self, weight: float) -> None:
-        super().__init__()
-        self.weight = weight
-
-    def generator(self, this: Round) -> Tensor:
-        assert isinstance(this.proposal, Painting)
-        mean, scale = this.proposal.moments
-        return self.weight * ((mean.square() + scale.square() - 1) / 2 - (scale + 1e-8).log()).sum(1).mean()
 
 
 class FeatureMatching(Term):
@@ -67,4 +47,4 @@ class FeatureMatching(Term):
         photos: list[Tensor] = []
         with torch.no_grad():
             this.judge(this.as_fake(this.proposal.batch.images), hidden=photos)
-        return self.weight * torch.stack([(a - b).abs().mean() for a, b in zip(this.hidden, photos, strict=True)]).sum()
+        return self.weight * torch.stack([mean_error(a, b) for a, b in zip(this.hidden, photos, strict=True)]).sum()

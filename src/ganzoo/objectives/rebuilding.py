@@ -8,7 +8,7 @@ from ganzoo.layers.spade import Layout
 from ganzoo.networks.fastgan import FastDiscriminator
 from ganzoo.networks.painters import CascadeGenerator
 from ganzoo.networks.perceptual import Frozen
-from ganzoo.objectives.losses import LOSSES
+from ganzoo.objectives.losses import LOSSES, mean_error
 from ganzoo.objectives.round import Round
 from ganzoo.objectives.term import Adversarial, Term
 
@@ -29,7 +29,7 @@ class _Comparison(Term):
         return list(zip(self.shares, [made, *self.frozen(made)], targets, strict=False))
 
     def distance(self, made: Tensor, wanted: Tensor) -> Tensor:
-        return torch.stack([share * (a - b).abs().mean().float() for share, a, b in self.layers(made, wanted)]).sum()
+        return torch.stack([share * mean_error(a, b) for share, a, b in self.layers(made, wanted)]).sum()
 
 
 class Perceptual(_Comparison):
@@ -46,7 +46,8 @@ class Perceptual(_Comparison):
         candidates = generator.candidates(batch.labels, batch.images.dtype)  # (B, N, C, H, W)
         one_hot, costs = Layout(batch.labels, generator.labels).one_hot(batch.images.dtype), []
         for share, own, theirs in self.layers(candidates.flatten(0, 1), batch.images):
-            errors = (own.unflatten(0, candidates.shape[:2]) - theirs[:, None]).abs().mean(2)  # (B, N, h, w)
+            cells = own.movedim(1, -1).unflatten(0, candidates.shape[:2])  # (B, N, h, w, C)
+            errors = (cells - theirs.movedim(1, -1)[:, None]).abs().mean(-1)
             regions = F.adaptive_avg_pool2d(one_hot, errors.shape[2:])  # (B, K, h, w)
             costs.append(share * (errors.flatten(2) @ regions.flatten(2).mT).float() / errors[0, 0].numel())
         by_label = torch.stack(costs).sum(0)  # (B, N, K)

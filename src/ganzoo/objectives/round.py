@@ -1,20 +1,14 @@
 """What the loss terms of one update share. Each tensor is computed when a term first asks for it, and only once."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, cached_property
-from inspect import signature
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from functools import cached_property
+from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from ganzoo.batch import Batch
 from ganzoo.draws import Draws
-from ganzoo.networks.prior import Prior
-
-if TYPE_CHECKING:
-    from ganzoo.objectives.quantization import FeatureQuantization
+from ganzoo.networks.projected import ProjectedDiscriminator
+from ganzoo.objectives.proposal import Proposal
 
 
 class Pair(NamedTuple):
@@ -25,72 +19,8 @@ class Pair(NamedTuple):
     labels: Tensor | None
 
 
-class Augment(Protocol):
-    def images(self, images: Tensor, draws: Draws) -> Tensor: ...
-
-    def maps(self, maps: Tensor, draws: Draws) -> Tensor:
-        """Label maps (B, H, W), moved as their images are by the same draws."""
-
-
-@dataclass(frozen=True)
-class Players:
-    generator: nn.Module
-    discriminator: nn.Module | None
-    encoder: nn.Module | None
-    prior: Prior
-    augment: Augment | None = None
-    quantization: "FeatureQuantization | None" = None
-    separable: bool = True  # whether D scores each sample on its own, so that batches may be joined into one pass
-    joint: bool = False  # whether D is shown latents
-    watched: str | None = None  # the side, real or fake, on which a term needs D's hidden layers
-    watches_generator: bool = False
-    critic: nn.Module | None = None  # of the encoder's codes
-    aid: nn.Module | None = None  # a second discriminator, on frozen features
-
-
-@cache
-def _takes_draws(forward: Callable[..., Tensor]) -> bool:
-    return "draws" in signature(forward).parameters
-
-
-def generate(
-    generator: nn.Module, latents: Tensor, labels: Tensor | None, draws: Draws | None = None, **options: object
-) -> Tensor:
-    """A generator that has noise of its own is given `draws` in training."""
-    noise = {"draws": draws} if draws is not None and _takes_draws(type(generator).forward) else {}
-    return generator(*([latents] if labels is None else [latents, labels]), **noise, **options)
-
-
-class Proposal:
-    """The generator's and the encoder's outputs for one micro-batch. With `track`, gradients can reach them."""
-
-    def __init__(self, players: Players, batch: Batch, draws: Draws, track: bool) -> None:
-        self.players, self.batch, self.draws, self.track = players, batch, draws, track
-        self.stages: list[Tensor] = []  # the generator's hidden layers in its first pass, if a term needs them
-
-    @cached_property
-    def latents(self) -> Tensor:
-        return self.players.prior.draw(self.draws)
-
-    def generate(self, latents: Tensor) -> Tensor:
-        watched = {"hidden": self.stages} if self.players.watches_generator and not self.stages else {}
-        with torch.set_grad_enabled(self.track):
-            return generate(self.players.generator, latents, self.batch.labels, self.draws, **watched)
-
-    @cached_property
-    def fakes(self) -> Tensor:
-        return self.generate(self.latents)
-
-    @cached_property
-    def codes(self) -> Tensor:
-        assert self.players.encoder is not None
-        with torch.set_grad_enabled(self.track):
-            return self.players.encoder(self.batch.images, self.draws.normal("code", self.players.prior.size))
-
-    @cached_property
-    def rebuilt(self) -> Tensor:
-        """The generator's attempt at the batch's own images."""
-        return self.generate(self.codes)
+def _joined(parts: tuple[Tensor, ...]) -> Tensor:
+    return parts[0] if len(parts) == 1 else torch.cat(parts)
 
 
 class Round:
@@ -102,16 +32,28 @@ class Round:
         # D's hidden layers: on the reals in its own update, or on the fakes in G's.
         self.hidden: list[Tensor] | None = [] if self.players.watched == ("real" if detach else "fake") else None
 
+    def _cut(self, x: Tensor) -> Tensor:
+        return x.detach() if self.detach else x
+
     def shown(self, images: Tensor, latents: Tensor | None, side: str) -> Pair:
-        if self.detach:
-            images, latents = images.detach(), None if latents is None else latents.detach()
-        images = images.to(self.proposal.batch.images.dtype)
-        labels = self.proposal.batch.labels
-        if self.players.augment is not None:
-            images = self.players.augment.images(images, self.draws.within(side))
-            if labels is not None and labels.ndim == 3:
-                labels = self.players.augment.maps(labels, self.draws.within(side))
-        return Pair(images, latents, labels)
+        proposal = self.proposal
+        if not self.players.keeps_views:
+            view = proposal.augmented(self._cut(images), self.draws.within(side))
+        elif images is (proposal.batch.images if side == "real" else proposal.fakes) and side in ("real", "fake"):
+            view = proposal.view(side)
+        else:
+            view = proposal.augmented(self._cut(images), proposal.look(side))
+        return Pair(self._cut(view.images), None if latents is None else self._cut(latents), view.labels)
+
+    def maps(self, network: ProjectedDiscriminator, *pairs: Pair) -> list[Tensor]:
+        """What the heads of `network` read of `pairs`, joined."""
+
+        def of(pair: Pair) -> list[Tensor]:
+            if pair is not self.real and pair is not self.fake:
+                return network.see(pair.images).maps
+            return [*map(self._cut, self.proposal.seen(network, "real" if pair is self.real else "fake").maps)]
+
+        return [_joined(level) for level in zip(*map(of, pairs), strict=True)]
 
     def as_fake(self, images: Tensor) -> Pair:
         """Generated images with the fakes' latents and the fakes' augmentation."""
@@ -145,7 +87,7 @@ class Round:
         if len(pairs) > 1 and not self.players.separable:
             return [self.judge(pair, adversarial=adversarial)[0] for pair in pairs]
         inputs: dict[str, object] = {
-            name: parts[0] if len(parts) == 1 else torch.cat(parts)
+            name: _joined(parts)
             for name, parts in zip(Pair._fields, zip(*pairs, strict=True), strict=True)
             if parts[0] is not None
         }
@@ -153,6 +95,8 @@ class Round:
             inputs["tap"] = self.players.quantization.tap(self.commitments if adversarial else None, len(pairs))
         if hidden is not None:
             inputs["hidden"] = hidden
+        if isinstance(self.players.discriminator, ProjectedDiscriminator):
+            inputs["maps"] = self.maps(self.players.discriminator, *pairs)
         assert self.players.discriminator is not None
         logits = self.players.discriminator(inputs.pop("images"), **inputs)
         return list(logits.reshape(len(logits), -1).to(pairs[0].images.dtype).chunk(len(pairs)))

@@ -1,12 +1,13 @@
 """The interface of a loss term, and the adversarial term itself."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ganzoo import ranks
 from ganzoo.layers.scheduled import Scheduled
+from ganzoo.networks.projected import ProjectedDiscriminator
 from ganzoo.objectives.losses import LOSSES, Loss
-from ganzoo.objectives.round import Round
+from ganzoo.objectives.round import Pair, Round
 
 
 class Term(Scheduled):
@@ -21,6 +22,12 @@ class Term(Scheduled):
     def after_update(self) -> dict[str, Tensor]:
         """Advance any running state, on all ranks. Returns values to log."""
         return {}
+
+
+def advanced(terms: nn.Module) -> dict[str, Tensor]:
+    """Call `after_update` of the children of `terms`, and join what they give."""
+    own = (term for term in terms.children() if isinstance(term, Term))
+    return {key: value for term in own for key, value in term.after_update().items()}
 
 
 class Tally:
@@ -61,12 +68,13 @@ class Aided(Term):
         super().__init__()
         self.weight, self.loss = weight, LOSSES["hinge"]
 
-    def _scores(self, this: Round, images: Tensor) -> Tensor:
-        assert this.players.aid is not None
-        return this.players.aid(images).float()
+    def _scores(self, this: Round, *pairs: Pair) -> Tensor:
+        aid = this.players.aid
+        assert isinstance(aid, ProjectedDiscriminator)
+        return aid(torch.cat([pair.images for pair in pairs]), maps=this.maps(aid, *pairs)).float()
 
     def discriminator(self, this: Round) -> Tensor:
-        return self.loss.discriminator(*self._scores(this, torch.cat([this.real.images, this.fake.images])).chunk(2))
+        return self.loss.discriminator(*self._scores(this, this.real, this.fake).chunk(2))
 
     def generator(self, this: Round) -> Tensor:
-        return self.weight * self.loss.generator(None, self._scores(this, this.fake.images))
+        return self.weight * self.loss.generator(None, self._scores(this, this.fake))

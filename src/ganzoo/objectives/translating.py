@@ -9,7 +9,9 @@ from torch.nn import functional as F
 from ganzoo.batch import Batch
 from ganzoo.draws import Draws
 from ganzoo.networks.translators import Translated
-from ganzoo.objectives.round import Players, Proposal, Round
+from ganzoo.objectives.losses import mean_error
+from ganzoo.objectives.proposal import Players, Proposal
+from ganzoo.objectives.round import Round
 from ganzoo.objectives.term import Term
 
 
@@ -57,14 +59,14 @@ class _Directed(Term):
 
 class Cycle(_Directed):
     def cost(self, direction: Direction) -> Tensor:
-        return (direction.back.images - direction.inputs).abs().mean()
+        return mean_error(direction.back.images, direction.inputs)
 
 
 class Identity(_Directed):
     """In UNIT, this is the reconstruction through a domain's own encoder and decoder."""
 
     def cost(self, direction: Direction) -> Tensor:
-        return (direction.kept.images - direction.batch.images).abs().mean()
+        return mean_error(direction.kept.images, direction.batch.images)
 
 
 class Outline(_Directed):

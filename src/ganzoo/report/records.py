@@ -63,10 +63,6 @@ class Record:
     def budget(self) -> str:
         return " or ".join(f"{self.config[key]:,g} {key}" for key in ("steps", "minutes") if self.config[key])
 
-    @property
-    def images(self) -> float:
-        return self.summary["images_per_second"] * self.summary["train_seconds"]
-
     def curve(self, score: str) -> list[tuple[float, float, float]]:
         """Minutes, images seen and the score, at each step that was scored during training."""
         keys = f"{self.config['metrics']['name']}/{score}", f"val/{score}"
@@ -97,7 +93,8 @@ def _read(folder: Path, name: str) -> Record:
         config = yaml.load((folder / "config.yaml").read_bytes(), yaml.CSafeLoader)
         summary = json.loads((folder / "summary.json").read_bytes())
         whole = Record(folder, name, config, summary, Result.from_dict(summary))
-        whole.job, whole.flags, whole.settings, whole.budget, whole.images  # noqa: B018  # each must be readable
+        whole.job, whole.flags, whole.settings, whole.budget  # noqa: B018  # each must be readable
+        float(summary["images_per_second"]), float(summary["train_seconds"])
         status = f"{'unfinished' if summary['status'] == 'running' else summary['status']} at step {summary['steps']:,}"
     except (OSError, ValueError, LookupError, TypeError, AttributeError, yaml.YAMLError):
         record.problem = "its config.yaml or summary.json is missing or damaged"

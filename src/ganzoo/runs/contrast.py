@@ -10,6 +10,7 @@ from ganzoo.console import say, table
 from ganzoo.errors import UserError
 from ganzoo.files import write_text
 from ganzoo.metrics.intervals import Part, margin
+from ganzoo.metrics.result import jackknife
 
 
 def interval(changes: np.ndarray, without_folds: np.ndarray) -> float:
@@ -19,7 +20,7 @@ def interval(changes: np.ndarray, without_folds: np.ndarray) -> float:
     """
     seeds, folds = without_folds.shape
     parts: list[Part] = [(changes.var(ddof=1) / seeds, seeds - 1)]
-    parts += [((folds - 1) * without_folds.mean(0).var(), folds - 1)] if folds > 1 else []
+    parts += [(jackknife(without_folds.mean(0).tolist()) ** 2, folds - 1)] if folds > 1 else []
     return margin(parts)
 
 

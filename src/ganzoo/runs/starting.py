@@ -43,7 +43,8 @@ def new_model(config: Config, data: Dataset, start: Checkpoint | None, trust: li
     if start is not None and "box_sizes" in spec and start["ganzoo"]["spec"]["classes"] == data.names:
         spec["box_sizes"] = start["ganzoo"]["spec"].get("box_sizes")  # so that its heads still fit
     if start is not None and "growing" in spec:
-        spec["growing"] = 0.0  # it has grown already
+        grown = start["progress"] >= start["ganzoo"]["spec"].get("growing", 0)
+        spec["growing"] *= not grown  # a checkpoint from before that has layers which were never trained
     model = build(spec, config["seed"], trust, fresh=start is None)
     if start is not None:
         missing = set(checkpoint.copy_weights(start, model))

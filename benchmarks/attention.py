@@ -72,13 +72,13 @@ def main() -> None:
     ]
     options = start(__doc__, CASES, columns)
     for shape in map(CASES.get, options.names):
-        _, fused, ours = race(partial(whole, "fused", shape), [partial(whole, "ylg", shape)], options, 2, WARM_UP)
+        _, fused, ours = race(partial(whole, "fused", shape), [partial(whole, "ylg", shape)], options, 1, WARM_UP)
         gains, memory = ["", "", "", ours.gain(fused)], f"{kept_megabytes('ylg', *shape[:2]):.1f}"
         if shape[1] <= 64:  # at 128 the dense scores alone are 2 GB
             memory += f"; {kept_megabytes('dense', *shape[:2]):.1f}"
         if shape[1] == 32:
             layers, parts = (
-                race(partial(part, "dense", shape), [partial(part, "ylg", shape)], options, 2, WARM_UP)
+                race(partial(part, "dense", shape), [partial(part, "ylg", shape)], options, 1, WARM_UP)
                 for part in (whole, alone)
             )
             gains[:3] = layers[2].gain(layers[0]), layers[2].gain(layers[1]), parts[2].gain(parts[1])

@@ -139,17 +139,17 @@ def detection(peer: bool, turns: Turns) -> None:
         turns.repeat((lambda: theirs(list(images / 255))) if peer else partial(model.detect, images))
 
 
-# What sets a contender up, its steps a turn, and its steps of warm-up.
-CASES: dict[str, tuple[Callable[..., None], int, int]] = {
-    "sample-dcgan-10000": (partial(sampling, "model=dcgan", 10_000), 1, 0),
-    "sample-biggan-medium-200": (partial(sampling, "model=biggan size=medium data.resolution=64", 200), 1, 0),
-    "score-first": (partial(scoring, False), 1, 0),
-    "score-again": (partial(scoring, True), 1, 0),
-    "fq-64-codes": (partial(dictionary, (16, 64, 8, 8), 64), 100, 10),
-    "fq-1024-codes": (partial(dictionary, (64, 256, 16, 16), 1024), 2, 3),
-    "ssd-loss-batch8": (partial(ssd_loss, 8), 10, 3),
-    "ssd-loss-batch32": (partial(ssd_loss, 32), 3, 3),
-    "ssd-predict": (detection, 2, 2),
+# What sets a contender up, and its steps of warm-up.
+CASES: dict[str, tuple[Callable[..., None], int]] = {
+    "sample-dcgan-10000": (partial(sampling, "model=dcgan", 10_000), 0),
+    "sample-biggan-medium-200": (partial(sampling, "model=biggan size=medium data.resolution=64", 200), 0),
+    "score-first": (partial(scoring, False), 0),
+    "score-again": (partial(scoring, True), 0),
+    "fq-64-codes": (partial(dictionary, (16, 64, 8, 8), 64), 10),
+    "fq-1024-codes": (partial(dictionary, (64, 256, 16, 16), 1024), 3),
+    "ssd-loss-batch8": (partial(ssd_loss, 8), 3),
+    "ssd-loss-batch32": (partial(ssd_loss, 32), 3),
+    "ssd-predict": (detection, 2),
 }
 
 
@@ -158,8 +158,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         for name in options.names:
-            contender, steps, warm_up = CASES[name]
-            peer, tuned, ours = race(partial(contender, True), [partial(contender, False)], options, steps, warm_up)
+            contender, warm_up = CASES[name]
+            peer, tuned, ours = race(partial(contender, True), [partial(contender, False)], options, 1, warm_up)
             gains = ours.gain(peer), ours.gain(tuned).split()[0]
             row([name, f"{1000 * peer.typical:,.1f}", *gains, f"{ours.memory / peer.memory:.2f}"])
 

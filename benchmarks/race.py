@@ -14,6 +14,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
+from math import ceil
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -95,7 +96,10 @@ class Record:
 def race(
     peer: Contender, ours: list[Contender], options: argparse.Namespace, steps: int, warm_up: int, count: bool = False
 ) -> list[Record]:
-    """The records of the peer as it is, of the peer with our allocator settings, and of each of `ours`."""
+    """The records of the peer as it is, of the peer with our allocator settings, and of each of `ours`.
+
+    A turn is a multiple of `steps`. With `count`, our arithmetic is counted too.
+    """
     context, pipes = multiprocessing.get_context("forkserver"), []
     context.set_forkserver_preload(PRELOADED)
     for index, contender in enumerate([peer, peer, *ours]):
@@ -110,9 +114,11 @@ def race(
         pipe.send((length, counting))
         return pipe.recv()
 
-    records, steps = [Record() for _ in pipes], steps * options.longer
+    records = [Record() for _ in pipes]
     for pipe in pipes if warm_up else []:
         turn(pipe, warm_up)
+    if warm_up:
+        steps *= ceil(options.seconds / turn(pipes[-1], steps)[0])
     for _ in range(options.rounds):
         for pipe, record in zip(pipes, records, strict=True):
             seconds, record.memory, _ = turn(pipe, steps)
@@ -153,7 +159,7 @@ def start(description: str | None, names: Iterable[str], columns: list[str], rou
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("names", nargs="*", help=f"by default all of: {', '.join(names)}")
     parser.add_argument("--rounds", type=int, default=rounds)
-    parser.add_argument("--longer", type=int, default=1, help="times as many steps a turn; on a GPU give 50 or more")
+    parser.add_argument("--seconds", type=float, default=0.3, help="the least length of our turns")
     parser.add_argument("--device", type=hardware.pick_device, default="auto")
     options = parser.parse_args()
     if unknown := set(options.names) - set(names):

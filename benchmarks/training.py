@@ -23,23 +23,19 @@ MIMICRY = "model=sagan size=paper data.resolution=32 data.batch_size=32 data.cla
 SSD = "model=ssd model.fitted_boxes=null"  # the paper's default boxes, which are torchvision's
 MEDIUM = "size=medium data.batch_size=8 data.resolution=64"
 SEEN = "model.perceptual.network=resnet18.a1_in1k model.perceptual.layers=[0.25,0.25,0.5]"  # for VGG-19
-# Each case's overrides, and its steps a turn: at least the interval of any lazy term.
-CASES = {"sagan-mimicry": (MIMICRY, 1)}
-CASES |= {name: (f"model={name}", 3) for name in catalogue("model")}
+LAZY = {"gan": 4, "r3gan": 8, "stylegan": 16, "stylegan2": 16}  # a turn must hold a whole interval of any lazy term
+CASES = {"sagan-mimicry": MIMICRY} | {name: f"model={name}" for name in catalogue("model")}
 CASES |= {
-    name: (f"model={name}", every) for name, every in {"gan": 4, "r3gan": 8, "stylegan": 16, "stylegan2": 16}.items()
-}
-CASES |= {
-    "ssd": (SSD, 1),
-    "dcgan-32px-batch64": ("model=dcgan data.resolution=32 data.batch_size=64", 3),
-    "biggan-256px": ("model=biggan data.resolution=256", 1),
-    "biggan-medium": (f"model=biggan {MEDIUM}", 1),
-    "bigbigan-medium": (f"model=bigbigan {MEDIUM}", 1),
-    "fqgan-medium": (f"model=fqgan {MEDIUM}", 1),
-    "stylegan2-medium": (f"model=stylegan2 {MEDIUM} drop=r1+pl", 1),
-    "gaugan-medium": (f"model=gaugan {MEDIUM} {SEEN}", 1),
-    "sygan-medium": (f"model=sygan {MEDIUM} {SEEN}", 1),
-    "ugatit-medium": (f"model=ugatit {MEDIUM} data.batch_size=2", 1),
+    "ssd": SSD,
+    "dcgan-32px-batch64": "model=dcgan data.resolution=32 data.batch_size=64",
+    "biggan-256px": "model=biggan data.resolution=256",
+    "biggan-medium": f"model=biggan {MEDIUM}",
+    "bigbigan-medium": f"model=bigbigan {MEDIUM}",
+    "fqgan-medium": f"model=fqgan {MEDIUM}",
+    "stylegan2-medium": f"model=stylegan2 {MEDIUM} drop=r1+pl",
+    "gaugan-medium": f"model=gaugan {MEDIUM} {SEEN}",
+    "sygan-medium": f"model=sygan {MEDIUM} {SEEN}",
+    "ugatit-medium": f"model=ugatit {MEDIUM} data.batch_size=2",
 }
 
 
@@ -77,9 +73,9 @@ def main() -> None:
     kinds = precisions(options.device)
     peaks = [peak_arithmetic(options.device, kind) for kind in kinds]
     for name in options.names:
-        overrides, steps = CASES[name]
+        overrides, steps = CASES[name], LAZY.get(name, 1)
         contenders = [partial(ours, overrides, kind) for kind in kinds]
-        plain, tuned, *own = race(partial(peer, overrides), contenders, options, steps, min(steps, 2), count=True)
+        plain, tuned, *own = race(partial(peer, overrides), contenders, options, steps, 2, count=True)
         gains = [cell for record in own for cell in (record.gain(plain), record.gain(tuned).split()[0])]
         memory = ", ".join(f"{record.memory / plain.memory:.2f}" for record in own)
         shares = ", ".join(f"{r.arithmetic / r.typical / peak:.0%}" for r, peak in zip(own, peaks, strict=True))

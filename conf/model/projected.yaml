@@ -24,12 +24,13 @@ discriminator:
   norm: ${sized:null,null,batch,batch}
 init: normal
 lr:
-  generator: ${sized:8e-3,1e-3,2e-4,2e-4}
-  discriminator: ${sized:2e-3,1e-3,2e-4,2e-4}
+  generator: ${sized:8e-3,2e-3,2e-4,2e-4}
+  discriminator: ${sized:2e-3,5e-3,2e-4,2e-4}
 betas: [0.0, 0.99]
+lr_decay: ${sized:0.0,0.5,0.0,0.0}
 attached: ${sized:[ema],[diffaug,ema],[diffaug,ema],[diffaug,ema]}
 fq:
   layers: [0]
 recipe:
   resolution: ${sized:32,64,128,256}
-  batch_size: ${sized:8,8,32,64}
+  batch_size: ${sized:8,16,32,64}

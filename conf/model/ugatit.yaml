@@ -14,12 +14,12 @@ discriminator:
   depth: ${sized:1,2,3,3}  # halvings in the local one; the global one has two more
 loss_weight: ${sized:1.0,1.0,4.0,4.0}  # the paper adds its four adversarial losses, and we average them
 identity:
-  weight: ${sized:1.0,2.0,10.0,10.0}
+  weight: ${sized:1.0,1.0,10.0,10.0}
 cam:
   weight: ${sized:1.0,1.0,1000.0,1000.0}
 lr:
-  generator: ${sized:4e-3,3e-4,1e-4,1e-4}
-  discriminator: ${sized:4e-3,5e-4,1e-4,1e-4}
+  generator: ${sized:4e-3,5e-4,1e-4,1e-4}
+  discriminator: ${sized:4e-3,1e-3,1e-4,1e-4}
 weight_decay: 1e-4
 fq:  # FQ-GAN's settings for this host, in the global discriminator
   layers: [1, 2, 3]

@@ -18,8 +18,8 @@ identity:  # the reconstruction within a domain
 energy:  # of the codes
   weight: 0.01
 lr:
-  generator: ${sized:4e-3,3e-4,1e-4,1e-4}
-  discriminator: ${sized:4e-3,5e-4,1e-4,1e-4}
+  generator: ${sized:4e-3,5e-4,1e-4,1e-4}
+  discriminator: ${sized:4e-3,1e-3,1e-4,1e-4}
 weight_decay: 1e-4
 recipe:
   steps: ${sized:20,null,null,1000000}

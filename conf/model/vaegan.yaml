@@ -37,7 +37,7 @@ likeness:  # of reconstructions to their photos, in the discriminator's frozen f
 kl:
   weight: 0.01
 lr:
-  generator: ${sized:8e-3,2e-3,1e-3,5e-4}
+  generator: ${sized:8e-3,3e-3,1e-3,5e-4}
   encoder: ${sized:2e-3,2e-3,5e-4,2e-4}
   discriminator: ${sized:4e-3,5e-3,2e-3,1e-3}
 lr_decay: 0.5
@@ -46,5 +46,3 @@ diffaug:
   color: 0.3
   translation: 0.5
   cutout: 0.0
-recipe:
-  batch_size: ${sized:8,16,32,64}

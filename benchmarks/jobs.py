@@ -37,6 +37,7 @@ from ganzoo.data.opening import open_data
 from ganzoo.layers.quantizer import Quantizer
 from ganzoo.metrics.features import HUB_NAMES
 from ganzoo.models import checkpoint
+from ganzoo.networks.ssd import PAPER_RATIOS, PAPER_SIZES, default_boxes, spread_shapes
 from ganzoo.objectives.multibox import multibox_loss
 
 FAKES, REALS = 200, 320  # in the proportion of a default run on the motorbikes
@@ -75,7 +76,7 @@ class Inception(nn.Module):
         return self.network(F.interpolate(images / 127.5 - 1, 299, mode="bilinear"))
 
 
-def scoring(cached: bool, peer: bool, turns: Turns) -> None:
+def scoring(peer: bool, turns: Turns, cached: bool = False) -> None:
     os.environ["GANZOO_CACHE"] = os.path.abspath(own := str(os.getpid()))
     data = "data.resolution=64", f"data.options.count={REALS}"
     command("train", "model=dcgan", "size=small", *data, "steps=1", "metrics=none", f"out={own}/run")
@@ -97,7 +98,7 @@ def scoring(cached: bool, peer: bool, turns: Turns) -> None:
         if not cached:
             shutil.rmtree(f"{own}/features")
 
-    if cached and not peer:
+    if cached:
         ours()
     turns.repeat(with_torchmetrics if peer else ours)
 
@@ -111,9 +112,10 @@ def dictionary(shape: tuple[int, ...], codes: int, peer: bool, turns: Turns) -> 
 
 def ssd_loss(batch: int, peer: bool, turns: Turns) -> None:
     """Matching, mining and the gradient, for SSD300's 8,732 default boxes, 20 classes and 8 objects an image."""
+    shapes, sides = spread_shapes([size / 300 for size in PAPER_SIZES], PAPER_RATIOS), [38, 19, 10, 5, 3, 1]
+    defaults = default_boxes(shapes, sides, [1 / side for side in sides], turns.device)
     with torch.device(turns.device):
-        centres, sizes = torch.rand(8732 + batch * 8, 2), 0.05 + 0.5 * torch.rand(8732 + batch * 8, 2)
-        defaults, objects = torch.cat([centres, sizes], 1).split([8732, batch * 8])
+        objects = torch.cat([torch.rand(batch * 8, 2), 0.05 + 0.5 * torch.rand(batch * 8, 2)], 1)
         corners = box_convert(objects, "cxcywh", "xyxy")
         boxes = torch.cat([corners, torch.randint(20, (batch * 8, 1)), torch.ones(batch * 8, 1)], 1).view(batch, 8, 6)
         outputs = [torch.randn(batch, 8732, width, requires_grad=True) for width in (4, 21)]
@@ -143,8 +145,7 @@ def detection(peer: bool, turns: Turns) -> None:
 CASES: dict[str, tuple[Callable[..., None], int]] = {
     "sample-dcgan-10000": (partial(sampling, "model=dcgan", 10_000), 0),
     "sample-biggan-medium-200": (partial(sampling, "model=biggan size=medium data.resolution=64", 200), 0),
-    "score-first": (partial(scoring, False), 0),
-    "score-again": (partial(scoring, True), 0),
+    "score": (scoring, 0),
     "fq-64-codes": (partial(dictionary, (16, 64, 8, 8), 64), 10),
     "fq-1024-codes": (partial(dictionary, (64, 256, 16, 16), 1024), 3),
     "ssd-loss-batch8": (partial(ssd_loss, 8), 3),
@@ -154,14 +155,17 @@ CASES: dict[str, tuple[Callable[..., None], int]] = {
 
 
 def main() -> None:
-    options = start(__doc__, CASES, ["Case", "Peer, ms", "ganzoo", "vs tuned", "Memory"], rounds=3)
+    options = start(__doc__, CASES, ["Case", "Peer, ms", "ganzoo", "vs tuned", "Memory"])
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         for name in options.names:
             contender, warm_up = CASES[name]
-            peer, tuned, ours = race(partial(contender, True), [partial(contender, False)], options, 1, warm_up)
-            gains = ours.gain(peer), ours.gain(tuned).split()[0]
-            row([name, f"{1000 * peer.typical:,.1f}", *gains, f"{ours.memory / peer.memory:.2f}"])
+            ours = {name: partial(contender, False)}
+            ours |= {"score-again": partial(scoring, False, cached=True)} if name == "score" else {}
+            peer, tuned, *records = race(partial(contender, True), list(ours.values()), options, 1, warm_up)
+            for title, own in zip(ours, records, strict=True):
+                gains = own.gain(peer), own.gain(tuned).split()[0]
+                row([title, f"{1000 * peer.typical:,.1f}", *gains, f"{own.memory / peer.memory:.2f}"])
 
 
 if __name__ == "__main__":

@@ -118,7 +118,7 @@ def race(
     for pipe in pipes if warm_up else []:
         turn(pipe, warm_up)
     if warm_up:
-        steps *= ceil(options.seconds / turn(pipes[-1], steps)[0])
+        steps *= ceil(options.seconds / turn(pipes[0], steps)[0])
     for _ in range(options.rounds):
         for pipe, record in zip(pipes, records, strict=True):
             seconds, record.memory, _ = turn(pipe, steps)
@@ -154,12 +154,12 @@ def row(cells: Iterable[object]) -> None:
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
-def start(description: str | None, names: Iterable[str], columns: list[str], rounds: int = 5) -> argparse.Namespace:
+def start(description: str | None, names: Iterable[str], columns: list[str]) -> argparse.Namespace:
     """Read the command line, and print the machine and the head of the table."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("names", nargs="*", help=f"by default all of: {', '.join(names)}")
-    parser.add_argument("--rounds", type=int, default=rounds)
-    parser.add_argument("--seconds", type=float, default=0.3, help="the least length of our turns")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=0.5, help="the least length of the peer's turns")
     parser.add_argument("--device", type=hardware.pick_device, default="auto")
     options = parser.parse_args()
     if unknown := set(options.names) - set(names):

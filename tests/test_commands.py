@@ -184,3 +184,10 @@ def test_help(name):
         [sys.executable, "-m", "ganzoo", name, "--help"], capture_output=True, text=True, check=True
     )
     assert f"Example: python -m ganzoo.{name}" in printed.stdout
+
+
+def test_the_quick_recipe_trains_on_a_folder_of_grey_pictures():
+    data = "data=folder", f"data.root={photos('photos', 5)}", "data.channels=1", "data.resolution=32"
+    ganzoo_command("train", "experiment=quick", *data, "metrics=none", "steps=2", "out=run")
+    assert ganzoo.load("run").sample(2).shape == (2, 1, 32, 32)
+    assert "name: dinov2" in ganzoo_command("train", "experiment=quick", "--help")

@@ -2,6 +2,7 @@
 # Our best recipe for a few minutes on any folder. Its rates and its moving average follow the budget.
 defaults:
   - override /model: vaegan
+  - override /metrics: dinov2  # it trains on ImageNet features, which would flatter it under Inception
   - _self_
 
 model:

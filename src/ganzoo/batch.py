@@ -25,7 +25,9 @@ class Batch(NamedTuple):
         return Batch(self.images[start:stop], *(None if part is None else part[start:stop] for part in self[1:]))
 
     def to(self, device: torch.device) -> "Batch":
-        return Batch(self.images.to(device), *(None if part is None else part.to(device) for part in self[1:]))
+        """The host does not wait for the copy to a GPU, and so not for the step before it either."""
+        early = torch.device(device).type == "cuda"
+        return self._make(None if part is None else part.to(device, non_blocking=early) for part in self)
 
 
 def padded(boxes: Sequence[Tensor]) -> Tensor:

@@ -29,7 +29,7 @@ class Rows:
     def takers(self) -> tuple[Tensor, Tensor]:
         """The places in order of their rows, and where each row's places start."""
         counts = self.numbers.bincount(minlength=self.count)
-        return self.numbers.argsort(stable=True), counts.cumsum(0) - counts
+        return self.numbers.int().argsort(stable=True), counts.cumsum(0) - counts
 
 
 class Windows(NamedTuple):
@@ -39,9 +39,17 @@ class Windows(NamedTuple):
 
 
 def _distinct(keys: Tensor) -> tuple[Tensor, Tensor]:
-    """One place at which each distinct key occurs, and the number of each key."""
-    found, numbers = keys.unique(return_inverse=True)
-    return torch.empty_like(found).scatter_(0, numbers.flatten(), torch.arange(keys.numel())), numbers
+    """One place at which each distinct key occurs, and the number of each key.
+
+    The places are padded to one of a few lengths, since a bfloat16 product compiles a kernel for each new shape.
+    """
+    flat = keys.flatten()
+    # Most pixels repeat the one before, and dropping those first leaves far less to sort.
+    firsts, runs = flat.unique_consecutive(return_inverse=True)
+    found, numbers = firsts.unique(return_inverse=True)
+    step, numbers = 1 << max(len(found).bit_length() - 4, 0), numbers[runs]
+    places = flat.new_zeros(-(-len(found) // step) * step)
+    return places.scatter_(0, numbers, torch.arange(len(flat))), numbers.view(keys.shape)
 
 
 def _hashed(padded: Tensor) -> Tensor:

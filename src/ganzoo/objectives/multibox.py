@@ -45,27 +45,32 @@ def match(boxes: Tensor, defaults: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return torch.where(claimed >= 0, claimed, objects), positive, spared & ~positive
 
 
+def _rows(x: Tensor, places: Tensor) -> Tensor:
+    """x[b, places[b]] for each image b."""
+    return x.gather(1, places[..., None].expand(-1, -1, x.shape[2]))
+
+
 def multibox_loss(offsets: Tensor, logits: Tensor, defaults: Tensor, boxes: Tensor) -> dict[str, Tensor]:
-    """Both terms are sums over the batch, divided by its number of matched defaults."""
+    """Both terms are sums over the batch, divided by its number of matched defaults.
+
+    Few defaults count: the matched ones, and then the hardest of the background. They are picked out first.
+    """
     with torch.no_grad():
         objects, positive, spared = match(boxes, defaults)
-        matched = boxes.gather(1, objects[..., None].expand(-1, -1, 6))  # (B, A, 6)
-        wanted = torch.where(positive[..., None], encode(matched[..., :4], defaults), offsets)
-        classes = (matched[..., 4].long() + 1) * positive
-    costs = -logits.mT.contiguous().log_softmax(1).gather(1, classes[:, None])[:, 0]  # few classes: run along the boxes
-    with torch.no_grad():
         counts = positive.sum(1, keepdim=True)
-        quota = torch.where(counts > 0, NEGATIVES_PER_POSITIVE * counts, NEGATIVES_WITHOUT_OBJECTS)
-        background = ~(positive | spared)
+        quota = counts + torch.where(counts > 0, NEGATIVES_PER_POSITIVE * counts, NEGATIVES_WITHOUT_OBJECTS)
         # A GPU would have to wait for the largest quota, and sorts quickly anyway.
-        most = min(int(quota.max()), costs.shape[1]) if costs.device.type == "cpu" else costs.shape[1]
-        hardest = costs.where(background, -1).topk(most).indices
-        within = torch.arange(most, device=costs.device) < quota
-        mined = torch.zeros_like(positive).scatter_(1, hardest, within) & background
+        most = min(int(quota.max()), len(defaults)) if logits.device.type == "cpu" else len(defaults)
+        odds = (logits - logits[..., :1]).clamp_(max=80).exp_().sum(2)  # 1 over the background's chance
+        priority, places = odds.masked_fill_(positive, torch.inf).masked_fill_(spared, -1).topk(most)
+        counted = (torch.arange(most, device=logits.device) < quota) & ~(priority < 0)
+        positive, matched = positive.gather(1, places), _rows(boxes, objects.gather(1, places))
+        wanted, classes = encode(matched[..., :4], defaults[places]), (matched[..., 4].long() + 1) * positive
         total = counts.sum().clamp_min(1)
+    offsets, costs = _rows(offsets, places), F.cross_entropy(_rows(logits, places).mT, classes, reduction="none")
     return {
-        "box": F.smooth_l1_loss(offsets, wanted, reduction="sum") / total,
-        "class": (costs * (positive | mined)).sum() / total,
+        "box": F.smooth_l1_loss(offsets, wanted.where(positive[..., None], offsets.detach()), reduction="sum") / total,
+        "class": (costs * counted).sum() / total,
     }
 
 

@@ -74,6 +74,14 @@ def test_winograd(inputs, outputs, batch, rows, columns, bias):
             assert_equivalent(layer, lambda x: layer(x).relu_(), lambda x: conv(layer, x).relu(), shape, second)
 
 
+def test_winograd_makes_no_gradient_of_weights_that_are_not_being_trained():
+    layer, x = Conv(2, 3).double(), torch.randn(1, 2, 4, 4, dtype=torch.float64, requires_grad=True)
+    with mock.patch.multiple(winograd, LEAST_CHANNELS=1, LEAST_TILES=1):
+        with mock.patch.object(winograd, "_kernel_gradient", side_effect=AssertionError):
+            layer(x).sum().backward(inputs=[x])
+        assert torch.autograd.gradgradcheck(lambda *both: winograd.convolve(*both, None, 1, 1), (x, layer.weight))
+
+
 def test_winograd_rounds_little_at_a_real_width_and_leaves_bfloat16_alone():
     layer, x = Conv(192, 192), torch.randn(4, 192, 32, 32)
     exact = F.conv2d(x[:1].double(), layer.weight.double(), padding=1)

@@ -47,7 +47,9 @@ def _transformed(x: Tensor, transform: Tensor, margin: int) -> Iterator[Tensor]:
 
 def _convolved(x: Tensor, kernel: Tensor) -> Tensor:
     inputs, kernels, outputs = _transforms(x.dtype)
-    weights = (kernels @ kernel.permute(2, 3, 1, 0).reshape(9, -1)).view(36, x.shape[1], -1)
+    order = (1, 0) if kernel.stride(0) < kernel.stride(1) else (0, 1)  # whichever needs no transposing
+    weights = (kernels @ kernel.permute(2, 3, *order).reshape(9, -1)).view(36, kernel.shape[order[0]], -1)
+    weights = weights if order[0] else weights.mT  # (36, inputs, outputs)
     y = torch.empty(len(x), len(kernel), *x.shape[2:], dtype=x.dtype, memory_format=torch.channels_last)
     for tiles, part in zip(_transformed(x, inputs, 1), _parts(y), strict=True):
         target = _tiles(part, 4)
@@ -63,34 +65,57 @@ def _kernel_gradient(x: Tensor, gradient: Tensor) -> Tensor:
     return (kernels.T @ sums.flatten(1)).view(3, 3, *sums.shape[1:]).permute(2, 3, 0, 1)
 
 
-class _Winograd(torch.autograd.Function):
+class _Product(torch.autograd.Function):
+    """The convolution, with the gradient of its input alone."""
+
     @staticmethod
     def forward(ctx: Any, x: Tensor, kernel: Tensor) -> Tensor:
-        ctx.save_for_backward(x, kernel)
+        ctx.save_for_backward(kernel)
         return _convolved(x, kernel)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None]:
-        x, kernel = ctx.saved_tensors
-        of_x = _Winograd.apply(gradient, kernel.flip(2, 3).transpose(0, 1)) if ctx.needs_input_grad[0] else None
-        if not ctx.needs_input_grad[1]:
-            return of_x, None
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, None]:
+        (kernel,) = ctx.saved_tensors
+        return _winograd(gradient, kernel.flip(2, 3).transpose(0, 1), None) if ctx.needs_input_grad[0] else None, None
+
+
+class _Bias(torch.autograd.Function):
+    """The bias at every pixel, with the gradients of both weights.
+
+    A function is not told which gradients a pass wants. On a branch of their own, these are skipped in the other
+    network's update. The input comes in a list, which keeps it off that branch.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, kernel: Tensor, bias: Tensor, held: list[Tensor]) -> Tensor:
+        ctx.save_for_backward(*held)
+        return bias.clone()[:, None, None].expand(len(held[0]), -1, *held[0].shape[2:])
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        (x,), of_bias = ctx.saved_tensors, gradient.sum((0, 2, 3))
         if torch.is_grad_enabled():  # it will be differentiated again
-            return of_x, torch.nn.grad.conv2d_weight(x, kernel.shape, gradient, padding=1)
-        return of_x, _kernel_gradient(x, gradient)
+            return torch.nn.grad.conv2d_weight(x, (len(of_bias), x.shape[1], 3, 3), gradient, padding=1), of_bias, None
+        return _kernel_gradient(x, gradient), of_bias, None
+
+
+def _winograd(x: Tensor, kernel: Tensor, bias: Tensor | None) -> Tensor:
+    y = _Product.apply(x, kernel)
+    if bias is None and not torch.is_grad_enabled():
+        return y
+    return y.add_(_Bias.apply(kernel, x.new_zeros(len(kernel)) if bias is None else bias, [x]))
 
 
 def _pays(x: Tensor, kernel: Tensor) -> bool:
     if min(kernel.shape[:2]) < LEAST_CHANNELS or kernel.shape[1:] != (x.shape[1], 3, 3) or x.device.type != "cpu":
         return False
-    if torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu") or x.shape[2] % 4 or x.shape[3] % 4:
+    if torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu") or x.element_size() < 4:
         return False
-    return x.numel() >= 16 * LEAST_TILES * x.shape[1]
+    return x.shape[2] % 4 == x.shape[3] % 4 == 0 and x.numel() >= 16 * LEAST_TILES * x.shape[1]
 
 
 def convolve(x: Tensor, kernel: Tensor, bias: Tensor | None, stride: int, padding: int, groups: int = 1) -> Tensor:
     """conv2d, by whichever way is faster."""
     if stride != 1 or padding != 1 or not _pays(x, kernel):
         return F.conv2d(x, kernel, bias, stride, padding, groups=groups)
-    y = _Winograd.apply(x, kernel)
-    return y if bias is None else y.add_(bias[:, None, None])
+    return _winograd(x, kernel, bias)

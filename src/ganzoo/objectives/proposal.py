@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from ganzoo.batch import Batch
 from ganzoo.draws import Draws
+from ganzoo.errors import UserError
 from ganzoo.networks.encoders import Encoder
 from ganzoo.networks.prior import Prior
 from ganzoo.networks.projected import ProjectedDiscriminator, Seen
@@ -96,9 +97,11 @@ class Proposal:
     @cached_property
     def moments(self) -> tuple[Tensor, Tensor]:
         """Of a stochastic encoder's codes: their mean and standard deviation."""
-        assert isinstance(self.players.encoder, Encoder)
+        encoder = self.players.encoder
+        if not isinstance(encoder, Encoder) or encoder.scale is None:
+            raise UserError("This model needs ganzoo's own encoder, with model.encoder.stochastic=true.")
         with torch.set_grad_enabled(self.track):
-            mean, scale = self.players.encoder.moments(self.batch.images)
+            mean, scale = encoder.moments(self.batch.images)
         assert scale is not None
         return mean.float(), scale.float()
 

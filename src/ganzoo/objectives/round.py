@@ -39,7 +39,7 @@ class Round:
         proposal = self.proposal
         if not self.players.keeps_views:
             view = proposal.augmented(self._cut(images), self.draws.within(side))
-        elif images is (proposal.batch.images if side == "real" else proposal.fakes) and side in ("real", "fake"):
+        elif (side == "real" and images is proposal.batch.images) or (side == "fake" and images is proposal.fakes):
             view = proposal.view(side)
         else:
             view = proposal.augmented(self._cut(images), proposal.look(side))

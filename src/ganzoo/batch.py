@@ -1,6 +1,7 @@
 """The batch that data hands to models, and the two pixel formats: uint8, and float in [-1, 1]."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -26,8 +27,8 @@ class Batch(NamedTuple):
 
     def to(self, device: torch.device) -> "Batch":
         """The host does not wait for the copy to a GPU, and so not for the step before it either."""
-        early = torch.device(device).type == "cuda"
-        return self._make(None if part is None else part.to(device, non_blocking=early) for part in self)
+        moved = partial(Tensor.to, device=device, non_blocking=torch.device(device).type == "cuda")
+        return Batch(moved(self.images), *(None if part is None else moved(part) for part in self[1:]))
 
 
 def padded(boxes: Sequence[Tensor]) -> Tensor:

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.nn.grad import conv2d_weight
 
 LEAST_CHANNELS, LEAST_TILES = 192, 256  # below these, the transforms cost more than they save
 TILES_AT_ONCE = 256  # so that the transformed tiles, 2.25 times the image, never grow with the batch
@@ -95,7 +96,7 @@ class _Bias(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
         (x,), of_bias = ctx.saved_tensors, gradient.sum((0, 2, 3))
         if torch.is_grad_enabled():  # it will be differentiated again
-            return torch.nn.grad.conv2d_weight(x, (len(of_bias), x.shape[1], 3, 3), gradient, padding=1), of_bias, None
+            return conv2d_weight(x, (len(of_bias), x.shape[1], 3, 3), gradient, padding=1), of_bias, None
         return _kernel_gradient(x, gradient), of_bias, None
 
 

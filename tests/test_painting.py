@@ -18,7 +18,7 @@ from ganzoo.batch import VOID, Batch
 from ganzoo.data.orchard import LEGEND, Orchard
 from ganzoo.draws import Draws
 from ganzoo.layers.attention import SelfAttention
-from ganzoo.layers.spade import Layout, Spade
+from ganzoo.layers.spade import Layout, Rows, Spade, _LookUp
 from ganzoo.layers.tiles import tiled
 from ganzoo.layers.ylg import esa_order
 from ganzoo.metrics.labels import Overlap
@@ -80,6 +80,12 @@ def test_spade_equals_its_convolutions(seed, block):
         return F.batch_norm(x, None, None, training=True) * (1 + conv(layer.gain, hidden)) + conv(layer.shift, hidden)
 
     assert_equivalent(layer, lambda x: layer(x, layout), textbook, (3, 3, 32, 32))
+
+
+def test_a_flat_regions_gradient_is_not_rounded_away_in_bfloat16():
+    table = torch.ones(2, 16, dtype=torch.bfloat16, requires_grad=True)
+    _LookUp.apply(table, Rows(torch.zeros(4096, dtype=torch.long), 2)).sum().backward()
+    assert table.grad[:, 0].tolist() == [4096, 0]
 
 
 def test_one_label_reaches_a_window_of_five():

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+from functools import cache
 from pathlib import Path
 from unittest import mock
 
@@ -11,6 +12,7 @@ from hydra.core.global_hydra import GlobalHydra
 from support import TINY, ganzoo_command, models_of, summary
 
 from ganzoo.config.compose import composed, plain
+from ganzoo.metrics import features
 from ganzoo.runs.runner import Runner
 
 
@@ -23,6 +25,7 @@ def stages_in_this_process(monkeypatch):
         job.state = "done"
 
     monkeypatch.setattr(Runner, "_start", start)
+    monkeypatch.setattr(features, "_from_hub", cache(features._from_hub))  # and loading their network for each
 
 
 FEW = ["data=orchard", "data.options.count=40", "metrics.samples=8", "metrics.curve_samples=8", "steps=2", "out=study"]

@@ -202,7 +202,9 @@ def test_no_tensor_is_left_on_the_cpu(name):
 
 
 @every_model
-@pytest.mark.parametrize(("size", "sides"), zip(SIZES, [[1024], [32, 64, 256], [32, 128], [32, 64, 1024]], strict=True))
+@pytest.mark.parametrize(
+    ("size", "sides"), [*zip(SIZES, [[1024], [32, 64, 256], [32, 128], [32, 64, 1024]], strict=True)]
+)
 def test_every_size_builds_and_gives_its_losses(name, size, sides, monkeypatch):
     """On tensors that have shapes and no values. Pretrained networks keep their layout, and lose their download."""
     create = timm.create_model

@@ -94,7 +94,7 @@ def _read(folder: Path, name: str) -> Record:
         summary = json.loads((folder / "summary.json").read_bytes())
         whole = Record(folder, name, config, summary, Result.from_dict(summary))
         whole.job, whole.flags, whole.settings, whole.budget  # noqa: B018  # each must be readable
-        float(summary["images_per_second"]), float(summary["train_seconds"])
+        summary["images_per_second"] * summary["train_seconds"]  # and these must be numbers
         status = f"{'unfinished' if summary['status'] == 'running' else summary['status']} at step {summary['steps']:,}"
     except (OSError, ValueError, LookupError, TypeError, AttributeError, yaml.YAMLError):
         record.problem = "its config.yaml or summary.json is missing or damaged"

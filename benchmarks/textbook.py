@@ -66,6 +66,9 @@ def transposed_conv(self: Any, x: Tensor) -> Tensor:
     return F.conv_transpose2d(x.contiguous(), self.kernel(), self.bias, stride=2, padding=1)
 
 
+FORMS["ganzoo.layers.winograd.Conv2d.forward"] = nn.Conv2d.forward
+
+
 @form_of("layers.resample.UpConv.forward")
 def up_conv(self: Any, x: Tensor) -> Tensor:
     return conv(self, _up(x.contiguous()))
@@ -124,6 +127,12 @@ def one_hot(self: Any, dtype: torch.dtype) -> Tensor:
 def spade(self: Any, x: Tensor, layout: Any) -> Tensor:
     hidden = self.shared(layout.one_hot(x.dtype)).relu()
     return self.norm(x.contiguous()) * (1 + self.gain(hidden)) + self.shift(hidden)
+
+
+@form_of("networks.painters.SpadeBlock._branches")
+def spade_branches(self: Any, x: Tensor, layout: Any) -> tuple[Tensor, Tensor]:
+    x = x if x.shape[-1] == layout.maps.shape[-1] else _up(x.contiguous())
+    return self.norm1(x, layout), x if self.skip_norm is None else self.skip_norm(x, layout)
 
 
 @form_of("layers.quantizer.Quantizer.forward")
@@ -185,6 +194,9 @@ def class_activation(self: Any, x: Tensor) -> tuple[Tensor, Tensor]:
     return F.leaky_relu(self.fuse(torch.cat(copies, 1)), self.slope), logits
 
 
+FORMS["ganzoo.objectives.translating.Direction._together"] = None
+
+
 @form_of("networks.fastgan._gated")
 def gated(x: Tensor) -> Tensor:
     return F.glu(x, 1)
@@ -200,7 +212,7 @@ def recolor(x: Tensor, amounts: Tensor) -> Tensor:
 
 
 @form_of("objectives.diffaugment.shift")
-def shift(x: Tensor, offsets: Tensor, reflect: bool) -> Tensor:
+def shift(x: Tensor, offsets: Tensor, reach: int) -> Tensor:
     places = (torch.arange(x.shape[-1], device=x.device) + offsets[:, :, None] + 1).clamp(0, x.shape[-1] + 1)
     images = torch.arange(len(x), device=x.device)[:, None, None]
     cells = F.pad(x, (1, 1, 1, 1)).movedim(1, -1)[images, places[:, 0, :, None], places[:, 1, None]]

@@ -1,5 +1,6 @@
 """Each fast layer against its textbook form: values, gradients and second derivatives."""
 
+from functools import partial
 from unittest import mock
 
 import pytest
@@ -8,13 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional as F
+from torch.utils.flop_counter import FlopCounterMode
 
-from ganzoo.layers import attention, winograd
+from ganzoo.layers import attention, resample, winograd
 from ganzoo.layers.attention import SelfAttention, second_derivatives
 from ganzoo.layers.norm import ConditionalNorm, refitting
 from ganzoo.layers.quantizer import Quantizer
 from ganzoo.layers.resample import DownConv, UpConv
-from ganzoo.layers.warp import shift
+from ganzoo.layers.sparse import Sparse
+from ganzoo.layers.spectral import SpectralGroups
+from ganzoo.layers.warp import shift, shift_mirrored
 from ganzoo.layers.weights import Conv, ConvTranspose, Embedding, Linear, initialise, track_spectral_norms
 from ganzoo.networks.generators import Conditioner, _ResidualStage
 from ganzoo.networks.trunks import _ResidualBlock
@@ -53,33 +57,64 @@ def assert_equivalent(layer, fast, textbook, shape, second=True):
     torch.testing.assert_close(*results)
 
 
-@given(widths, widths, sides, sides, st.booleans())
-def test_up_conv(inputs, outputs, height, width, spectral):
+@given(widths, widths, sides, sides, st.booleans(), st.sampled_from([1, 99]))
+def test_up_conv(inputs, outputs, height, width, spectral, wide):
     layer = UpConv(inputs, outputs, spectral=spectral)
-    assert_equivalent(layer, layer, lambda x: conv(layer, up(x)), (2, inputs, height, width))
+    with mock.patch.object(resample, "WIDE", wide):
+        assert_equivalent(layer, layer, lambda x: conv(layer, up(x)), (2, inputs, height, width))
 
 
-@given(widths, widths, sides, sides, st.booleans())
-def test_down_conv(inputs, outputs, height, width, spectral):
+@given(widths, widths, sides, sides, st.booleans(), st.sampled_from([1, 99]))
+def test_down_conv(inputs, outputs, height, width, spectral, wide):
     layer = DownConv(inputs, outputs, spectral=spectral)
-    assert_equivalent(layer, layer, lambda x: F.avg_pool2d(conv(layer, x), 2), (2, inputs, height, width))
+    with mock.patch.object(resample, "WIDE", wide):
+        assert_equivalent(layer, layer, lambda x: F.avg_pool2d(conv(layer, x), 2), (2, inputs, height, width))
 
 
-@given(widths, widths, st.integers(1, 5), st.integers(1, 3), st.integers(1, 3), st.booleans())
-def test_winograd(inputs, outputs, batch, rows, columns, bias):
-    layer, shape = Conv(inputs, outputs, bias=bias, spectral=True), (batch, inputs, 4 * rows, 4 * columns)
-    with mock.patch.multiple(winograd, LEAST_CHANNELS=1, LEAST_TILES=1, TILES_AT_ONCE=4):
+@given(widths, widths, widths)
+def test_sparse_products(rows, columns, width):
+    matrix = torch.randn(rows, columns, dtype=torch.float64).round()
+    sparse = Sparse.along(matrix, torch.arange(columns), torch.arange(rows))
+    assert_equivalent(nn.Identity(), lambda x: sparse @ x[0, 0], lambda x: matrix @ x[0, 0], (1, 1, columns, width))
+
+
+@given(widths, widths, st.integers(1, 5), st.integers(4, 13), st.integers(4, 13), st.booleans(), st.integers(0, 2))
+def test_winograd(inputs, outputs, batch, height, width, bias, edge):
+    layer = winograd.Conv2d(
+        inputs, outputs, 3, 1, min(edge, 1), bias=bias, padding_mode=["zeros", "reflect"][edge // 2]
+    )
+    shape = batch, inputs, height, width
+    with mock.patch.multiple(winograd, LEAST_CHANNELS=1, LEAST_TILES=1, TILES_AT_ONCE=8):
         assert winograd._pays(torch.empty(shape), layer.weight)
-        for second in (False, True):
-            assert_equivalent(layer, lambda x: layer(x).relu_(), lambda x: conv(layer, x).relu(), shape, second)
+        assert_equivalent(layer, lambda x: layer(x).relu_(), lambda x: nn.Conv2d.forward(layer, x).relu(), shape)
 
 
 def test_winograd_makes_no_gradient_of_weights_that_are_not_being_trained():
     layer, x = Conv(2, 3).double(), torch.randn(1, 2, 4, 4, dtype=torch.float64, requires_grad=True)
     with mock.patch.multiple(winograd, LEAST_CHANNELS=1, LEAST_TILES=1):
-        with mock.patch.object(winograd, "_kernel_gradient", side_effect=AssertionError):
-            layer(x).sum().backward(inputs=[x])
+        for wanted in ([x], [x, layer.weight]):
+            y = layer(x).sum()
+            with FlopCounterMode(display=False) as counter:
+                y.backward(inputs=wanted)
+            assert counter.get_total_flops() == len(wanted) * 2 * 36 * 2 * 3
         assert torch.autograd.gradgradcheck(lambda *both: winograd.convolve(*both, None, 1, 1), (x, layer.weight))
+
+
+def test_hastening_another_librarys_network_changes_no_result():
+    options = [
+        {},
+        {"padding": 1},
+        {"padding": (0, 1)},
+        {"padding": "same"},
+        {"dilation": 2},
+        {"stride": 2},
+        {"groups": 2},
+    ]
+    network, x = nn.Sequential(*(nn.Conv2d(4, 4, 3, **own) for own in options)), torch.randn(2, 4, 32, 30)
+    expected = network(x)
+    with mock.patch.multiple(winograd, LEAST_CHANNELS=1, LEAST_TILES=1):
+        torch.testing.assert_close(winograd.hasten(network)(x), expected)
+    assert sum(isinstance(layer, winograd.Conv2d) for layer in network) == 3
 
 
 def test_winograd_rounds_little_at_a_real_width_and_leaves_bfloat16_alone():
@@ -148,6 +183,24 @@ def test_spectral_norm_is_the_top_singular_value(make):
     assert torch.linalg.matrix_norm(kernel.flatten(1), 2).item() == pytest.approx(1, abs=1e-4)
 
 
+@given(widths, widths, st.booleans())
+def test_a_networks_norms_held_together_equal_each_layers_own(inputs, outputs, relaid):
+    layers = nn.ModuleList(make(inputs, outputs, spectral=True) for make in (Linear, Conv, UpConv, ConvTranspose))
+    idle, frozen = Conv(2, 2, spectral=True), Conv(2, 2, spectral=True).requires_grad_(False)
+    layers.to(torch.float64, memory_format=torch.contiguous_format if relaid else torch.preserve_format)
+    with SpectralGroups([nn.ModuleList([idle, frozen, layers])]).held():
+        with torch.no_grad():
+            first = layers[0].kernel()
+        held = [layer.kernel() for layer in layers]
+        assert held[0] is first and not frozen.kernel().requires_grad
+    results, wanted = [], [*(layer.weight for layer in layers), idle.weight]
+    for kernels in (held, [normalised(layer) for layer in layers]):
+        loss = sum(kernel.contiguous().cumsum(0).sin().sum() for kernel in kernels)
+        results.append([*kernels, *torch.autograd.grad(loss, wanted, allow_unused=True)])
+    torch.testing.assert_close(*results)
+    assert layers[0].kernel() is not first
+
+
 def test_conditional_norm():
     norm = ConditionalNorm(4, (nn.Linear(3, 4), nn.Linear(3, 4)))
     x, condition = torch.randn(5, 4, 2, 2), torch.randn(5, 3)
@@ -167,10 +220,13 @@ def test_refitting_gives_plain_means():
 
 @given(st.lists(st.tuples(st.integers(-7, 7), st.integers(-7, 7)), min_size=1, max_size=4), st.booleans())
 def test_shift_is_a_crop_of_the_padded_image(offsets, reflect):
-    images = torch.randn(len(offsets), 3, 8, 8)
-    padded = F.pad(images, (7, 7, 7, 7), "reflect" if reflect else "constant")
-    expected = [image[:, 7 + dy : 15 + dy, 7 + dx : 15 + dx] for image, (dy, dx) in zip(padded, offsets, strict=True)]
-    assert torch.equal(shift(images, torch.tensor(offsets), reflect), torch.stack(expected))
+    def cropped(images):
+        padded = F.pad(images, (7, 7, 7, 7), "reflect" if reflect else "constant")
+        pairs = zip(padded, offsets, strict=True)
+        return torch.stack([image[:, 7 + dy : 15 + dy, 7 + dx : 15 + dx] for image, (dy, dx) in pairs])
+
+    moved = partial(shift_mirrored if reflect else shift, offsets=torch.tensor(offsets), reach=7)
+    assert_equivalent(nn.Identity(), moved, cropped, (len(offsets), 3, 8, 8))
 
 
 @given(st.integers(1, 9), widths, st.integers(0, 99))

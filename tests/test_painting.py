@@ -18,7 +18,8 @@ from ganzoo.batch import VOID, Batch
 from ganzoo.data.orchard import LEGEND, Orchard
 from ganzoo.draws import Draws
 from ganzoo.layers.attention import SelfAttention
-from ganzoo.layers.spade import Layout, Rows, Spade, _LookUp
+from ganzoo.layers.spade import Layout, Spade
+from ganzoo.layers.sparse import Picking
 from ganzoo.layers.tiles import tiled
 from ganzoo.layers.ylg import esa_order
 from ganzoo.metrics.labels import Overlap
@@ -84,7 +85,7 @@ def test_spade_equals_its_convolutions(seed, block):
 
 def test_a_flat_regions_gradient_is_not_rounded_away_in_bfloat16():
     table = torch.ones(2, 16, dtype=torch.bfloat16, requires_grad=True)
-    _LookUp.apply(table, Rows(torch.zeros(4096, dtype=torch.long), 2)).sum().backward()
+    (Picking(torch.zeros(4096, dtype=torch.long), 2) @ table).sum().backward()
     assert table.grad[:, 0].tolist() == [4096, 0]
 
 

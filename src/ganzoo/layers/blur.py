@@ -1,5 +1,6 @@
 """Binomial low-pass filters, with no compiled operator."""
 
+from functools import cache
 from math import comb
 from typing import Any
 
@@ -8,10 +9,16 @@ from torch import Tensor
 from torch.nn import functional as F
 
 
+@cache
+def _kernel(channels: int, taps: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    with torch.inference_mode(False):
+        row = torch.tensor([comb(taps - 1, place) / 2 ** (taps - 1) for place in range(taps)], dtype=dtype)
+        return (row[:, None] * row).to(device, non_blocking=device.type == "cuda").repeat(channels, 1, 1, 1)
+
+
 def _filtered(x: Tensor, taps: int, padding: int) -> Tensor:
-    row = torch.tensor([comb(taps - 1, place) / 2 ** (taps - 1) for place in range(taps)], dtype=x.dtype)
-    kernel = (row[:, None] * row).to(x.device, non_blocking=x.is_cuda).repeat(x.shape[1], 1, 1, 1)
-    return F.conv2d(x, kernel, padding=padding, groups=x.shape[1])
+    made = _kernel if type(x) is Tensor else _kernel.__wrapped__  # a tracer's stand-ins must not be kept
+    return F.conv2d(x, made(x.shape[1], taps, x.dtype, x.device), padding=padding, groups=x.shape[1])
 
 
 class _Blur(torch.autograd.Function):
@@ -28,7 +35,7 @@ class _Blur(torch.autograd.Function):
 
 
 def blur(x: Tensor, taps: int = 3, padding: int = 1) -> Tensor:
-    """By [1, 2, 1] or [1, 3, 3, 1] each way, with zeros beyond the edge."""
+    """By [1, 1], [1, 2, 1] or [1, 3, 3, 1] each way, with zeros beyond the edge."""
     return _Blur.apply(x, taps, padding) if x.requires_grad else _filtered(x, taps, padding)
 
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 from torch.nn.modules.batchnorm import _BatchNorm
 
 
@@ -63,14 +64,11 @@ class InstanceNorm(nn.Module):
     """It leaves channels-last and comes back, which on a CPU is up to ten times as fast as torch's kernel for that."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return nn.functional.group_norm(x.contiguous(), x.shape[1]).contiguous(memory_format=torch.channels_last)
+        return F.group_norm(x.contiguous(), x.shape[1]).contiguous(memory_format=torch.channels_last)
 
 
 class LayerInstanceNorm(nn.Module):
-    """γ·(ρ·IN(x) + (1 - ρ)·LN(x)) + β (Kim et al. 2020). If it is `adaptive`, it is given γ and β with each pass.
-
-    Both norms are affine in x, so their statistics are mixed, and the map itself is touched once.
-    """
+    """γ·(ρ·IN(x) + (1 - ρ)·LN(x)) + β (Kim et al. 2020). If it is `adaptive`, it is given γ and β with each pass."""
 
     def __init__(self, channels: int, adaptive: bool) -> None:
         super().__init__()
@@ -79,11 +77,7 @@ class LayerInstanceNorm(nn.Module):
             self.gain, self.shift = nn.Parameter(torch.ones(channels)), nn.Parameter(torch.zeros(channels))
 
     def forward(self, x: Tensor, affine: tuple[Tensor, Tensor] | None = None) -> Tensor:
-        gain, shift = affine or (self.gain, self.shift)
-        exact, pixels = x.to(self.rho.dtype), x.shape[2] * x.shape[3]
-        mean = exact.sum((2, 3)) / pixels  # (B, C); the gradient of `mean` would not be channels-last
-        variance = ((exact * exact).sum((2, 3)) / pixels - mean.square()).clamp_min(0)
-        whole = mean.mean(1, keepdim=True)
-        own = self.rho * (variance + 1e-5).rsqrt()
-        shared = (1 - self.rho) * ((variance + (mean - whole).square()).mean(1, keepdim=True) + 1e-5).rsqrt()
-        return modulated(x, gain * (own + shared), shift - gain * (own * mean + shared * whole))
+        gain, shift = (1, None) if affine else (self.gain, self.shift)
+        planes, own = x.contiguous(), gain * self.rho
+        mixed = F.group_norm(planes, x.shape[1], own, shift) + F.group_norm(planes, 1, gain - own)
+        return (modulated(mixed, *affine) if affine else mixed).contiguous(memory_format=torch.channels_last)

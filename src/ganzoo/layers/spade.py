@@ -5,37 +5,26 @@ convolutions run once for each distinct window in the batch, and pixels look the
 """
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ganzoo.layers.norm import modulated
+from ganzoo.layers.sparse import Picking, Sparse
 from ganzoo.layers.weights import Conv
+from ganzoo.layers.winograd import convolve
 
 WORTH_LOOKING_UP = 0.6  # when distinct windows are at most this share of the pixels
 SMALLEST_LOOKED_UP = 16  # side of the map
 MULTIPLIERS = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
 
 
-class Rows:
-    """Which of the `count` rows of a table each place takes."""
-
-    def __init__(self, numbers: Tensor, count: int) -> None:
-        self.numbers, self.count = numbers.flatten(), count
-
-    @cached_property
-    def takers(self) -> tuple[Tensor, Tensor]:
-        """The places in order of their rows, and where each row's places start."""
-        counts = self.numbers.bincount(minlength=self.count)
-        return self.numbers.int().argsort(stable=True), counts.cumsum(0) - counts
-
-
 class Windows(NamedTuple):
     patches: Tensor  # (P, 9·K) the distinct 3×3 windows, one-hot
-    parts: Rows  # for each distinct 5×5 window, the nine patches round its centre; P stands for outside
-    pixels: Rows  # each pixel's 5×5 window
+    parts: Sparse  # picks, for each distinct 5×5 window, the nine patches round its centre; P is outside
+    pixels: Sparse  # picks each pixel's 5×5 window
 
 
 def _distinct(keys: Tensor) -> tuple[Tensor, Tensor]:
@@ -93,21 +82,7 @@ class Layout:
         places, pixels = _distinct(_hashed(numbers))
         if len(places) > WORTH_LOOKING_UP * pixels.numel():
             return None
-        return Windows(patches, Rows(_round(numbers, places), len(patches) + 1), Rows(pixels, len(places)))
-
-
-class _LookUp(torch.autograd.Function):
-    """table[rows]. A flat region's row sums thousands of gradients, which embedding_bag does in float32 and at once."""
-
-    @staticmethod
-    def forward(ctx: Any, table: Tensor, rows: Rows) -> Tensor:
-        ctx.rows = rows
-        return table.contiguous().index_select(0, rows.numbers)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        places, starts = ctx.rows.takers
-        return F.embedding_bag(places, gradient.contiguous(), starts, mode="sum"), None
+        return Windows(patches, Picking(_round(numbers, places), len(patches) + 1), Picking(pixels, len(places)))
 
 
 class Spade(nn.Module):
@@ -119,16 +94,20 @@ class Spade(nn.Module):
         self.shared, self.gain, self.shift = Conv(labels, hidden), Conv(hidden, channels), Conv(hidden, channels)
 
     def forward(self, x: Tensor, layout: Layout) -> Tensor:
+        return self.modulate(self.norm(x), layout)
+
+    def modulate(self, x: Tensor, layout: Layout) -> Tensor:
+        """For an `x` that is normalised already."""
         assert self.gain.bias is not None and self.shift.bias is not None
         bias = torch.cat([1 + self.gain.bias, self.shift.bias])
         if (windows := layout.windows) is None:
             hidden = self.shared(layout.one_hot(x.dtype)).relu_()
-            both = F.conv2d(hidden, torch.cat([self.gain.weight, self.shift.weight]), bias, padding=1)
+            both = convolve(hidden, torch.cat([self.gain.weight, self.shift.weight]), bias, 1, 1)
             gain, shift = both.chunk(2, 1)
         else:
             hidden = F.linear(windows.patches.to(x.dtype), self.shared.matrix(), self.shared.bias).relu_()
-            columns = _LookUp.apply(F.pad(hidden, (0, 0, 0, 1)), windows.parts).view(windows.pixels.count, -1)
+            columns = (windows.parts @ F.pad(hidden, (0, 0, 0, 1))).view(-1, 9 * hidden.shape[1])
             tables = F.linear(columns, torch.cat([self.gain.matrix(), self.shift.matrix()]), bias).chunk(2, 1)
-            rows = (_LookUp.apply(table, windows.pixels) for table in tables)
+            rows = (windows.pixels @ table for table in tables)
             gain, shift = (part.unflatten(0, layout.maps.shape).permute(0, 3, 1, 2) for part in rows)
-        return modulated(self.norm(x), gain, shift)
+        return modulated(x, gain, shift)

@@ -1,7 +1,11 @@
 """Per-image flips, whole-pixel shifts and colour changes of a batch, differentiable in the images."""
 
+from math import gcd
+from typing import Any
+
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from ganzoo.batch import VOID
 from ganzoo.layers.precision import no_autocast
@@ -12,32 +16,60 @@ def flip(images: Tensor, chosen: Tensor) -> Tensor:
     return torch.where(chosen[:, None, None, None], images.flip(3), images)
 
 
-def shift(images: Tensor, offsets: Tensor, reflect: bool) -> Tensor:
-    """out[y, x] = in[y + dy, x + dx] for `offsets` (B, 2). What comes from outside is mirrored, or else zero."""
-    batch, channels, side, _ = images.shape
-    wanted = torch.arange(side, device=images.device) + offsets[:, :, None]  # (B, 2, S)
-    source = (side - 1) - ((side - 1) - wanted.abs()).abs()
-    index = (source[:, 0, :, None] * side + source[:, 1, None, :]).view(batch, -1, 1)  # (B, S·S, 1)
-    cells = images.flatten(2).mT.gather(1, index.expand(-1, -1, channels))  # (B, S·S, C)
-    moved = cells.unflatten(1, (side, side)).permute(0, 3, 1, 2)
-    if reflect:
-        return moved
-    inside = source == wanted
-    return moved * (inside[:, 0, None, :, None] & inside[:, 1, None, None, :])
+def _cropped(padded: Tensor, corners: Tensor, side: int) -> Tensor:
+    """The square of each image whose top left is at `corners` (B, 2). Its rows are copied whole."""
+    batch, channels, whole, _ = padded.shape
+    lines = padded.movedim(1, -1).flatten().unfold(0, side * channels, channels)  # one starts at every pixel
+    tops = torch.arange(batch, device=padded.device) * whole + corners[:, 0]
+    starts = (tops[:, None] + torch.arange(side, device=padded.device)) * whole + corners[:, 1:]
+    return lines.index_select(0, starts.flatten()).view(batch, side, side, channels).movedim(-1, 1)
 
 
-def shift_maps(maps: Tensor, offsets: Tensor) -> Tensor:
+class _Shift(torch.autograd.Function):
+    """With zeros from outside, its gradient is the opposite shift."""
+
+    @staticmethod
+    def forward(ctx: Any, images: Tensor, offsets: Tensor, reach: int) -> Tensor:
+        ctx.offsets, ctx.reach = offsets, reach
+        return _cropped(F.pad(images, [reach] * 4), reach + offsets, images.shape[-1])
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return _Shift.apply(gradient, -ctx.offsets, ctx.reach), None, None
+
+
+def shift(images: Tensor, offsets: Tensor, reach: int) -> Tensor:
+    """out[y, x] = in[y + dy, x + dx] for `offsets` (B, 2) of at most `reach`. What comes from outside is zero."""
+    return _Shift.apply(images, offsets, reach)
+
+
+def shift_mirrored(images: Tensor, offsets: Tensor, reach: int) -> Tensor:
+    """The same, but what comes from outside is the mirror image. It is for images that need no gradient."""
+    return _cropped(F.pad(images, [reach] * 4, "reflect"), reach + offsets, images.shape[-1])
+
+
+def shift_maps(maps: Tensor, offsets: Tensor, reach: int) -> Tensor:
     """The same for label maps (B, H, W). What comes from outside is void."""
-    return VOID - shift(VOID - maps[:, None], offsets, reflect=False)[:, 0]
+    return VOID - shift(VOID - maps[:, None], offsets, reach)[:, 0]
+
+
+def mix_colors(images: Tensor, mix: Tensor, offset: Tensor) -> Tensor:
+    """Each pixel's colour times its image's `mix` (B, C, C), plus `offset` (B, 1, 1).
+
+    A product with only three columns is slow, so several pixels go through at once.
+    """
+    batch, channels, height, width = images.shape
+    together = torch.eye(gcd(width, 8), device=images.device, dtype=images.dtype)
+    blocks = (together[:, None, :, None] * mix[:, None, :, None]).flatten(3).flatten(1, 2)
+    with no_autocast(images.device):
+        cells = torch.bmm(images.movedim(1, -1).reshape(batch, -1, blocks.shape[1]), blocks) + offset
+    return cells.view(batch, height, width, channels).movedim(-1, 1)
 
 
 def recolor(images: Tensor, amounts: Tensor) -> Tensor:
     """Brightness, saturation and contrast, in that order. Together they are one affine map of each pixel's colour."""
-    brightness, saturation, contrast = amounts[:, 0], 1 + 2 * amounts[:, 1], 1 + amounts[:, 2]  # each (B, 1, 1, 1)
-    channels = images.shape[1]
-    cells = images.flatten(2).mT  # (B, HW, C)
-    identity = torch.eye(channels, device=images.device, dtype=images.dtype)
-    mix = (contrast * (saturation * identity + (1 - saturation) / channels)).squeeze(1)  # (B, C, C)
-    offset = brightness.squeeze(1) + (1 - contrast.squeeze(1)) * cells.mean((1, 2), keepdim=True)  # (B, 1, 1)
-    with no_autocast(images.device):
-        return torch.baddbmm(offset, cells, mix).unflatten(1, images.shape[2:]).permute(0, 3, 1, 2)
+    brightness, saturation, contrast = amounts.squeeze(-1).unbind(1)  # each (B, 1, 1)
+    same = torch.eye(images.shape[1], device=images.device, dtype=images.dtype)
+    mix = (1 + contrast) * (same + 2 * saturation * (same - 1 / len(same)))
+    sums = images.movedim(1, -1).sum((1, 2, 3))[:, None, None]
+    return mix_colors(images, mix, brightness - contrast / images[0].numel() * sums)

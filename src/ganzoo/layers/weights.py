@@ -5,6 +5,7 @@ of the weights, so all passes of an update see one function.
 """
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import partial
 from typing import Self
 
@@ -20,25 +21,31 @@ INITS: dict[str, Callable[[Tensor], Tensor]] = {
     "xavier": nn.init.xavier_uniform_,
     "orthogonal": nn.init.orthogonal_,
 }
+held_kernels: ContextVar[Callable[["Weighted"], Tensor | None] | None] = ContextVar("held_kernels", default=None)
 
 
 class Weighted(nn.Module):
     """A weight in PyTorch's usual shape, an optional bias and, with `spectral`, the top left singular vector `u`."""
 
     u: Tensor | None
+    order: tuple[int, ...] = (0, 1)  # of the weight's axes in memory, which is as its operator wants them
+    outputs_axis = 0  # it must come first or last in `order`
     scale = 1.0  # applied to the stored weight on each use
     own_init = False
 
     def __init__(self, shape: tuple[int, ...], outputs: int, bias: bool, spectral: bool) -> None:
         super().__init__()
-        weight = INITS["xavier"](torch.empty(shape))
-        self.weight = nn.Parameter(weight.to(memory_format=torch.channels_last) if len(shape) == 4 else weight)
+        self.weight = nn.Parameter(torch.empty_permuted(shape, self.order).copy_(INITS["xavier"](torch.empty(shape))))
         self.bias = nn.Parameter(torch.zeros(outputs)) if bias else None
         self.register_buffer("u", F.normalize(torch.randn(outputs), dim=0) if spectral else None)
 
+    def as_matrix(self, stored: Tensor) -> Tensor:
+        """A weight whose axes are in `order`, as (outputs, rest)."""
+        return stored.flatten(1) if self.order[0] == self.outputs_axis else stored.flatten(0, -2).T
+
     def matrix(self) -> Tensor:
         """The weight as (outputs, rest), with columns in whichever order needs no copy."""
-        return self.weight.movedim(1, -1).flatten(1)
+        return self.weight if len(self.order) == 2 else self.as_matrix(self.weight.permute(self.order))
 
     def drawn(self, gain: float) -> Self:
         """With weights from N(0, gain²/fan-in), whatever scheme its network is initialised by."""
@@ -56,6 +63,8 @@ class Weighted(nn.Module):
         """The weight as it is applied."""
         if self.u is None:
             return self.weight if self.scale == 1 else self.weight * self.scale
+        if (held := held_kernels.get()) is not None and (kernel := held(self)) is not None:
+            return kernel
         # |uᵀW| equals uᵀWv for v = Wᵀu / |Wᵀu|, and has the same gradient uvᵀ, so v need not be kept.
         with no_autocast(self.weight.device):
             return self.weight * torch.linalg.vector_norm(self.u @ self.matrix()).reciprocal()  # half the backward of /
@@ -80,6 +89,8 @@ class Embedding(Weighted):
 class Conv(Weighted):
     """Keeps the size with an odd kernel; halves it with kernel 4 and stride 2."""
 
+    order = (0, 2, 3, 1)
+
     def __init__(
         self,
         inputs: int,
@@ -102,24 +113,27 @@ class Conv(Weighted):
 class ConvTranspose(Weighted):
     """Doubles the size: kernel 4, stride 2, padding 1."""
 
+    order, outputs_axis = (0, 2, 3, 1), 1
+
     def __init__(self, inputs: int, outputs: int, *, bias: bool = True, spectral: bool = False) -> None:
         super().__init__((inputs, outputs, 4, 4), outputs, bias, spectral)
-
-    def matrix(self) -> Tensor:
-        return self.weight.movedim(1, -1).flatten(0, 2).T
 
     def forward(self, x: Tensor) -> Tensor:
         return F.conv_transpose2d(x, self.kernel(), self.bias, stride=2, padding=1)
 
 
+def spectral_layers(network: nn.Module) -> dict[Weighted, Tensor]:
+    """Each with its `u`."""
+    return {layer: u for layer in network.modules() if isinstance(layer, Weighted) and (u := layer.u) is not None}
+
+
 @torch.no_grad()
 def track_spectral_norms(network: nn.Module, iterations: int = 1) -> None:
-    for layer in network.modules():
-        if isinstance(layer, Weighted) and layer.u is not None:
-            matrix = layer.matrix()
-            for _ in range(iterations):
-                u = matrix @ (layer.u @ matrix)
-                torch.div(u, torch.linalg.vector_norm(u), out=layer.u)
+    layers = spectral_layers(network)
+    matrices, us = [layer.matrix() for layer in layers], list(layers.values())
+    for _ in range(iterations if layers else 0):
+        longer = [matrix.mv(matrix.T.mv(u)) for matrix, u in zip(matrices, us, strict=True)]
+        torch._foreach_copy_(us, torch._foreach_div(longer, torch._foreach_norm(longer)))
 
 
 @torch.no_grad()

@@ -1,110 +1,96 @@
 """Wide 3×3 convolutions by Winograd's F(4×4, 3×3) (Lavin and Gray 2016), with a quarter of the multiplications.
 
 It serves float32 on a CPU alone. cuDNN makes this choice itself, and bfloat16 is too coarse for the transforms.
+
+The transforms are sparse matrices on pixels, one for each axis, which also do the padding and the cutting into tiles.
 """
 
-from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
+from math import prod
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.nn.grad import conv2d_weight
 
-LEAST_CHANNELS, LEAST_TILES = 192, 256  # below these, the transforms cost more than they save
-TILES_AT_ONCE = 256  # so that the transformed tiles, 2.25 times the image, never grow with the batch
+from ganzoo.layers.precision import no_autocast
+from ganzoo.layers.sparse import Sparse
+
+LEAST_CHANNELS, LEAST_TILES = 64, 64  # below these, the transforms cost more than they save
+TILES_AT_ONCE = 2048  # so that neither the matrices nor what lies between them grow with the batch
+MOST_PIXELS = 256**2  # of an image, since the matrices take a kilobyte for each
 POINTS = (0.0, 1.0, -1.0, 0.5, -2.0)  # and infinity. These round less than ±1 and ±2 do (Barabasz et al. 2020)
 
 
+def _evaluation(terms: int) -> Tensor:
+    """(6, terms): from a polynomial's coefficients to its values at the points."""
+    powers = torch.tensor(POINTS, dtype=torch.float64)[:, None] ** torch.arange(terms)
+    return torch.cat([powers, torch.eye(terms, dtype=torch.float64)[-1:]])
+
+
+def _numbered(*shape: int) -> Tensor:
+    return torch.arange(prod(shape), dtype=torch.int32).view(shape)
+
+
+def _axis(length: int, padding: int, reflect: bool, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    """Dense matrices from a line of pixels to its (6, tiles) values, and from those of the products to a line."""
+    outputs = length + 2 * padding - 2
+    tiles, mode = -(-outputs // 4), "reflect" if reflect else "constant"
+    padded = F.pad(torch.eye(length, dtype=torch.float64), (padding, padding), mode)
+    windows = F.pad(padded, (0, 4 * tiles - outputs)).unfold(1, 6, 4)  # (length, tiles, 6)
+    inward = (windows @ torch.linalg.inv(_evaluation(6))).permute(2, 1, 0).flatten(0, 1)
+    outward = torch.einsum("ts,pk->tkps", torch.eye(tiles, dtype=torch.float64), _evaluation(4))
+    return (inward * (inward.abs() > 1e-9)).to(dtype), outward.reshape(4 * tiles, -1)[:outputs].to(dtype)
+
+
+@lru_cache(maxsize=32)
+def _transforms(batch: int, height: int, width: int, padding: int, reflect: bool, dtype: torch.dtype) -> list[Sparse]:
+    """Two from pixels (B, H, W) to values (6, 6, B, rows, columns), and two back."""
+    (down, up), (across, back) = (_axis(length, padding, reflect, dtype) for length in (height, width))
+    rows, columns = len(down) // 6, len(across) // 6
+    values = _numbered(6, 6, batch, rows, columns).permute(2, 0, 3, 1, 4).reshape(batch, len(down), len(across))
+    entering, leaving = _numbered(batch, len(down), width), _numbered(batch, len(up), len(across))
+    return [
+        Sparse.along(down, _numbered(batch, height, width).mT, entering.mT),
+        Sparse.along(across, entering, values),
+        Sparse.along(up, values.mT, leaving.mT),
+        Sparse.along(back, leaving, _numbered(batch, len(up), len(back))),
+    ]
+
+
 @cache
-def _transforms(dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
-    """Of flattened input tiles (36, 36), kernels (36, 9) and output tiles (36, 16)."""
-
-    def evaluation(terms: int) -> Tensor:
-        powers = torch.tensor(POINTS, dtype=torch.float64)[:, None] ** torch.arange(terms)
-        return torch.cat([powers, torch.eye(terms, dtype=torch.float64)[-1:]])
-
-    sides = torch.linalg.inv(evaluation(6)).T.contiguous(), evaluation(3), evaluation(4)
-    inputs, kernels, outputs = (torch.kron(side, side).to(dtype) for side in sides)
-    return inputs, kernels, outputs
+def _kernel_transform(outputs: int, dtype: torch.dtype) -> Sparse:
+    """From (outputs, 3, 3) to (6, 6, outputs)."""
+    both_ways = torch.kron(_evaluation(3), _evaluation(3)).to(dtype)
+    return Sparse.along(both_ways, _numbered(outputs, 9), _numbered(36, outputs).T)
 
 
-def _parts(x: Tensor) -> tuple[Tensor, ...]:
-    return x.permute(0, 2, 3, 1).split(max(1, 16 * TILES_AT_ONCE // (x.shape[2] * x.shape[3])))
-
-
-def _tiles(cells: Tensor, side: int) -> Tensor:
-    """A view of (B, H, W, C) as (side, side, B, rows, columns, C), with a tile at every fourth pixel."""
-    return cells.unfold(1, side, 4).unfold(2, side, 4).permute(4, 5, 0, 1, 2, 3)
-
-
-def _transformed(x: Tensor, transform: Tensor, margin: int) -> Iterator[Tensor]:
-    """(36, tiles, C) for each part of the batch."""
-    for part in _parts(x):
-        tiles = _tiles(F.pad(part, (0, 0, *[margin] * 4)) if margin else part, 4 + 2 * margin)
-        yield (transform @ tiles.reshape(transform.shape[1], -1)).view(36, -1, x.shape[1])
-
-
-def _convolved(x: Tensor, kernel: Tensor) -> Tensor:
-    inputs, kernels, outputs = _transforms(x.dtype)
-    order = (1, 0) if kernel.stride(0) < kernel.stride(1) else (0, 1)  # whichever needs no transposing
-    weights = (kernels @ kernel.permute(2, 3, *order).reshape(9, -1)).view(36, kernel.shape[order[0]], -1)
-    weights = weights if order[0] else weights.mT  # (36, inputs, outputs)
-    y = torch.empty(len(x), len(kernel), *x.shape[2:], dtype=x.dtype, memory_format=torch.channels_last)
-    for tiles, part in zip(_transformed(x, inputs, 1), _parts(y), strict=True):
-        target = _tiles(part, 4)
-        target.copy_((outputs.T @ (tiles @ weights).flatten(1)).view(target.shape))
-    return y
-
-
-def _kernel_gradient(x: Tensor, gradient: Tensor) -> Tensor:
-    inputs, kernels, outputs = _transforms(x.dtype)
-    sums = x.new_zeros(36, gradient.shape[1], x.shape[1])
-    for tiles, slopes in zip(_transformed(x, inputs, 1), _transformed(gradient, outputs, 0), strict=True):
-        sums.baddbmm_(slopes.mT, tiles)
-    return (kernels.T @ sums.flatten(1)).view(3, 3, *sums.shape[1:]).permute(2, 3, 0, 1)
-
-
-class _Product(torch.autograd.Function):
-    """The convolution, with the gradient of its input alone."""
+class _Products(torch.autograd.Function):
+    """tiles @ weightsᵀ. bmm's own gradient of the weights would have to be transposed."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, kernel: Tensor) -> Tensor:
-        ctx.save_for_backward(kernel)
-        return _convolved(x, kernel)
+    def forward(ctx: Any, tiles: Tensor, weights: Tensor) -> Tensor:
+        ctx.save_for_backward(tiles if weights.requires_grad else None, weights)
+        return tiles @ weights.mT
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, None]:
-        (kernel,) = ctx.saved_tensors
-        return _winograd(gradient, kernel.flip(2, 3).transpose(0, 1), None) if ctx.needs_input_grad[0] else None, None
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        tiles, weights = ctx.saved_tensors
+        # needs_input_grad is true even where a pass, such as the other network's update, does not want the gradient.
+        wanted = [node is not None and torch._C._will_engine_execute_node(node) for node, _ in ctx.next_functions]
+        return gradient @ weights if wanted[0] else None, gradient.mT @ tiles if wanted[1] else None
 
 
-class _Bias(torch.autograd.Function):
-    """The bias at every pixel, with the gradients of both weights.
-
-    A function is not told which gradients a pass wants. On a branch of their own, these are skipped in the other
-    network's update. The input comes in a list, which keeps it off that branch.
-    """
-
-    @staticmethod
-    def forward(ctx: Any, kernel: Tensor, bias: Tensor, held: list[Tensor]) -> Tensor:
-        ctx.save_for_backward(*held)
-        return bias.clone()[:, None, None].expand(len(held[0]), -1, *held[0].shape[2:])
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
-        (x,), of_bias = ctx.saved_tensors, gradient.sum((0, 2, 3))
-        if torch.is_grad_enabled():  # it will be differentiated again
-            return conv2d_weight(x, (len(of_bias), x.shape[1], 3, 3), gradient, padding=1), of_bias, None
-        return _kernel_gradient(x, gradient), of_bias, None
-
-
-def _winograd(x: Tensor, kernel: Tensor, bias: Tensor | None) -> Tensor:
-    y = _Product.apply(x, kernel)
-    if bias is None and not torch.is_grad_enabled():
-        return y
-    return y.add_(_Bias.apply(kernel, x.new_zeros(len(kernel)) if bias is None else bias, [x]))
+def _winograd(x: Tensor, kernel: Tensor, padding: int, reflect: bool) -> Tensor:
+    (outputs, inputs), (height, width) = kernel.shape[:2], x.shape[2:]
+    weights = (_kernel_transform(outputs, x.dtype) @ kernel.movedim(1, -1).flatten(0, 2)).view(36, outputs, inputs)
+    parts = []
+    for part in x.movedim(1, -1).split(max(1, 16 * TILES_AT_ONCE // (height * width))):
+        down, across, up, back = _transforms(len(part), height, width, padding, reflect, x.dtype)
+        products = _Products.apply((across @ (down @ part.flatten(0, 2))).view(36, -1, inputs), weights)
+        cells = (back @ (up @ products.flatten(0, 1))).view(len(part), height + 2 * padding - 2, -1, outputs)
+        parts.append(cells.movedim(-1, 1))
+    return torch.cat(parts)
 
 
 def _pays(x: Tensor, kernel: Tensor) -> bool:
@@ -112,11 +98,34 @@ def _pays(x: Tensor, kernel: Tensor) -> bool:
         return False
     if torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu") or x.element_size() < 4:
         return False
-    return x.shape[2] % 4 == x.shape[3] % 4 == 0 and x.numel() >= 16 * LEAST_TILES * x.shape[1]
+    return min(x.shape[2:]) >= 4 and prod(x.shape[2:]) <= MOST_PIXELS and x.numel() >= 16 * LEAST_TILES * x.shape[1]
 
 
-def convolve(x: Tensor, kernel: Tensor, bias: Tensor | None, stride: int, padding: int, groups: int = 1) -> Tensor:
+def convolve(
+    x: Tensor, kernel: Tensor, bias: Tensor | None, stride: int, padding: int, groups: int = 1, reflect: bool = False
+) -> Tensor:
     """conv2d, by whichever way is faster."""
-    if stride != 1 or padding != 1 or not _pays(x, kernel):
-        return F.conv2d(x, kernel, bias, stride, padding, groups=groups)
-    return _winograd(x, kernel, bias)
+    if stride == 1 and _pays(x, kernel):
+        y = _winograd(x, kernel, padding, reflect)
+        return y if bias is None else y.add_(bias[:, None, None])
+    if reflect:
+        with no_autocast(x.device):  # which would pad in float32
+            x = F.pad(x, [padding] * 4, "reflect")
+    return F.conv2d(x, kernel, bias, stride, 0 if reflect else padding, groups=groups)
+
+
+class Conv2d(nn.Conv2d):
+    """torch's layer through `convolve`. Its stride and padding must be the same both ways, with no dilation."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        reflect = self.padding_mode == "reflect"
+        return convolve(x, self.weight, self.bias, self.stride[0], int(self.padding[0]), self.groups, reflect)
+
+
+def hasten(network: nn.Module) -> nn.Module:
+    """Make a network of torch's own layers channels-last, and its plain 3×3 convolutions into `Conv2d`."""
+    for layer in network.modules():
+        plain = type(layer) is nn.Conv2d and layer.padding_mode == "zeros" and layer.padding in ((0, 0), (1, 1))
+        if plain and (layer.kernel_size, layer.stride, layer.dilation) == ((3, 3), (1, 1), (1, 1)):
+            layer.__class__ = Conv2d
+    return network.to(memory_format=torch.channels_last)

@@ -13,6 +13,7 @@ from torch.nn import functional as F
 from ganzoo.batch import to_signed
 from ganzoo.errors import UserError
 from ganzoo.hardware import full_precision
+from ganzoo.layers.winograd import hasten
 from ganzoo.networks.pretrained import Standardise, fetching, fold_batch_norms, import_timm
 from ganzoo.paths import existing
 
@@ -94,7 +95,7 @@ def load_features(name: str, resolution: int, weights: str | None = None) -> Fea
     )
     with fetching(f"metrics={name}", f"Fetch {source} and give metrics.weights=FILE, or do without: metrics=none."):
         features = _fid2015(file) if name == "fid2015" else _from_hub(name, resolution, file)
-    features.network.eval().requires_grad_(False).to(memory_format=torch.channels_last)
+    hasten(features.network.eval().requires_grad_(False))
     features.protocol = {"metrics": name, **features.protocol}
     if file is not None:
         with file.open("rb") as stream:

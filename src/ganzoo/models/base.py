@@ -40,6 +40,11 @@ class Phase:
     every: int = 1  # it runs on one step in this many
 
 
+class _AdamW(torch.optim.AdamW):
+    def _accelerator_graph_capture_health_check(self) -> None:
+        """No step is captured. Where there is no CUDA driver, torch's check searches the disk for one at each step."""
+
+
 class ZooModule(pl.LightningModule):
     """A step runs each phase in turn, and ends with the last one's update: the generator's.
 
@@ -154,7 +159,7 @@ class ZooModule(pl.LightningModule):
         optimizers: list[torch.optim.Optimizer] = []
         for phase in self.phases:
             groups = [{"params": self.networks[name].parameters(), "lr": rate} for name, rate in phase.rates.items()]
-            optimizers.append(torch.optim.AdamW(groups, betas=phase.betas, weight_decay=phase.decay, fused=True))
+            optimizers.append(_AdamW(groups, betas=phase.betas, weight_decay=phase.decay, fused=True))
         for optimizer, parameters in zip(optimizers, self._trained, strict=True):
             owned = set(parameters)
             for name, parameter in self.networks.named_parameters():

@@ -115,6 +115,7 @@ def _side(
         joint="joint" in spec,
         watched="fake" if "matching" in terms else "real" if "decoders" in terms else None,
         watches_generator="gfq" in attached,
+        keeps_images="identity" in terms or "cam" in terms,
         aid=parts.aid(spec["aid"]) if "aided" in attached else None,
     )
     return players, terms | {name: part for name, part in attached.items() if isinstance(part, Term)}

@@ -38,13 +38,29 @@ class SpadeBlock(nn.Module):
         self.from_map = None if spade else Conv(labels, middle, bias=False, spectral=spectral)
         self.skip = None if inputs == outputs else Conv(inputs, outputs, 1, bias=False, spectral=spectral)
         self.skip_norm = None if inputs == outputs else norm(inputs)
+        if isinstance(self.norm1, Spade) and isinstance(self.skip_norm, Spade):
+            self.skip_norm.norm = self.norm1.norm  # they see the same map
+
+    def _branches(self, x: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+        """What the first convolution and the skip are given. BatchNorm commutes with the upsampling, so goes first."""
+
+        def grown(small: Tensor) -> Tensor:
+            return small if small.shape[-1] == layout.maps.shape[-1] else F.interpolate(small, scale_factor=2)
+
+        if not isinstance(self.norm1, Spade):
+            return grown(self.norm1(x, layout)), grown(x if self.skip_norm is None else self.skip_norm(x, layout))
+        standard = grown(self.norm1.norm(x))
+        skipped = self.skip_norm.modulate(standard, layout) if isinstance(self.skip_norm, Spade) else grown(x)
+        return self.norm1.modulate(standard, layout), skipped
 
     def forward(self, x: Tensor, layout: Layout) -> Tensor:
-        h = self.conv1(F.leaky_relu(self.norm1(x, layout), 0.2, True))
+        """`x` is of the layout's size, or half that."""
+        h, x = self._branches(x, layout)
+        h = self.conv1(F.leaky_relu(h, 0.2, True))
         if self.from_map is not None:
             h = h + self.from_map(layout.one_hot(h.dtype))
         h = self.conv2(F.leaky_relu(self.norm2(h, layout), 0.2, True))
-        return h.add_(x if self.skip is None or self.skip_norm is None else self.skip(self.skip_norm(x, layout)))
+        return h.add_(x if self.skip is None else self.skip(x))
 
 
 class SpadeGenerator(nn.Module):
@@ -88,7 +104,7 @@ class SpadeGenerator(nn.Module):
         else:
             x = self.first(layouts[self.sides[0]].one_hot(latents.dtype))
         for index, (block, side) in enumerate(zip(self.blocks, self.sides, strict=True)):
-            x = block(x if x.shape[-1] == side else F.interpolate(x, scale_factor=2), layouts[side])
+            x = block(x, layouts[side])
             if index == self.attend_after:
                 x = self.attention(x)
         return self.head(F.leaky_relu(x, 0.2)).tanh()

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ganzoo.layers.winograd import hasten
 from ganzoo.networks.backbones import TimmBackbone
 from ganzoo.networks.pretrained import Standardise, fold_batch_norms, timm_model
 
@@ -52,7 +53,7 @@ class Frozen(nn.Module):
                 network = self._made().eval()
             if self.name.startswith(("resnet", "mobilenet", "tf_efficientnet")):
                 fold_batch_norms(network)
-            self._loaded.append(network.requires_grad_(False).to(memory_format=torch.channels_last))
+            self._loaded.append(hasten(network.requires_grad_(False)))
         return self._loaded[0]
 
     def _made(self) -> nn.Module:

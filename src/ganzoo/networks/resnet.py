@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from ganzoo.layers.norm import InstanceNorm
 from ganzoo.layers.resample import UpConv
+from ganzoo.layers.winograd import Conv2d
 from ganzoo.networks import widths
 
 
@@ -17,8 +18,13 @@ def resnet_widths(resolution: int, width: int, max_width: int | None, halvings: 
     )
 
 
-def mirrored_conv(inputs: int, outputs: int, size: int = 3, stride: int = 1, bias: bool = True) -> nn.Conv2d:
-    return nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2, bias=bias, padding_mode="reflect")
+def _channels_last(conv: nn.Module) -> nn.Module:
+    """Not for a whole network, since `UpConv` has a layout of its own."""
+    return conv.to(memory_format=torch.channels_last)
+
+
+def mirrored_conv(inputs: int, outputs: int, size: int = 3, stride: int = 1, bias: bool = True) -> nn.Module:
+    return _channels_last(Conv2d(inputs, outputs, size, stride, (size - 1) // 2, bias=bias, padding_mode="reflect"))
 
 
 def normed(conv: nn.Module) -> nn.Module:
@@ -37,7 +43,7 @@ class ResnetBlock(nn.Sequential):
 def resnet_encoder(inputs: int, sizes: list[int], depth: int, outer: int = 7, bias: bool = True) -> nn.Sequential:
     return nn.Sequential(
         normed(mirrored_conv(inputs, sizes[0], outer, bias=bias)),
-        *(normed(nn.Conv2d(a, b, 3, 2, 1, bias=bias)) for a, b in pairwise(sizes)),
+        *(normed(_channels_last(nn.Conv2d(a, b, 3, 2, 1, bias=bias))) for a, b in pairwise(sizes)),
         *(ResnetBlock(sizes[-1], bias) for _ in range(depth)),
     )
 
@@ -49,9 +55,12 @@ def resnet(
 
     `transposed` convolutions leave a chequered pattern that a short run does not unlearn. Without, it resizes.
     """
-    ups = (nn.ConvTranspose2d(a, b, 3, 2, 1, 1) if transposed else UpConv(a, b) for a, b in pairwise(reversed(sizes)))
+    ups = (
+        _channels_last(nn.ConvTranspose2d(a, b, 3, 2, 1, 1)) if transposed else UpConv(a, b)
+        for a, b in pairwise(reversed(sizes))
+    )
     return nn.Sequential(
         *resnet_encoder(inputs, sizes, depth, outer),
         *map(normed, ups),
         mirrored_conv(sizes[0], outputs, outer),
-    ).to(memory_format=torch.channels_last)
+    )

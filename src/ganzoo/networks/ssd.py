@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ganzoo.layers.winograd import hasten
 from ganzoo.networks.backbones import Backbone, conv_norm_relu
 from ganzoo.networks.pretrained import Standardise, timm_model
 
@@ -158,7 +159,7 @@ class SSD(nn.Module):
             nn.init.normal_(head.weight, std=0.01)
             nn.init.zeros_(head.bias).data[4 :: 5 + classes] = 3.0  # nearly every box is background
             self.heads.append(head)
-        self.to(memory_format=torch.channels_last)
+        hasten(self)
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Offsets (B, A, 4), logits (B, A, classes + 1), and the default boxes (A, 4)."""

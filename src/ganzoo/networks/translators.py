@@ -25,11 +25,13 @@ class Translated(NamedTuple):
 
 def _finished(output: Tensor, images: Tensor, skip: bool) -> Tensor:
     """With `skip`, a last channel says how far each pixel is painted over. A short run learns that far sooner."""
-    return images + (output[:, -1:] - 1).sigmoid() * (output[:, :-1].tanh() - images) if skip else output.tanh()
+    return images + (output[:, -1:] - 1).sigmoid() * (output.tanh()[:, :-1] - images) if skip else output.tanh()
 
 
 class CycleGenerators(nn.Module):
     """CycleGAN's (Zhu et al. 2017): one network into each domain."""
+
+    any_source = True
 
     def __init__(
         self,
@@ -81,7 +83,6 @@ class SharedCodeGenerators(nn.Module):
         self.encoders = nn.ModuleList(resnet_encoder(channels, sizes, depth - tied, outer) for _ in range(2))
         self.inward, self.outward = (ResnetBlock(sizes[-1]) if tied else nn.Identity() for _ in range(2))
         self.decoders = nn.ModuleList(decoder() for _ in range(2))
-        self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor, source: int, target: int, draws: Draws | None = None) -> Translated:
         x = code = self.inward(self.encoders[source](images))
@@ -142,6 +143,8 @@ class _AttentiveGenerator(nn.Module):
 class AttentiveGenerators(nn.Module):
     """U-GAT-IT's (Kim et al. 2020). If `light`, AdaLIN's gain and shift come from pooled features."""
 
+    any_source = True
+
     def __init__(
         self,
         *,
@@ -160,7 +163,6 @@ class AttentiveGenerators(nn.Module):
         self.into = nn.ModuleList(
             _AttentiveGenerator(cells, channels, channels + skip, sizes, depth, outer) for _ in range(2)
         )
-        self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor, source: int, target: int, draws: Draws | None = None) -> Translated:
         own = self.into[target](images)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ganzoo.layers.winograd import hasten
 from ganzoo.networks import widths
 from ganzoo.networks.backbones import Backbone, conv_norm_relu
 
@@ -20,7 +21,7 @@ class UNet(nn.Module):
             for size, below, skip in zip(sizes, sizes[1:], backbone.channels, strict=False)
         )
         self.head = nn.Conv2d(sizes[0], outputs, 1)
-        self.to(memory_format=torch.channels_last)
+        hasten(self)
 
     def forward(self, images: Tensor) -> Tensor:
         *skips, x = self.backbone(images)

@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from ganzoo.draws import Draws
 from ganzoo.layers.precision import no_autocast
+from ganzoo.layers.warp import mix_colors
 from ganzoo.layers.windows import Windows
 from ganzoo.objectives.round import Round
 from ganzoo.objectives.term import Tally, Term
@@ -60,8 +61,7 @@ class Ada(Term):
         grey, luma = torch.full_like(same, 1 / channels), gain * (1 - 2.0 * (flip > 0))
         sideways = (same.roll(1, 0) - same.roll(-1, 0)) / 3**0.5  # a quarter turn about the grey axis
         mix = luma * grey + gain * saturation.exp2() * ((pi * hue).cos() * (same - grey) + (pi * hue).sin() * sideways)
-        cells = torch.baddbmm(0.2 * brightness * luma, images.flatten(2).mT, mix)
-        return cells.unflatten(1, images.shape[2:]).permute(0, 3, 1, 2)
+        return mix_colors(images, mix, 0.2 * brightness * luma)
 
     def images(self, images: Tensor, draws: Draws) -> Tensor:
         with no_autocast(images.device):

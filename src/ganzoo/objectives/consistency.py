@@ -4,7 +4,7 @@ from torch import Tensor
 from torch.nn.functional import mse_loss
 
 from ganzoo.draws import Draws
-from ganzoo.layers.warp import flip, shift
+from ganzoo.layers.warp import flip, shift_mirrored
 from ganzoo.objectives.round import Pair, Round
 from ganzoo.objectives.term import Term
 
@@ -21,8 +21,8 @@ class Consistency(Term):
 
     def _moved(self, pair: Pair, draws: Draws) -> Pair:
         images = flip(pair.images, draws.uniform("flip") < 0.5) if self.flip else pair.images
-        reach = round(self.shift * images.shape[-1])
-        return pair._replace(images=shift(images, draws.integers("shift", -reach, reach, 2), reflect=True))
+        reach = min(round(self.shift * images.shape[-1]), images.shape[-1] - 1)  # the most that one mirroring fills
+        return pair._replace(images=shift_mirrored(images, draws.integers("shift", -reach, reach, 2), reach))
 
     def discriminator(self, this: Round) -> Tensor:
         sides = {"real": (this.real, this.real_scores)}

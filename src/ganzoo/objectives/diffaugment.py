@@ -9,6 +9,10 @@ from ganzoo.draws import Draws
 from ganzoo.layers.warp import recolor, shift, shift_maps
 
 
+def _offsets(draws: Draws, reach: int) -> Tensor:
+    return draws.integers("translation", -reach, reach, 2)
+
+
 @dataclass(frozen=True)
 class DiffAugment:
     """Each strength is 1 for the paper's range, and 0 to leave that transform out."""
@@ -21,8 +25,8 @@ class DiffAugment:
         side = images.shape[-1]
         if self.color:
             images = recolor(images, self.color * (draws.uniform("color", 3, 1, 1, 1) - 0.5))
-        if (offsets := self._offsets(side, draws)) is not None:
-            images = shift(images, offsets, reflect=False)
+        if reach := self._reach(side):
+            images = shift(images, _offsets(draws, reach), reach)
         if size := round(self.cutout * side / 2):
             corner = draws.integers("cutout", 0, side - size % 2, 2, 1) - size // 2  # (B, 2, 1)
             within = torch.arange(side, device=images.device) - corner  # (B, 2, S)
@@ -30,10 +34,9 @@ class DiffAugment:
             images = images * ~(cut[:, 0, None, :, None] & cut[:, 1, None, None, :])
         return images
 
-    def _offsets(self, side: int, draws: Draws) -> Tensor | None:
-        reach = round(self.translation * side / 8)
-        return draws.integers("translation", -reach, reach, 2) if reach else None
+    def _reach(self, side: int) -> int:
+        return round(self.translation * side / 8)
 
     def maps(self, maps: Tensor, draws: Draws) -> Tensor:
-        offsets = self._offsets(maps.shape[-1], draws)
-        return maps if offsets is None else shift_maps(maps, offsets)
+        reach = self._reach(maps.shape[-1])
+        return shift_maps(maps, _offsets(draws, reach), reach) if reach else maps

@@ -39,6 +39,7 @@ class Players:
     joint: bool = False  # whether D is shown latents
     watched: str | None = None  # the side, real or fake, on which a term needs D's hidden layers
     watches_generator: bool = False
+    keeps_images: bool = False  # whether a translator is also given images of its target domain
     critic: nn.Module | None = None  # of the encoder's codes
     aid: nn.Module | None = None  # a second discriminator, on frozen features
 

@@ -27,8 +27,17 @@ class Direction(Proposal):
             return self.players.generator(images, source, target, self.draws.within(name))
 
     @cached_property
+    def _together(self) -> list[Translated] | None:
+        """`there` and `kept` from one pass, if both will be wanted and the generator need not know its source."""
+        if not (self.track and self.players.keeps_images and getattr(self.players.generator, "any_source", False)):
+            return None
+        both = self._pass("there", torch.cat([self.inputs, self.batch.images]), self.source, self.target)
+        halves = ((None, None) if part is None else part.chunk(2) for part in both)
+        return [Translated(*half) for half in zip(*halves, strict=True)]
+
+    @cached_property
     def there(self) -> Translated:
-        return self._pass("there", self.inputs, self.source, self.target)
+        return self._together[0] if self._together else self._pass("there", self.inputs, self.source, self.target)
 
     @cached_property
     def back(self) -> Translated:
@@ -37,7 +46,7 @@ class Direction(Proposal):
     @cached_property
     def kept(self) -> Translated:
         """Images that are in the target domain already, sent into it."""
-        return self._pass("kept", self.batch.images, self.target, self.target)
+        return self._together[1] if self._together else self._pass("kept", self.batch.images, self.target, self.target)
 
     @cached_property
     def fakes(self) -> Tensor:

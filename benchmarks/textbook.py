@@ -66,7 +66,7 @@ def transposed_conv(self: Any, x: Tensor) -> Tensor:
     return F.conv_transpose2d(x.contiguous(), self.kernel(), self.bias, stride=2, padding=1)
 
 
-FORMS["ganzoo.layers.winograd.Conv2d.forward"] = nn.Conv2d.forward
+FORMS["ganzoo.layers.convolution.Conv2d.forward"] = nn.Conv2d.forward
 
 
 @form_of("layers.resample.UpConv.forward")
@@ -194,6 +194,7 @@ def class_activation(self: Any, x: Tensor) -> tuple[Tensor, Tensor]:
     return F.leaky_relu(self.fuse(torch.cat(copies, 1)), self.slope), logits
 
 
+FORMS["ganzoo.objectives.proposal.Players.joins"] = lambda self, rows: self.group == 1
 FORMS["ganzoo.objectives.translating.Direction._together"] = None
 
 
@@ -256,7 +257,7 @@ def training_step(model: Any, batch_of: Callable[[int], Batch]) -> Callable[[], 
             loss.backward(inputs=list(own.parameters()) if model.spec["name"] in FREEZING else None)
             optimizer.step()
             with torch.no_grad():
-                weights.track_spectral_norms(own)
+                weights.track_spectral_norms(weights.weighted_layers(own))
                 model.after_update()
         with torch.no_grad():
             for name, network in model.average.items():

@@ -11,13 +11,13 @@ from torch import nn
 from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
-from ganzoo.layers import attention, resample, winograd
+from ganzoo.layers import attention, convolution, resample, thin, winograd
 from ganzoo.layers.attention import SelfAttention, second_derivatives
+from ganzoo.layers.held import holding_kernels
 from ganzoo.layers.norm import ConditionalNorm, refitting
 from ganzoo.layers.quantizer import Quantizer
 from ganzoo.layers.resample import DownConv, UpConv
 from ganzoo.layers.sparse import Sparse
-from ganzoo.layers.spectral import SpectralGroups
 from ganzoo.layers.warp import shift, shift_mirrored
 from ganzoo.layers.weights import Conv, ConvTranspose, Embedding, Linear, initialise, track_spectral_norms
 from ganzoo.networks.generators import Conditioner, _ResidualStage
@@ -80,12 +80,12 @@ def test_sparse_products(rows, columns, width):
 
 @given(widths, widths, st.integers(1, 5), st.integers(4, 13), st.integers(4, 13), st.booleans(), st.integers(0, 2))
 def test_winograd(inputs, outputs, batch, height, width, bias, edge):
-    layer = winograd.Conv2d(
+    layer = convolution.Conv2d(
         inputs, outputs, 3, 1, min(edge, 1), bias=bias, padding_mode=["zeros", "reflect"][edge // 2]
     )
     shape = batch, inputs, height, width
     with mock.patch.multiple(winograd, LEAST_CHANNELS=1, LEAST_TILES=1, TILES_AT_ONCE=8):
-        assert winograd._pays(torch.empty(shape), layer.weight)
+        assert winograd.pays(torch.empty(shape), layer.weight)
         assert_equivalent(layer, lambda x: layer(x).relu_(), lambda x: nn.Conv2d.forward(layer, x).relu(), shape)
 
 
@@ -97,7 +97,26 @@ def test_winograd_makes_no_gradient_of_weights_that_are_not_being_trained():
             with FlopCounterMode(display=False) as counter:
                 y.backward(inputs=wanted)
             assert counter.get_total_flops() == len(wanted) * 2 * 36 * 2 * 3
-        assert torch.autograd.gradgradcheck(lambda *both: winograd.convolve(*both, None, 1, 1), (x, layer.weight))
+        assert torch.autograd.gradgradcheck(lambda *both: convolution.convolve(*both, None, 1, 1), (x, layer.weight))
+
+
+@given(st.integers(1, 4), st.integers(2, 7), sides, sides, st.booleans())
+def test_strided_convolutions_of_images(channels, size, height, width, bias):
+    down, up = (
+        convolution.Conv2d(channels, 5, size, 2, (size - 1) // 2, bias=bias),
+        ConvTranspose(5, channels, bias=bias),
+    )
+    with mock.patch.object(thin, "_toward_image", wraps=thin._toward_image) as fast:
+        assert_equivalent(
+            down, lambda x: down(x).relu_(), lambda x: nn.Conv2d.forward(down, x).relu(), (2, channels, height, width)
+        )
+        assert fast.called
+    assert_equivalent(
+        up,
+        lambda x: up(x).relu_(),
+        lambda x: F.conv_transpose2d(x, up.weight, up.bias, 2, 1).relu(),
+        (2, 5, height, width),
+    )
 
 
 def test_hastening_another_librarys_network_changes_no_result():
@@ -113,16 +132,16 @@ def test_hastening_another_librarys_network_changes_no_result():
     network, x = nn.Sequential(*(nn.Conv2d(4, 4, 3, **own) for own in options)), torch.randn(2, 4, 32, 30)
     expected = network(x)
     with mock.patch.multiple(winograd, LEAST_CHANNELS=1, LEAST_TILES=1):
-        torch.testing.assert_close(winograd.hasten(network)(x), expected)
-    assert sum(isinstance(layer, winograd.Conv2d) for layer in network) == 3
+        torch.testing.assert_close(convolution.hasten(network)(x), expected)
+    assert sum(isinstance(layer, convolution.Conv2d) for layer in network) == 4
 
 
 def test_winograd_rounds_little_at_a_real_width_and_leaves_bfloat16_alone():
     layer, x = Conv(192, 192), torch.randn(4, 192, 32, 32)
     exact = F.conv2d(x[:1].double(), layer.weight.double(), padding=1)
-    assert winograd._pays(x, layer.weight) and (layer(x)[:1] - exact).norm() < 1e-5 * exact.norm()
+    assert winograd.pays(x, layer.weight) and (layer(x)[:1] - exact).norm() < 1e-5 * exact.norm()
     with torch.autocast("cpu"):
-        assert not winograd._pays(x, layer.weight)
+        assert not winograd.pays(x, layer.weight)
 
 
 def test_transposed_conv():
@@ -178,7 +197,7 @@ def test_attention_starts_as_the_identity():
 def test_spectral_norm_is_the_top_singular_value(make):
     layer = make(5, 7, spectral=True)
     initialise(layer, "xavier")
-    track_spectral_norms(layer, 500)
+    track_spectral_norms([layer], 500)
     kernel = layer.kernel().transpose(0, 1) if make is ConvTranspose else layer.kernel()
     assert torch.linalg.matrix_norm(kernel.flatten(1), 2).item() == pytest.approx(1, abs=1e-4)
 
@@ -188,7 +207,7 @@ def test_a_networks_norms_held_together_equal_each_layers_own(inputs, outputs, r
     layers = nn.ModuleList(make(inputs, outputs, spectral=True) for make in (Linear, Conv, UpConv, ConvTranspose))
     idle, frozen = Conv(2, 2, spectral=True), Conv(2, 2, spectral=True).requires_grad_(False)
     layers.to(torch.float64, memory_format=torch.contiguous_format if relaid else torch.preserve_format)
-    with SpectralGroups([nn.ModuleList([idle, frozen, layers])]).held():
+    with holding_kernels([[idle, frozen, *layers]]):
         with torch.no_grad():
             first = layers[0].kernel()
         held = [layer.kernel() for layer in layers]

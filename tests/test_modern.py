@@ -118,7 +118,7 @@ def test_minibatch_deviation_takes_any_batch(size):
 def test_styles(name):
     model = ganzoo.create(name, size="tiny", resolution=64)
     model._set_progress(1.0)
-    assert model.players.generator.count == 10 and not model.players.separable
+    assert model.players.generator.count == 10 and model.players.joins(8) and not model.players.joins(6)
     assert len(model.sample(4, truncation=0).unique(dim=0)) == 1
     assert torch.equal(model.sample(4, truncation=1), model.sample(4))
     mixed = model.mix(3)

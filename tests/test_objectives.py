@@ -117,8 +117,8 @@ def test_a_lazy_penalty_is_as_strong_on_average():
 
 
 def test_a_penalty_replaces_batch_norm():
-    assert not ganzoo.create("dcgan", size="tiny").players.separable
-    assert ganzoo.create("dcgan", size="tiny", add="gp").players.separable
+    assert not ganzoo.create("dcgan", size="tiny").players.joins(8)
+    assert ganzoo.create("dcgan", size="tiny", add="gp").players.joins(8)
 
 
 @given(st.integers(1, 9), st.integers(1, 9))
@@ -170,10 +170,10 @@ def test_fq_changes_the_logits_only_when_it_passes_codes_on():
 
 def test_fq_adds_the_losses_of_reals_and_fakes_whether_or_not_their_passes_are_joined():
     totals = []
-    for separable in (True, False):
+    for group in (1, None):
         torch.manual_seed(0)
         this = make_round("fqgan")
-        this.players = replace(this.players, separable=separable)
+        this.players = replace(this.players, group=group)
         assert this.real_scores.shape == (6, 1)
         totals.append(this.players.quantization.discriminator(this))
     torch.testing.assert_close(*totals)

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ganzoo.layers.blur import blur
+from ganzoo.layers.convolution import convolve_up
 from ganzoo.layers.weights import Conv
 
 WIDE = 48  # channels, from which the saving is worth a further pass over the map
@@ -32,7 +33,7 @@ class UpConv(Conv):
         kernel = self.kernel().transpose(0, 1).flip(2, 3).mul_(4)
         if _is_wide(kernel):
             return blur(F.conv_transpose2d(x, kernel, self.bias, stride=2), 2, 0)
-        return F.conv_transpose2d(x, _averaged(kernel), self.bias, stride=2, padding=1)
+        return convolve_up(x, _averaged(kernel), self.bias)
 
 
 class DownConv(Conv):

@@ -1,8 +1,9 @@
-"""Products of a fixed sparse matrix and a dense one, which pick, pad, mix and reorder rows in one pass."""
+"""Products of a fixed sparse matrix and a dense one, which pick, pad, mix and reorder rows in one pass on a CPU."""
 
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -29,7 +30,8 @@ class Sparse:
     @cached_property
     def bags(self) -> tuple[Tensor, Tensor, Tensor | None]:
         """The columns in order of their rows, where each row's start, and their values."""
-        order, counts = self.rows.argsort(stable=True), self.rows.bincount(minlength=self.shape[0])
+        narrow = self.rows.numpy().astype(np.min_scalar_type(self.shape[0]))  # NumPy sorts 16 bits by radix
+        order, counts = torch.from_numpy(narrow.argsort(kind="stable")), self.rows.bincount(minlength=self.shape[0])
         starts = (counts.cumsum(0) - counts).int()
         return self.columns[order], starts, None if self.values is None else self.values[order]
 

@@ -8,11 +8,11 @@ from torch.nn import functional as F
 
 from ganzoo.draws import Draws
 from ganzoo.layers.blur import blur
+from ganzoo.layers.convolution import convolve
 from ganzoo.layers.norm import InstanceNorm, modulated
 from ganzoo.layers.precision import no_autocast
 from ganzoo.layers.resample import UpConv
-from ganzoo.layers.weights import Conv, Embedding, Linear
-from ganzoo.layers.winograd import convolve
+from ganzoo.layers.weights import Conv, Embedding, Linear, linear
 
 GAIN = sqrt(2)  # of the leaky ReLU; it is folded into the weights before it
 MAPPING_RATE = 0.01
@@ -94,7 +94,7 @@ class ModulatedConv(nn.Module):
         assert self.conv.bias is not None
         if not self.demodulate:
             return x + self.conv.bias.to(x.dtype)[:, None, None]
-        norms = (F.linear(scales.square(), kernel.square().sum((2, 3))) + 1e-8).rsqrt()
+        norms = (linear(scales.square(), kernel.square().sum((2, 3))) + 1e-8).rsqrt()
         return modulated(x, GAIN * norms, GAIN * self.conv.bias[None])
 
 

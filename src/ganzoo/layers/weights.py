@@ -4,7 +4,7 @@ Forward passes never change the norm's state. `track_spectral_norms` does the po
 of the weights, so all passes of an update see one function.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from functools import partial
 from typing import Self
@@ -13,14 +13,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ganzoo.layers.convolution import convolve, convolve_up
 from ganzoo.layers.precision import no_autocast
-from ganzoo.layers.winograd import convolve
 
 INITS: dict[str, Callable[[Tensor], Tensor]] = {
     "normal": partial(nn.init.normal_, std=0.02),
     "xavier": nn.init.xavier_uniform_,
     "orthogonal": nn.init.orthogonal_,
 }
+SMALL_PRODUCT = 2**24  # multiplications
 held_kernels: ContextVar[Callable[["Weighted"], Tensor | None] | None] = ContextVar("held_kernels", default=None)
 
 
@@ -61,13 +62,21 @@ class Weighted(nn.Module):
 
     def kernel(self) -> Tensor:
         """The weight as it is applied."""
-        if self.u is None:
-            return self.weight if self.scale == 1 else self.weight * self.scale
         if (held := held_kernels.get()) is not None and (kernel := held(self)) is not None:
             return kernel
+        if self.u is None:
+            return self.weight if self.scale == 1 else self.weight * self.scale
         # |uᵀW| equals uᵀWv for v = Wᵀu / |Wᵀu|, and has the same gradient uvᵀ, so v need not be kept.
         with no_autocast(self.weight.device):
             return self.weight * torch.linalg.vector_norm(self.u @ self.matrix()).reciprocal()  # half the backward of /
+
+
+def linear(x: Tensor, kernel: Tensor, bias: Tensor | None = None) -> Tensor:
+    """On a CPU, a small product steps out of bfloat16, whose casts and set-up would take longer than it does."""
+    if not x.is_cpu or not torch.is_autocast_enabled("cpu") or x.numel() * len(kernel) > SMALL_PRODUCT:
+        return F.linear(x, kernel, bias)
+    with no_autocast(x.device):
+        return F.linear(x.to(kernel.dtype), kernel, bias)
 
 
 class Linear(Weighted):
@@ -75,7 +84,7 @@ class Linear(Weighted):
         super().__init__((outputs, inputs), outputs, bias, spectral)
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.linear(x, self.kernel(), self.bias)
+        return linear(x, self.kernel(), self.bias)
 
 
 class Embedding(Weighted):
@@ -119,19 +128,18 @@ class ConvTranspose(Weighted):
         super().__init__((inputs, outputs, 4, 4), outputs, bias, spectral)
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.conv_transpose2d(x, self.kernel(), self.bias, stride=2, padding=1)
+        return convolve_up(x, self.kernel(), self.bias)
 
 
-def spectral_layers(network: nn.Module) -> dict[Weighted, Tensor]:
-    """Each with its `u`."""
-    return {layer: u for layer in network.modules() if isinstance(layer, Weighted) and (u := layer.u) is not None}
+def weighted_layers(network: nn.Module) -> list[Weighted]:
+    return [layer for layer in network.modules() if isinstance(layer, Weighted)]
 
 
 @torch.no_grad()
-def track_spectral_norms(network: nn.Module, iterations: int = 1) -> None:
-    layers = spectral_layers(network)
-    matrices, us = [layer.matrix() for layer in layers], list(layers.values())
-    for _ in range(iterations if layers else 0):
+def track_spectral_norms(layers: Iterable[Weighted], iterations: int = 1) -> None:
+    normed = {layer: u for layer in layers if (u := layer.u) is not None}
+    matrices, us = [layer.matrix() for layer in normed], list(normed.values())
+    for _ in range(iterations if us else 0):
         longer = [matrix.mv(matrix.T.mv(u)) for matrix, u in zip(matrices, us, strict=True)]
         torch._foreach_copy_(us, torch._foreach_div(longer, torch._foreach_norm(longer)))
 
@@ -139,7 +147,7 @@ def track_spectral_norms(network: nn.Module, iterations: int = 1) -> None:
 @torch.no_grad()
 def initialise(network: nn.Module, scheme: str) -> None:
     """Draw all weights by one of `INITS`, and settle the spectral norms on them."""
-    for layer in network.modules():
-        if isinstance(layer, Weighted) and not layer.own_init:
+    for layer in (layers := weighted_layers(network)):
+        if not layer.own_init:
             layer.weight.copy_(INITS[scheme](torch.empty(layer.weight.shape)))
-    track_spectral_norms(network, iterations=15)
+    track_spectral_norms(layers, iterations=15)

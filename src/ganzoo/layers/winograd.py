@@ -10,10 +10,10 @@ from math import prod
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
-from ganzoo.layers.precision import no_autocast
+from ganzoo.layers.gradients import wanted
 from ganzoo.layers.sparse import Sparse
 
 LEAST_CHANNELS, LEAST_TILES = 64, 64  # below these, the transforms cost more than they save
@@ -75,13 +75,11 @@ class _Products(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None]:
-        tiles, weights = ctx.saved_tensors
-        # needs_input_grad is true even where a pass, such as the other network's update, does not want the gradient.
-        wanted = [node is not None and torch._C._will_engine_execute_node(node) for node, _ in ctx.next_functions]
-        return gradient @ weights if wanted[0] else None, gradient.mT @ tiles if wanted[1] else None
+        (tiles, weights), (of_tiles, of_weights) = ctx.saved_tensors, wanted(ctx)
+        return gradient @ weights if of_tiles else None, gradient.mT @ tiles if of_weights else None
 
 
-def _winograd(x: Tensor, kernel: Tensor, padding: int, reflect: bool) -> Tensor:
+def convolved(x: Tensor, kernel: Tensor, padding: int, reflect: bool) -> Tensor:
     (outputs, inputs), (height, width) = kernel.shape[:2], x.shape[2:]
     weights = (_kernel_transform(outputs, x.dtype) @ kernel.movedim(1, -1).flatten(0, 2)).view(36, outputs, inputs)
     parts = []
@@ -93,39 +91,9 @@ def _winograd(x: Tensor, kernel: Tensor, padding: int, reflect: bool) -> Tensor:
     return torch.cat(parts)
 
 
-def _pays(x: Tensor, kernel: Tensor) -> bool:
+def pays(x: Tensor, kernel: Tensor) -> bool:
     if min(kernel.shape[:2]) < LEAST_CHANNELS or kernel.shape[1:] != (x.shape[1], 3, 3) or x.device.type != "cpu":
         return False
     if torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu") or x.element_size() < 4:
         return False
     return min(x.shape[2:]) >= 4 and prod(x.shape[2:]) <= MOST_PIXELS and x.numel() >= 16 * LEAST_TILES * x.shape[1]
-
-
-def convolve(
-    x: Tensor, kernel: Tensor, bias: Tensor | None, stride: int, padding: int, groups: int = 1, reflect: bool = False
-) -> Tensor:
-    """conv2d, by whichever way is faster."""
-    if stride == 1 and _pays(x, kernel):
-        y = _winograd(x, kernel, padding, reflect)
-        return y if bias is None else y.add_(bias[:, None, None])
-    if reflect:
-        with no_autocast(x.device):  # which would pad in float32
-            x = F.pad(x, [padding] * 4, "reflect")
-    return F.conv2d(x, kernel, bias, stride, 0 if reflect else padding, groups=groups)
-
-
-class Conv2d(nn.Conv2d):
-    """torch's layer through `convolve`. Its stride and padding must be the same both ways, with no dilation."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        reflect = self.padding_mode == "reflect"
-        return convolve(x, self.weight, self.bias, self.stride[0], int(self.padding[0]), self.groups, reflect)
-
-
-def hasten(network: nn.Module) -> nn.Module:
-    """Make a network of torch's own layers channels-last, and its plain 3×3 convolutions into `Conv2d`."""
-    for layer in network.modules():
-        plain = type(layer) is nn.Conv2d and layer.padding_mode == "zeros" and layer.padding in ((0, 0), (1, 1))
-        if plain and (layer.kernel_size, layer.stride, layer.dilation) == ((3, 3), (1, 1), (1, 1)):
-            layer.__class__ = Conv2d
-    return network.to(memory_format=torch.channels_last)

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from ganzoo.batch import to_signed
 from ganzoo.errors import UserError
 from ganzoo.hardware import full_precision
-from ganzoo.layers.winograd import hasten
+from ganzoo.layers.convolution import hasten
 from ganzoo.networks.pretrained import Standardise, fetching, fold_batch_norms, import_timm
 from ganzoo.paths import existing
 

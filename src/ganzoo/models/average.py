@@ -4,9 +4,9 @@ from copy import deepcopy
 from dataclasses import dataclass
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from ganzoo.layers.weights import track_spectral_norms
+from ganzoo.layers.weights import track_spectral_norms, weighted_layers
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,13 @@ class Average(nn.ModuleDict):
         super().__init__({name: deepcopy(network).requires_grad_(False) for name, network in sources.items()})
         self.ema = ema
 
+    def paired(self, sources: nn.ModuleDict) -> tuple[list[Tensor], list[Tensor]]:
+        """Its parameters, and those that they follow."""
+        return list(self.parameters()), [parameter for name in self for parameter in sources[name].parameters()]
+
     @torch.no_grad()
-    def follow(self, sources: nn.ModuleDict, steps: int) -> None:
-        share = 1.0 if self.ema is None else 1 - self.ema.keep(steps)
-        for name, network in self.items():
-            torch._foreach_lerp_(list(network.parameters()), list(sources[name].parameters()), share)
+    def follow(self, own: list[Tensor], latest: list[Tensor], steps: int) -> None:
+        torch._foreach_lerp_(own, latest, 1.0 if self.ema is None else 1 - self.ema.keep(steps))
 
     @torch.no_grad()
     def adopt_buffers(self, sources: nn.ModuleDict) -> None:
@@ -42,4 +44,4 @@ class Average(nn.ModuleDict):
         for name, network in self.items():
             for own, latest in zip(network.buffers(), sources[name].buffers(), strict=True):
                 own.copy_(latest)
-            track_spectral_norms(network, iterations=5)
+            track_spectral_norms(weighted_layers(network), iterations=5)

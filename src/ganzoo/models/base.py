@@ -18,7 +18,7 @@ from ganzoo.layers.norm import running_statistics
 from ganzoo.layers.precision import no_autocast
 from ganzoo.layers.scheduled import Scheduled
 from ganzoo.layers.tiles import resized, scaled_size
-from ganzoo.layers.weights import track_spectral_norms
+from ganzoo.layers.weights import track_spectral_norms, weighted_layers
 from ganzoo.models.average import Average
 from ganzoo.models.intake import Intake
 from ganzoo.networks.perceptual import Frozen
@@ -88,6 +88,7 @@ class ZooModule(pl.LightningModule):
         self.skipped = torch.zeros(())  # how many steps in a row have had an update that was not finite
         self.progress = 0.0  # through the schedule, at the last step
         self._scheduled = [module for module in self.modules() if isinstance(module, Scheduled)]
+        self.weighted = {name: weighted_layers(network) for name, network in networks.items()}
         self._settled_at: int | None = None
         self._waiting: list[Batch] = []
 
@@ -156,6 +157,7 @@ class ZooModule(pl.LightningModule):
             [p for name in phase.rates for p in self.networks[name].parameters() if p.requires_grad]
             for phase in self.phases
         ]
+        self._followed = self.average.paired(self.networks)
         optimizers: list[torch.optim.Optimizer] = []
         for phase in self.phases:
             groups = [{"params": self.networks[name].parameters(), "lr": rate} for name, rate in phase.rates.items()]
@@ -196,7 +198,7 @@ class ZooModule(pl.LightningModule):
         self.steps += 1
         if ranks.world_size() > 1:
             ranks.average_(running_statistics(self.networks))
-        self.average.follow(self.networks, self.steps)
+        self.average.follow(*self._followed, self.steps)
         if self.logs_to_trainer:
             self.log_dict(self.latest, prog_bar=True, batch_size=len(batches[0].images))
 
@@ -232,7 +234,7 @@ class ZooModule(pl.LightningModule):
             for parameter in parameters:
                 parameter.grad = None
             for name in phase.rates:
-                track_spectral_norms(self.networks[name])
+                track_spectral_norms(self.weighted[name])
             self.latest |= totals
             self.latest = self.after_update() | self.latest  # the first update's, which saw real images too
         return failed

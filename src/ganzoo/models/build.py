@@ -9,7 +9,7 @@ from torch import nn
 
 from ganzoo.errors import UserError, check_choice
 from ganzoo.layers.norm import batch_norms
-from ganzoo.layers.style import MinibatchDeviation
+from ganzoo.layers.style import GROUP, MinibatchDeviation
 from ganzoo.layers.weights import INITS
 from ganzoo.models.average import Ema
 from ganzoo.models.base import Phase, ZooModule
@@ -103,7 +103,7 @@ def _side(
         check_choice("add", name, ATTACHMENTS)
     names = (name for name in spec["attached"] if name != "ema")  # that is the model's, and not one side's
     attached = {name: construct(name, ATTACHMENTS[name], spec[name], facts) for name in names}
-    mixes = judge and (batch_norms(judge) or any(isinstance(part, MinibatchDeviation) for part in judge.modules()))
+    deviates = judge is not None and any(isinstance(part, MinibatchDeviation) for part in judge.modules())
     players = Players(
         generator,
         judge,
@@ -111,7 +111,7 @@ def _side(
         Prior(**spec.get("latent", {"size": 0, "kind": "normal"})),
         augment=attached.get("ada", attached.get("diffaug")),
         quantization=attached.get("fq"),
-        separable=not mixes,
+        group=None if judge and batch_norms(judge) else GROUP if deviates else 1,
         joint="joint" in spec,
         watched="fake" if "matching" in terms else "real" if "decoders" in terms else None,
         watches_generator="gfq" in attached,

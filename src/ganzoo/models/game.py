@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from ganzoo.batch import Batch
 from ganzoo.draws import Draws
 from ganzoo.errors import UserError
-from ganzoo.layers.spectral import SpectralGroups
+from ganzoo.layers.held import holding_kernels
 from ganzoo.models.average import Average, Ema
 from ganzoo.models.base import Phase, ZooModule
 from ganzoo.objectives.proposal import Players, Proposal
@@ -50,7 +50,6 @@ class Game(ZooModule):
         self.players, self.shared_pass = players, shared_pass
         self.has_encoder = players.encoder is not None
         self._shared: Proposal | None = None
-        self._spectral = SpectralGroups(networks.values())
 
     def chunks(self, which: range, seed: int, purpose: str) -> Iterator[tuple[Draws, slice]]:
         """The draws of each chunk that holds any of the samples numbered `which`, and their rows in it."""
@@ -70,7 +69,7 @@ class Game(ZooModule):
         keep = shared and judging and self.accumulate == 1  # keeping all micro-batches' graphs would save no memory
         proposal = self._shared or self.propose(batch, draws.within("shared") if shared else own, keep or not judging)
         self._shared = proposal if keep else None
-        with self._spectral.held():
+        with holding_kernels(self.weighted.values()):
             return self.values(proposal, own, judging)
 
     def values(self, proposal: Proposal, draws: Draws, judging: bool) -> dict[str, Tensor]:

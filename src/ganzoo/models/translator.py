@@ -37,8 +37,9 @@ class _BothWays(Proposal):
     def __init__(self, sides: list[Players], batch: Batch, draws: Draws, track: bool) -> None:
         super().__init__(sides[0], batch, draws, track)
         assert batch.labels is not None
+        codes: dict[int, Tensor] = {}
         self.directions = [
-            Direction(players, [batch.images, batch.labels], target, draws.within(DOMAINS[target]), track)
+            Direction(players, [batch.images, batch.labels], target, draws.within(DOMAINS[target]), track, codes)
             for target, players in enumerate(sides)
         ]
 

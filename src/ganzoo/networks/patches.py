@@ -74,7 +74,7 @@ class PatchDiscriminator(nn.Module):
         logits: list[Tensor] = []
 
         for trunk in self.trunks:
+            x = F.avg_pool2d(x, 2) if logits else x
             own = trunk(x, watching(None if logits else tap, hidden))
             logits.append(F.interpolate(own, logits[0].shape[2:], mode="nearest-exact") if logits else own)
-            x = F.avg_pool2d(x, 2)
         return torch.cat(logits, 1).flatten(1)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.layers.winograd import hasten
+from ganzoo.layers.convolution import hasten
 from ganzoo.networks.backbones import TimmBackbone
 from ganzoo.networks.pretrained import Standardise, fold_batch_norms, timm_model
 
@@ -46,6 +46,7 @@ class Frozen(nn.Module):
         super().__init__()
         self.key, self.name, self.depth, self.weights = key, name, depth, weights
         self._loaded: list[nn.Module] = []  # a list hides it from torch
+        self._device: torch.device | None = None
 
     def fetch(self) -> nn.Module:
         if not self._loaded:
@@ -71,4 +72,8 @@ class Frozen(nn.Module):
             return TimmBackbone(self.key, self.name, 1 << self.depth, False, None).channels
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        return self.fetch().to(images.device)(images)
+        network = self.fetch()
+        if self._device != images.device:
+            network.to(images.device)
+            self._device = images.device
+        return network(images)

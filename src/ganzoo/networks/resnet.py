@@ -5,9 +5,9 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from ganzoo.layers.convolution import Conv2d
 from ganzoo.layers.norm import InstanceNorm
 from ganzoo.layers.resample import UpConv
-from ganzoo.layers.winograd import Conv2d
 from ganzoo.networks import widths
 
 

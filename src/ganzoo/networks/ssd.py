@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.layers.winograd import hasten
+from ganzoo.layers.convolution import hasten
 from ganzoo.networks.backbones import Backbone, conv_norm_relu
 from ganzoo.networks.pretrained import Standardise, timm_model
 

@@ -84,8 +84,11 @@ class SharedCodeGenerators(nn.Module):
         self.inward, self.outward = (ResnetBlock(sizes[-1]) if tied else nn.Identity() for _ in range(2))
         self.decoders = nn.ModuleList(decoder() for _ in range(2))
 
-    def forward(self, images: Tensor, source: int, target: int, draws: Draws | None = None) -> Translated:
-        x = code = self.inward(self.encoders[source](images))
+    def forward(
+        self, images: Tensor, source: int, target: int, draws: Draws | None = None, code: Tensor | None = None
+    ) -> Translated:
+        """`code` is that of `images`, if it is at hand."""
+        x = code = self.inward(self.encoders[source](images)) if code is None else code
         if draws is not None:
             x = x + self.noise * draws.normal("code", *x.shape[2:], x.shape[1]).permute(0, 3, 1, 2).to(x.dtype)
         return Translated(_finished(self.decoders[target](self.outward(x)), images, self.skip), code)

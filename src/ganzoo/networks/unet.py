@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.layers.winograd import hasten
+from ganzoo.layers.convolution import hasten
 from ganzoo.networks import widths
 from ganzoo.networks.backbones import Backbone, conv_norm_relu
 

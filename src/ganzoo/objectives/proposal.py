@@ -35,13 +35,17 @@ class Players:
     prior: Prior
     augment: Augment | None = None
     quantization: "FeatureQuantization | None" = None
-    separable: bool = True  # whether D scores each sample on its own, so that batches may be joined into one pass
+    group: int | None = 1  # D scores samples in groups of this many, each on its own; None if it mixes a whole batch
     joint: bool = False  # whether D is shown latents
     watched: str | None = None  # the side, real or fake, on which a term needs D's hidden layers
     watches_generator: bool = False
     keeps_images: bool = False  # whether a translator is also given images of its target domain
     critic: nn.Module | None = None  # of the encoder's codes
     aid: nn.Module | None = None  # a second discriminator, on frozen features
+
+    def joins(self, rows: int) -> bool:
+        """Whether batches of `rows` get the same scores in one pass as in a pass each."""
+        return self.group is not None and rows % self.group == 0
 
     @property
     def keeps_views(self) -> bool:

@@ -84,7 +84,7 @@ class Round:
 
     def judge(self, *pairs: Pair, adversarial: bool = False, hidden: list[Tensor] | None = None) -> list[Tensor]:
         """Logits (B, S) for each of `pairs`. Feature quantisation learns from `adversarial` passes only."""
-        if len(pairs) > 1 and not self.players.separable:
+        if len(pairs) > 1 and not self.players.joins(len(pairs[0].images)):
             return [self.judge(pair, adversarial=adversarial)[0] for pair in pairs]
         inputs: dict[str, object] = {
             name: _joined(parts)

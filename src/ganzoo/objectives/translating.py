@@ -18,13 +18,24 @@ from ganzoo.objectives.term import Term
 class Direction(Proposal):
     """Translation into the domain `target`, whose images are the batch's and so the reals."""
 
-    def __init__(self, players: Players, domains: list[Tensor], target: int, draws: Draws, track: bool) -> None:
+    def __init__(
+        self, players: Players, domains: list[Tensor], target: int, draws: Draws, track: bool, codes: dict[int, Tensor]
+    ) -> None:
+        """Both directions are given the same `codes`, in which UNIT keeps those of each domain's images."""
         super().__init__(players, Batch(domains[target]), draws, track)
-        self.inputs, self.source, self.target = domains[1 - target], 1 - target, target
+        self.domains, self.source, self.target, self._codes = domains, 1 - target, target, codes
+        self.inputs = domains[self.source]
 
-    def _pass(self, name: str, images: Tensor, source: int, target: int) -> Translated:
+    def _pass(self, name: str, images: Tensor, source: int, target: int, **known: Tensor) -> Translated:
         with torch.set_grad_enabled(self.track):
-            return self.players.generator(images, source, target, self.draws.within(name))
+            return self.players.generator(images, source, target, self.draws.within(name), **known)
+
+    def _from(self, name: str, domain: int) -> Translated:
+        known = {"code": self._codes[domain]} if domain in self._codes else {}
+        found = self._pass(name, self.domains[domain], domain, self.target, **known)
+        if found.code is not None:
+            self._codes[domain] = found.code
+        return found
 
     @cached_property
     def _together(self) -> list[Translated] | None:
@@ -37,7 +48,7 @@ class Direction(Proposal):
 
     @cached_property
     def there(self) -> Translated:
-        return self._together[0] if self._together else self._pass("there", self.inputs, self.source, self.target)
+        return self._together[0] if self._together else self._from("there", self.source)
 
     @cached_property
     def back(self) -> Translated:
@@ -46,7 +57,7 @@ class Direction(Proposal):
     @cached_property
     def kept(self) -> Translated:
         """Images that are in the target domain already, sent into it."""
-        return self._together[1] if self._together else self._pass("kept", self.batch.images, self.target, self.target)
+        return self._together[1] if self._together else self._from("kept", self.target)
 
     @cached_property
     def fakes(self) -> Tensor:

@@ -1,6 +1,6 @@
-"""Spectral norm for a whole network at once, and once for all the passes of an update.
+"""The kernels of a whole network, made at once, and once for all the passes of an update.
 
-Layer by layer it is a dozen small calls a pass, which would be a sixth of a small GAN's step.
+Layer by layer, spectral norm is a dozen small calls a pass, which would be a sixth of a small GAN's step.
 """
 
 from collections.abc import Iterable, Iterator
@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from ganzoo.layers.precision import no_autocast
-from ganzoo.layers.weights import Weighted, held_kernels, spectral_layers
+from ganzoo.layers.weights import Weighted, held_kernels
 
 
 class _Normalised(torch.autograd.Function):
@@ -43,25 +43,33 @@ def _of_weight(gradient: Tensor, kernel: Tensor, layer: Any, v: Tensor, norm: Te
     return slope.movedim(tuple(range(slope.ndim)), layer.order)
 
 
-class SpectralGroups:
-    """The spectrally normalised layers of each of some networks."""
+def _kernels(layers: list[Any]) -> dict[Weighted, Tensor]:
+    """Those that are not just the stored weight."""
+    normed = [layer for layer in layers if layer.u is not None]
+    scaled = [layer for layer in layers if layer.u is None and layer.scale != 1]
+    kernels: list[Tensor] = []
+    with torch.enable_grad(), no_autocast(layers[0].weight.device):
+        if normed:
+            kernels += _Normalised.apply(normed, *(layer.weight for layer in normed))
+        kernels += [layer.weight * layer.scale for layer in scaled]
+    return dict(zip([*normed, *scaled], kernels, strict=True))
 
-    def __init__(self, networks: Iterable[nn.Module]) -> None:
-        self.groups = {layer: group for group in map(list, map(spectral_layers, networks)) for layer in group}
 
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        """Within this the weights must not change, and what is computed can be differentiated by them only once."""
-        kernels: dict[Weighted, Tensor] = {}
+@contextmanager
+def holding_kernels(networks: Iterable[list[Weighted]]) -> Iterator[None]:
+    """Within this the weights must not change, and what is computed can be differentiated by them only once."""
+    waiting = {layer: layers for layers in networks for layer in layers}
+    kernels: dict[Weighted, Tensor] = {}
 
-        def kernel_of(layer: Weighted) -> Tensor | None:
-            if layer not in kernels and (group := self.groups.get(layer)):
-                with torch.enable_grad(), no_autocast(layer.weight.device):
-                    kernels.update(zip(group, _Normalised.apply(group, *(own.weight for own in group)), strict=True))
-            return kernels.get(layer)
+    def kernel_of(layer: Weighted) -> Tensor | None:
+        if layers := waiting.get(layer):
+            kernels.update(_kernels(layers))
+            for own in layers:
+                del waiting[own]
+        return kernels.get(layer)
 
-        token = held_kernels.set(kernel_of)
-        try:
-            yield
-        finally:
-            held_kernels.reset(token)
+    token = held_kernels.set(kernel_of)
+    try:
+        yield
+    finally:
+        held_kernels.reset(token)

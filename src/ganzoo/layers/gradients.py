@@ -1,0 +1,13 @@
+"""What custom autograd functions share."""
+
+from typing import Any
+
+import torch
+
+
+def wanted(ctx: Any) -> list[bool]:
+    """For each tensor input, none of which may be a leaf, whether this backward pass needs its gradient.
+
+    `needs_input_grad` is true even for the weights of the network that an update does not train.
+    """
+    return [node is not None and torch._C._will_engine_execute_node(node) for node, _ in ctx.next_functions]

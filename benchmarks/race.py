@@ -98,7 +98,7 @@ def race(
 ) -> list[Record]:
     """The records of the peer as it is, of the peer with our allocator settings, and of each of `ours`.
 
-    A turn is a multiple of `steps`. With `count`, our arithmetic is counted too.
+    A turn is a multiple of `steps`. Long jobs, with no warm-up, get half the rounds. `count` counts our arithmetic.
     """
     context, pipes = multiprocessing.get_context("forkserver"), []
     context.set_forkserver_preload(PRELOADED)
@@ -119,7 +119,7 @@ def race(
         turn(pipe, warm_up)
     if warm_up:
         steps *= ceil(options.seconds / turn(pipes[0], steps)[0])
-    for _ in range(options.rounds):
+    for _ in range(options.rounds if warm_up else ceil(options.rounds / 2)):
         for pipe, record in zip(pipes, records, strict=True):
             seconds, record.memory, _ = turn(pipe, steps)
             record.seconds.append(seconds / steps)
@@ -158,7 +158,7 @@ def start(description: str | None, names: Iterable[str], columns: list[str]) -> 
     """Read the command line, and print the machine and the head of the table."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("names", nargs="*", help=f"by default all of: {', '.join(names)}")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=0.5, help="the least length of the peer's turns")
     parser.add_argument("--device", type=hardware.pick_device, default="auto")
     options = parser.parse_args()

@@ -84,14 +84,14 @@ def test_winograd(inputs, outputs, batch, height, width, bias, edge):
         inputs, outputs, 3, 1, min(edge, 1), bias=bias, padding_mode=["zeros", "reflect"][edge // 2]
     )
     shape = batch, inputs, height, width
-    with mock.patch.multiple(winograd, LEAST_CHANNELS=1, LEAST_TILES=1, TILES_AT_ONCE=8):
+    with mock.patch.multiple(winograd, LEAST_CHANNELS=1, LEAST_TILES=1, LEAST_VALUES=1, TILES_AT_ONCE=8):
         assert winograd.pays(torch.empty(shape), layer.weight)
         assert_equivalent(layer, lambda x: layer(x).relu_(), lambda x: nn.Conv2d.forward(layer, x).relu(), shape)
 
 
 def test_winograd_makes_no_gradient_of_weights_that_are_not_being_trained():
     layer, x = Conv(2, 3).double(), torch.randn(1, 2, 4, 4, dtype=torch.float64, requires_grad=True)
-    with mock.patch.multiple(winograd, LEAST_CHANNELS=1, LEAST_TILES=1):
+    with mock.patch.multiple(winograd, LEAST_CHANNELS=1, LEAST_TILES=1, LEAST_VALUES=1):
         for wanted in ([x], [x, layer.weight]):
             y = layer(x).sum()
             with FlopCounterMode(display=False) as counter:
@@ -131,7 +131,7 @@ def test_hastening_another_librarys_network_changes_no_result():
     ]
     network, x = nn.Sequential(*(nn.Conv2d(4, 4, 3, **own) for own in options)), torch.randn(2, 4, 32, 30)
     expected = network(x)
-    with mock.patch.multiple(winograd, LEAST_CHANNELS=1, LEAST_TILES=1):
+    with mock.patch.multiple(winograd, LEAST_CHANNELS=1, LEAST_TILES=1, LEAST_VALUES=1):
         torch.testing.assert_close(convolution.hasten(network)(x), expected)
     assert sum(isinstance(layer, convolution.Conv2d) for layer in network) == 4
 
@@ -142,6 +142,15 @@ def test_winograd_rounds_little_at_a_real_width_and_leaves_bfloat16_alone():
     assert winograd.pays(x, layer.weight) and (layer(x)[:1] - exact).norm() < 1e-5 * exact.norm()
     with torch.autocast("cpu"):
         assert not winograd.pays(x, layer.weight)
+
+
+def test_what_inference_has_cached_serves_training_too():
+    network, x = nn.Sequential(DownConv(49, 80), Conv(80, 80)), torch.randn(11, 49, 32, 32)
+    with torch.inference_mode():
+        expected = network(x)
+    found = network(x.requires_grad_())
+    found.sum().backward()
+    assert torch.equal(found, expected) and x.grad.isfinite().all()
 
 
 def test_transposed_conv():

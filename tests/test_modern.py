@@ -35,6 +35,7 @@ from ganzoo.draws import Draws
 from ganzoo.layers.blur import blur
 from ganzoo.layers.norm import InstanceNorm, LayerInstanceNorm
 from ganzoo.layers.style import GAIN, MinibatchDeviation, ModulatedConv
+from ganzoo.models.build import build
 from ganzoo.networks.perceptual import Frozen
 from ganzoo.networks.r3gan import Bottleneck
 from ganzoo.networks.stylegan import growth
@@ -337,3 +338,12 @@ def test_translation_is_scored_each_way_and_predicts_at_the_inputs_size():
     assert torch.equal(pixels("to Fresh/000.png"), ganzoo.load("run").translate(pixels("in/000.png")[None], "a")[0])
     assert not torch.equal(pixels("to b/000.png"), pixels("to Fresh/000.png"))
     assert "b (spoiled)" in refusal("predict", "run=run", "input=in", "to=rotten")
+
+
+@pytest.mark.parametrize("name", ["stylegan2", "r3gan"])
+def test_a_plain_discriminator_can_be_swapped_for_the_papers(name):
+    plain, own = (ganzoo.create(name, size="small", discriminator={"plain": plain}) for plain in (True, False))
+    assert all(layer.u is not None for layer in plain.weighted["discriminator"])
+    assert all(layer.u is None for layer in own.weighted["discriminator"])
+    older = own.spec | {"discriminator": {k: v for k, v in own.spec["discriminator"].items() if k != "plain"}}
+    torch.testing.assert_close(build(older).state_dict(), own.state_dict())

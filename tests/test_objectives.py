@@ -197,3 +197,8 @@ def test_diffaugment():
     making = make_round(detach=False, add="diffaug")
     assert not torch.equal(making.fake.images, making.proposal.fakes)
     assert reaches(making.fake_scores.sum(), making.players.generator)
+
+
+def test_consistency_takes_a_shift_of_the_whole_side():
+    this = make_round()
+    assert Consistency(1.0, True, 1.0).discriminator(this) > 0

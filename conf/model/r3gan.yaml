@@ -14,14 +14,15 @@ generator:
   group: ${sized:32,32,16,16}  # channels in each group of the grouped convolutions
 discriminator:
   kind: r3
-  width: ${model.generator.width}
-  max_width: ${model.generator.max_width}
+  plain: ${sized:false,true,false,false}  # DCGAN's blocks with spectral norm, which learn more in a CPU's few minutes
+  width: ${sized:${model.generator.width},${by_resolution:32,16},${model.generator.width},${model.generator.width}}
+  max_width: ${sized:${model.generator.max_width},128,${model.generator.max_width},${model.generator.max_width}}
   depth: ${model.generator.depth}
   group: ${model.generator.group}
 loss: relativistic
 lr:
-  generator: ${sized:4e-3,2e-3,2e-4,2e-4}
-  discriminator: ${sized:4e-3,2e-3,2e-4,2e-4}
+  generator: ${sized:4e-3,1e-3,2e-4,2e-4}
+  discriminator: ${sized:4e-3,1e-3,2e-4,2e-4}
 betas: [0.0, 0.95]
 lr_decay: ${sized:0.0,0.5,0.9,0.9}
 attached: ${sized:[r1,r2,ema],[r1,r2,diffaug,ema],[r1,r2,ada,ema],[r1,r2,ada,ema]}

@@ -15,14 +15,16 @@ generator:
   mixing: ${sized:0.5,0.0,0.9,0.9}
 discriminator:
   kind: modulated
-  width: ${model.generator.width}
-  max_width: ${model.generator.max_width}
+  plain: ${sized:false,true,false,false}  # DCGAN's blocks with spectral norm, which learn more in a CPU's few minutes
+  width: ${sized:${model.generator.width},${by_resolution:32,16},${model.generator.width},${model.generator.width}}
+  max_width: ${sized:${model.generator.max_width},128,${model.generator.max_width},${model.generator.max_width}}
   residual: ${sized:true,false,true,true}
 loss: nonsaturating
 lr:
   generator: ${sized:2e-2,1e-2,2.5e-3,2e-3}
-  discriminator: ${sized:1e-2,1e-2,2.5e-3,2e-3}
+  discriminator: ${sized:1e-2,1e-3,2.5e-3,2e-3}
 betas: [0.0, 0.99]
+lr_decay: ${sized:0.0,0.5,0.0,0.0}
 attached: ${sized:[r1,pl,ema],[r1,diffaug,ema],[r1,pl,ada,ema],[r1,pl,ema]}
 r1:
   every: 16

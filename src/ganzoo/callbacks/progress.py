@@ -42,7 +42,7 @@ class ProgressBar(RunCallback):
         parts = [f"step {run.steps:,}", f"{timedelta(seconds=round(left))} left", f"{run.images_per_second:,.0f} img/s"]
         if main := run.latest.main:
             network = f"{run.latest.protocol['metrics']} " if main == "kid" else ""
-            parts.append(f"{network}{MAIN_SCORES[main][0]} {run.latest.scores[main]:.4g}")
+            parts.append(f"{network}{MAIN_SCORES[main]} {run.latest.scores[main]:.4g}")
         if self.bar is None:
             say(f"{done:4.0%}  {'  '.join(parts)}")
         else:

@@ -96,7 +96,7 @@ RULES: dict[str, Rule] = {
     "model.memory model.*.hidden model.*.candidates model.*.scales model.*.halvings": whole(1, 100_000),
     "model.backbone.stride": one_of(8, 16, 32),
     "model.perceptual.layers model.decoders.layers": list_of(NOT_NEGATIVE, "a weight for each layer, such as [0.5,1]"),
-    "model.spade model.ylg *.sparse *.pretrained": boolean,
+    "model.spade model.ylg *.sparse *.plain *.pretrained": boolean,
     "model.discriminator.pixels": whole(0, 65536),
     "model.dice model.weight_decay model.*.pixels": NOT_NEGATIVE,
     "metrics.*samples metrics.reference": optional(whole(2, 1_000_000)),

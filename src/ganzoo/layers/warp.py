@@ -22,7 +22,7 @@ def _cropped(padded: Tensor, corners: Tensor, side: int) -> Tensor:
     lines = padded.movedim(1, -1).flatten().unfold(0, side * channels, channels)  # one starts at every pixel
     tops = torch.arange(batch, device=padded.device) * whole + corners[:, 0]
     starts = (tops[:, None] + torch.arange(side, device=padded.device)) * whole + corners[:, 1:]
-    return lines.index_select(0, starts.flatten()).view(batch, side, side, channels).movedim(-1, 1)
+    return lines[starts].view(batch, side, side, channels).movedim(-1, 1)
 
 
 class _Shift(torch.autograd.Function):

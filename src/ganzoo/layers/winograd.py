@@ -16,7 +16,7 @@ from torch.nn import functional as F
 from ganzoo.layers.gradients import wanted
 from ganzoo.layers.sparse import Sparse
 
-LEAST_CHANNELS, LEAST_TILES = 64, 64  # below these, the transforms cost more than they save
+LEAST_CHANNELS, LEAST_TILES, LEAST_VALUES = 80, 32, 3 << 16  # below any, the transforms cost more than they save
 TILES_AT_ONCE = 2048  # so that neither the matrices nor what lies between them grow with the batch
 MOST_PIXELS = 256**2  # of an image, since the matrices take a kilobyte for each
 POINTS = (0.0, 1.0, -1.0, 0.5, -2.0)  # and infinity. These round less than ±1 and ±2 do (Barabasz et al. 2020)
@@ -96,4 +96,5 @@ def pays(x: Tensor, kernel: Tensor) -> bool:
         return False
     if torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu") or x.element_size() < 4:
         return False
-    return min(x.shape[2:]) >= 4 and prod(x.shape[2:]) <= MOST_PIXELS and x.numel() >= 16 * LEAST_TILES * x.shape[1]
+    enough = x.numel() >= max(16 * LEAST_TILES * x.shape[1], LEAST_VALUES)
+    return enough and min(x.shape[2:]) >= 4 and prod(x.shape[2:]) <= MOST_PIXELS

@@ -5,7 +5,8 @@ from statistics import pvariance
 from typing import Any
 
 COLLAPSED_BELOW = 0.4  # of spread
-MAIN_SCORES = {"kid": ("KID", 1), "map": ("mAP", -1), "miou": ("mIoU", -1)}  # titles, and signs that make lower better
+MAIN_SCORES = {"kid": "KID", "map": "mAP", "miou": "mIoU"}  # and their titles
+SIGNS = {"kid": 1, "fid": 1, "mifid": 1, "map": -1, "map_50": -1, "miou": -1}  # of what can rank; 1 if lower is better
 LABEL_SCORES = ("miou", "iou", "pixel_accuracy", "map", "edit_miou", "edit_accuracy")  # these use no feature network
 
 
@@ -50,7 +51,7 @@ class Result:
         """Lower is better: the best main score wins, among those that have neither collapsed nor memorised."""
         return [
             float(bool(self.flags)),
-            0.0 if self.main is None else MAIN_SCORES[self.main][1] * self.scores[self.main],
+            0.0 if self.main is None else SIGNS[self.main] * self.scores[self.main],
         ]
 
     def logged(self, prefix: str = "") -> dict[str, float]:

@@ -112,6 +112,10 @@ class Parts:
     def discriminator(self, settings: Settings, joint: Settings | None) -> nn.Module:
         if own := self._own("discriminator", settings):
             return own
+        settings = dict(settings)
+        if settings.pop("plain", False):
+            sizes = {name: settings.get(name) for name in ("width", "max_width")}
+            settings = {"kind": "conv", "blocks": "plain", "spectral": True, **sizes}
         trunk = self._by_kind("discriminator", TRUNKS | DISCRIMINATORS, settings)
         if settings["kind"] in DISCRIMINATORS:
             return self._ready(trunk)

@@ -38,8 +38,6 @@ class SpadeBlock(nn.Module):
         self.from_map = None if spade else Conv(labels, middle, bias=False, spectral=spectral)
         self.skip = None if inputs == outputs else Conv(inputs, outputs, 1, bias=False, spectral=spectral)
         self.skip_norm = None if inputs == outputs else norm(inputs)
-        if isinstance(self.norm1, Spade) and isinstance(self.skip_norm, Spade):
-            self.skip_norm.norm = self.norm1.norm  # they see the same map
 
     def _branches(self, x: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
         """What the first convolution and the skip are given. BatchNorm commutes with the upsampling, so goes first."""
@@ -49,7 +47,7 @@ class SpadeBlock(nn.Module):
 
         if not isinstance(self.norm1, Spade):
             return grown(self.norm1(x, layout)), grown(x if self.skip_norm is None else self.skip_norm(x, layout))
-        standard = grown(self.norm1.norm(x))
+        standard = grown(self.norm1.norm(x))  # the skip's own BatchNorm would see the same map, and so lies idle
         skipped = self.skip_norm.modulate(standard, layout) if isinstance(self.skip_norm, Spade) else grown(x)
         return self.norm1.modulate(standard, layout), skipped
 

@@ -88,8 +88,12 @@ class ProjectedDiscriminator(nn.Module):
         self, images: Tensor, labels: Tensor | None = None, tap: Tap | None = None, maps: list[Tensor] | None = None
     ) -> Tensor:
         """`maps` are those of `see(images)`, if they are at hand."""
-        logits, maps = [], maps or self.see(images).maps
-        for index, (head, score, x) in enumerate(zip(self.heads, self.scores, [*maps, images], strict=False)):
+        return self.read([*(maps or self.see(images).maps), images], labels, tap)
+
+    def read(self, maps: list[Tensor], labels: Tensor | None = None, tap: Tap | None = None) -> Tensor:
+        """Logits from a map for each head."""
+        logits = []
+        for index, (head, score, x) in enumerate(zip(self.heads, self.scores, maps, strict=False)):
             x = head(x, None if index else tap)
             logits.append(score(x if x.shape[-1] >= 4 else F.interpolate(x, 4), labels))
         return torch.cat(logits, 1)

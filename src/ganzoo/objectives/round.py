@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ganzoo.batch import Batch
 from ganzoo.draws import Draws
 from ganzoo.networks.projected import ProjectedDiscriminator
 from ganzoo.objectives.proposal import Proposal
@@ -35,15 +36,17 @@ class Round:
     def _cut(self, x: Tensor) -> Tensor:
         return x.detach() if self.detach else x
 
-    def shown(self, images: Tensor, latents: Tensor | None, side: str) -> Pair:
-        proposal = self.proposal
-        if not self.players.keeps_views:
-            view = proposal.augmented(self._cut(images), self.draws.within(side))
-        elif (side == "real" and images is proposal.batch.images) or (side == "fake" and images is proposal.fakes):
-            view = proposal.view(side)
-        else:
-            view = proposal.augmented(self._cut(images), proposal.look(side))
+    def _paired(self, view: Batch, latents: Tensor | None) -> Pair:
         return Pair(self._cut(view.images), None if latents is None else self._cut(latents), view.labels)
+
+    def shown(self, images: Tensor, latents: Tensor | None, side: str) -> Pair:
+        draws = self.proposal.look(side) if self.players.keeps_views else self.draws.within(side)
+        return self._paired(self.proposal.augmented(self._cut(images), draws), latents)
+
+    def _own(self, images: Tensor, latents: Tensor | None, side: str) -> Pair:
+        """For the proposal's own reals or fakes."""
+        kept = self.players.keeps_views
+        return self._paired(self.proposal.view(side), latents) if kept else self.shown(images, latents, side)
 
     def maps(self, network: ProjectedDiscriminator, *pairs: Pair) -> list[Tensor]:
         """What the heads of `network` read of `pairs`, joined."""
@@ -61,11 +64,11 @@ class Round:
 
     @cached_property
     def real(self) -> Pair:
-        return self.shown(self.proposal.batch.images, self.proposal.codes if self.players.joint else None, "real")
+        return self._own(self.proposal.batch.images, self.proposal.codes if self.players.joint else None, "real")
 
     @cached_property
     def fake(self) -> Pair:
-        return self.as_fake(self.proposal.fakes)
+        return self._own(self.proposal.fakes, self.proposal.latents if self.players.joint else None, "fake")
 
     @cached_property
     def _both_scores(self) -> list[Tensor] | None:

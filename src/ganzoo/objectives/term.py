@@ -71,7 +71,7 @@ class Aided(Term):
     def _scores(self, this: Round, *pairs: Pair) -> Tensor:
         aid = this.players.aid
         assert isinstance(aid, ProjectedDiscriminator)
-        return aid(torch.cat([pair.images for pair in pairs]), maps=this.maps(aid, *pairs)).float()
+        return aid.read(this.maps(aid, *pairs)).float()
 
     def discriminator(self, this: Round) -> Tensor:
         return self.loss.discriminator(*self._scores(this, this.real, this.fake).chunk(2))

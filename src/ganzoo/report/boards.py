@@ -9,19 +9,12 @@ from statistics import fmean, variance
 from ganzoo.errors import UserError, suggestion
 from ganzoo.metrics.display import protocol_line
 from ganzoo.metrics.intervals import margin, moderated
+from ganzoo.metrics.result import MAIN_SCORES, SIGNS
 from ganzoo.report.records import Record
 
-TITLES = {"kid": "KID", "fid": "FID", "mifid": "MiFID", "map": "mAP", "map_50": "mAP@0.5", "miou": "mIoU"}
+TITLES = MAIN_SCORES | {"fid": "FID", "mifid": "MiFID", "map_50": "mAP@0.5"}
 TITLES |= {name: name for name in ("precision", "recall", "coverage", "spread", "reconstruction")}
 TITLES |= {"miou_real": "real mIoU", "edit_kid": "edit KID", "edit_miou": "edit mIoU", "kid_untranslated": "KID before"}
-SIGNS = {
-    "kid": 1,
-    "fid": 1,
-    "mifid": 1,
-    "map": -1,
-    "map_50": -1,
-    "miou": -1,
-}  # what can be ranked by; 1 if lower is better
 UNSOUND = {"memorized", "collapsed"}
 ASIDES = ("reference", "picked_on", "reconstruction_count")  # of a protocol: they do not bear on the ranking
 VARIED = 0.6  # of spread

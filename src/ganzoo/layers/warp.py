@@ -31,7 +31,8 @@ class _Shift(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, images: Tensor, offsets: Tensor, reach: int) -> Tensor:
         ctx.offsets, ctx.reach = offsets, reach
-        return _cropped(F.pad(images, [reach] * 4), reach + offsets, images.shape[-1])
+        moved = _cropped(F.pad(images, [reach] * 4), reach + offsets, images.shape[-1])
+        return moved.detach()  # a view could not be changed in place
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:

@@ -119,6 +119,13 @@ def test_strided_convolutions_of_images(channels, size, height, width, bias):
     )
 
 
+def test_winograd_keeps_no_more_than_its_input_and_weights_for_the_backward_pass():
+    layer, x, kept = Conv(96, 96), torch.randn(8, 96, 16, 16, requires_grad=True), []
+    with torch.autograd.graph.saved_tensors_hooks(lambda own: kept.append(own.numel()) or own, lambda own: own):
+        layer(x)
+    assert winograd.pays(x, layer.weight) and sum(kept) == x.numel() + 4 * layer.weight.numel()
+
+
 def test_hastening_another_librarys_network_changes_no_result():
     options = [
         {},

@@ -65,18 +65,28 @@ def _kernel_transform(outputs: int, dtype: torch.dtype) -> Sparse:
     return Sparse.along(both_ways, _numbered(outputs, 9), _numbered(36, outputs).T)
 
 
+def _tiles(cells: Tensor, down: Sparse, across: Sparse) -> Tensor:
+    return (across @ (down @ cells)).view(36, -1, cells.shape[1])
+
+
 class _Products(torch.autograd.Function):
-    """tiles @ weightsᵀ. bmm's own gradient of the weights would have to be transposed."""
+    """Transformed tiles @ weightsᵀ. The tiles are 2.25 times the map, so the backward pass makes them again."""
 
     @staticmethod
-    def forward(ctx: Any, tiles: Tensor, weights: Tensor) -> Tensor:
-        ctx.save_for_backward(tiles if weights.requires_grad else None, weights)
-        return tiles @ weights.mT
+    def forward(ctx: Any, cells: Tensor, weights: Tensor, down: Sparse, across: Sparse) -> Tensor:
+        ctx.save_for_backward(cells if weights.requires_grad else None, weights)
+        ctx.transforms = down, across
+        return _tiles(cells, down, across) @ weights.mT
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None]:
-        (tiles, weights), (of_tiles, of_weights) = ctx.saved_tensors, wanted(ctx)
-        return gradient @ weights if of_tiles else None, gradient.mT @ tiles if of_weights else None
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None, None]:
+        (cells, weights), (down, across), (of_cells, of_weights) = ctx.saved_tensors, ctx.transforms, wanted(ctx)
+        return (
+            down.transposed @ (across.transposed @ (gradient @ weights).flatten(0, 1)) if of_cells else None,
+            gradient.mT @ _tiles(cells, down, across) if of_weights else None,
+            None,
+            None,
+        )
 
 
 def convolved(x: Tensor, kernel: Tensor, padding: int, reflect: bool) -> Tensor:
@@ -85,7 +95,7 @@ def convolved(x: Tensor, kernel: Tensor, padding: int, reflect: bool) -> Tensor:
     parts = []
     for part in x.movedim(1, -1).split(max(1, 16 * TILES_AT_ONCE // (height * width))):
         down, across, up, back = _transforms(len(part), height, width, padding, reflect, x.dtype)
-        products = _Products.apply((across @ (down @ part.flatten(0, 2))).view(36, -1, inputs), weights)
+        products = _Products.apply(part.flatten(0, 2), weights, down, across)
         cells = (back @ (up @ products.flatten(0, 1))).view(len(part), height + 2 * padding - 2, -1, outputs)
         parts.append(cells.movedim(-1, 1))
     return torch.cat(parts)

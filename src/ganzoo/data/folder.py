@@ -60,8 +60,11 @@ def _walk(root: Path) -> Iterator[tuple[str, str]]:
 
 
 def _stamp(path: str) -> str:
+    try:
+        status = os.stat(path)
+    except OSError:  # a dangling link
+        status = os.lstat(path)
     # The change time catches an edit by a tool that puts the modification time back.
-    status = os.stat(path) if os.path.exists(path) else os.lstat(path)
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 

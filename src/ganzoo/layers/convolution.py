@@ -41,7 +41,9 @@ class Conv2d(nn.Conv2d):
 def hasten(network: nn.Module) -> nn.Module:
     """Make a network of torch's own layers channels-last, and its plain convolutions into `Conv2d`."""
     for layer in network.modules():
-        if type(layer) is nn.Conv2d and layer.padding_mode == "zeros" and layer.dilation == (1, 1):
-            pairs = layer.kernel_size, layer.stride, layer.padding  # a padding by name is no equal pair either
-            layer.__class__ = Conv2d if all(pair == (pair[0], pair[0]) for pair in pairs) else nn.Conv2d
+        if type(layer) is not nn.Conv2d or layer.padding_mode != "zeros" or layer.dilation != (1, 1):
+            continue
+        pairs = layer.kernel_size, layer.stride, layer.padding  # a padding by name is no equal pair either
+        if all(pair == (pair[0], pair[0]) for pair in pairs):
+            layer.__class__ = Conv2d
     return network.to(memory_format=torch.channels_last)

@@ -25,6 +25,7 @@ steps: null  # the budget in generator updates, and in minutes of training; with
 minutes: null
 schedule_steps: null  # the length that schedules follow; by default the size's own, or an estimate from the minutes
 accumulate: 1  # micro-batches per update
+cores: null  # CPU cores for each run, by default all; a sweep or a study on the CPU runs as many jobs at once as fit
 
 add: null  # attachments, joined by +: gp, r1, r2, pl, ortho, cr, bcr, zcr, lecam, aided, fq, gfq, diffaug, ada, ema
 drop: null

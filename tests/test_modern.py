@@ -347,3 +347,11 @@ def test_a_plain_discriminator_can_be_swapped_for_the_papers(name):
     assert all(layer.u is None for layer in own.weighted["discriminator"])
     older = own.spec | {"discriminator": {k: v for k, v in own.spec["discriminator"].items() if k != "plain"}}
     torch.testing.assert_close(build(older).state_dict(), own.state_dict())
+
+
+@pytest.mark.parametrize(("name", "key", "value"), [("stylegan2", "residual", True), ("r3gan", "depth", 2)])
+def test_a_setting_that_the_plain_discriminator_would_ignore_is_refused(name, key, value):
+    with pytest.raises(ganzoo.UserError, match=f"{key} has no effect.*plain=false"):
+        ganzoo.create(name, size="small", discriminator={key: value})
+    assert "plain=false" in refusal("train", f"model={name}", "size=small", f"model.discriminator.{key}={value}")
+    assert ganzoo.create(name, size="small", discriminator={key: value, "plain": False}).spec["discriminator"][key]

@@ -9,8 +9,9 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 from PIL import Image
-from support import TINY, UNSCORED, finish, ganzoo_command, rows, spawn, summary, wait_for_step
+from support import TINY, UNSCORED, finish, ganzoo_command, refusal, rows, spawn, summary, wait_for_step
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from wandb.proto import wandb_internal_pb2
 
@@ -163,6 +164,37 @@ def test_jobs_share_the_gpus_and_wait_for_their_inputs(monkeypatch):
     Runner(jobs, ["3", "5"]).run()
     assert [job.state for job in jobs] == ["done", "failed", "done", "skipped"]
     assert [Path(name, "gpus").read_text() for name in ("a", "b", "wide")] == ["3", "5", "3,5"]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "waves"),
+    [([None] * 3, "a b c"), ([2] * 3, "ab c"), ([1] * 3, "abc"), ([3, 2, 1], "ac b"), ([9, 1, None], "a b c")],
+)
+def test_jobs_on_the_cpu_run_side_by_side_as_far_as_their_cores_fit(monkeypatch, wanted, waves):
+    started = []
+
+    def start(self, job, gpus):
+        started.append(" " * (not self.running) + job.name)
+        job.state, self.running[job.name] = "running", (None, gpus)
+
+    monkeypatch.setattr(Runner, "_start", start)
+    jobs = [Job(name, [], Path(name), gpus=0, cores=cores) for name, cores in zip("abc", wanted, strict=True)]
+    four_cores = Runner(jobs, [], cores=4)
+    while four_cores._start_ready():
+        four_cores.running.clear()
+    assert "".join(started).strip() == waves
+
+
+def test_a_run_keeps_to_its_cores_and_may_resume_on_others(monkeypatch):
+    used = []
+    monkeypatch.setattr(os, "cpu_count", lambda: 8)
+    monkeypatch.setattr(torch, "set_num_threads", used.append)
+    ganzoo_command("train", *UNSCORED, "model=gan", "steps=1", "cores=3", "out=run")
+    ganzoo_command("train", "resume=run", "steps=2")
+    ganzoo_command("train", "resume=run", "steps=3", "cores=99")
+    assert used == [3, 3, 8]
+    for sweep in ([], ["-m", "seed=0,1"], ["experiment=leaderboard", "data=orchard"]):
+        assert "cores=0 is not valid" in refusal("train", *sweep, "cores=0")
 
 
 def test_train_returns_its_score_to_the_sweeper(monkeypatch):

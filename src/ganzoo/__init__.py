@@ -29,13 +29,14 @@ def create(
     `classes` is a count or a list of names. `settings` are the keys below `model.` on the command line, such as
     `loss="hinge"` or `generator={"width": 32}`.
     """
-    from ganzoo.config.compose import compose_training
-    from ganzoo.config.training import model_spec, resolve_training
+    from ganzoo.config.compose import compose_training, flattened
+    from ganzoo.config.training import check_plain, model_spec, resolve_training
     from ganzoo.models.build import build
 
     data = {"channels": channels} | ({} if resolution is None else {"resolution": resolution})
     values = {"size": size, "seed": seed, "add": add, "drop": drop, "data": data, "model": settings}
     config = resolve_training(compose_training(name, values))
+    check_plain(config, dict(flattened(values)))
     names = [str(label) for label in (range(classes) if isinstance(classes, int) else classes)]
     return build(model_spec(config, names), seed)
 

@@ -14,7 +14,7 @@ from ganzoo.command import given_keys, launch, load_libraries
 from ganzoo.config import Config
 from ganzoo.config.checks import check_root
 from ganzoo.config.inherit import inherit_model, resumed_config
-from ganzoo.config.training import check_attached, checked_training, own_modules, resolve_training
+from ganzoo.config.training import check_attached, check_plain, checked_training, own_modules, resolve_training
 from ganzoo.errors import UserError
 from ganzoo.paths import check_no_run, checkpoint_of, output_path
 from hydra_plugins.ganzoo_launcher import ProcessLauncher
@@ -91,6 +91,7 @@ def train(composed: DictConfig) -> float | None:
         inherit_model(composed, init["run"]["config"], given)
         trust = asked["trust"] + own_modules(asked)
     config = resolve_training(composed)
+    check_plain(config, given if last is None else [])
     if last is not None:
         config["trust"] += own_modules(asked)
         config = resumed_config(last["run"]["config"], config, given)

@@ -74,7 +74,7 @@ RULES: dict[str, Rule] = {
     "seed data.options.seed": whole(0, 2**63 - 1),
     "n frames accumulate log_every score_every grid_every data.options.count model.*every": whole(1),
     "data.batch_size": whole(1, 65536),
-    "steps schedule_steps checkpoint.every_steps checkpoint.keep_every *.recipe.steps": optional(whole(1)),
+    "cores steps schedule_steps checkpoint.every_steps checkpoint.keep_every *.recipe.steps": optional(whole(1)),
     "minutes checkpoint.every_minutes *.recipe.minutes": optional(POSITIVE),
     "truncation": optional(NOT_NEGATIVE),
     "freeze model.encoder.depth model.generator.embedding": whole(0, 4096),

@@ -14,6 +14,7 @@ FREE_ON_RESUME = (
     "logger",
     "checkpoint",
     "accumulate",
+    "cores",
     "schedule_steps",
     "data.root",
     "data.a",

@@ -1,7 +1,7 @@
 """Settles what a training config leaves open: the size, the budget and the attachments."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from omegaconf import DictConfig
 
@@ -112,6 +112,15 @@ def check_attached(config: Config, given: Sequence[str]) -> None:
         name = key.removeprefix("model.").partition(".")[0]
         if name in ATTACHMENT_NAMES and name not in config["model"]["attached"]:
             raise UserError(f"{key} has no effect, because {name} is not attached. Give add={name} too.")
+
+
+def check_plain(config: Config, given: Iterable[str]) -> None:
+    """Refuse settings of a paper's discriminator while the plain one stands in for it."""
+    settings = config["model"].get("discriminator", {})
+    for key in given if settings.get("plain") and "_target_" not in settings else []:
+        group, _, name = key.rpartition(".")
+        if group == "model.discriminator" and name not in ("plain", "width", "max_width"):
+            raise UserError(f"{key} has no effect on the plain discriminator. Give {group}.plain=false too.")
 
 
 def unused_sections(model: Config) -> set[str]:

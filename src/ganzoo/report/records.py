@@ -55,7 +55,8 @@ class Record:
         """All that makes it another experiment than a run with another seed."""
         unused = (f"model.{name}" for name in unused_sections(self.config["model"]))
         estimated = ["schedule_steps"] * (self.config["minutes"] is not None)
-        ignored = tuple(f"{key}." for key in (*INCIDENTAL, *unused, *estimated))
+        idle = ["cores"] * (self.config["minutes"] is None or self.config.get("cores") is None)
+        ignored = tuple(f"{key}." for key in (*INCIDENTAL, *unused, *estimated, *idle))
         found = {key: value for key, value in flattened(self.config) if not f"{key}.".startswith(ignored)}
         return {key: "null" if value is None else str(value).replace("'", "") for key, value in found.items()}
 

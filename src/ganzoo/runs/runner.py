@@ -14,6 +14,7 @@ from typing import Any
 
 from ganzoo.command import quoted
 from ganzoo.console import say, warn
+from ganzoo.cores import thread_limits
 from ganzoo.files import write_text
 from ganzoo.metrics.result import Result
 from ganzoo.paths import FAILURE_FILE
@@ -27,6 +28,7 @@ class Job:
     after: list[str] = field(default_factory=list)  # names of the jobs whose outputs it uses
     gpus: int = 1  # how many it wants, where there are any; 0 for a job on the CPU
     command: str = "train"
+    cores: int | None = None  # how many of the CPU's it may use; by default all
     state: str = "waiting"  # then running, and then done, failed or skipped
     reason: str = ""
 
@@ -48,10 +50,10 @@ def visible_gpus() -> list[str]:
 
 
 class Runner:
-    """Jobs start in order as GPUs come free. Jobs on the CPU go one at a time, so that their minutes are equal."""
+    """Jobs start in order as GPUs or cores come free. No two share either, so that their minutes are equal."""
 
-    def __init__(self, jobs: Sequence[Job], gpus: list[str], flags: Sequence[str] = ()) -> None:
-        self.jobs, self.gpus, self.flags = {job.name: job for job in jobs}, gpus, flags
+    def __init__(self, jobs: Sequence[Job], gpus: list[str], cores: int = 1, flags: Sequence[str] = ()) -> None:
+        self.jobs, self.gpus, self.cores, self.flags = {job.name: job for job in jobs}, gpus, cores, flags
         self.running: dict[str, tuple[subprocess.Popen[str], list[str]]] = {}
         self.ended: SimpleQueue[tuple[Job, int, str]] = SimpleQueue()
         self.stop_signal: int | None = None
@@ -99,7 +101,8 @@ class Runner:
 
     def _room_for(self, job: Job) -> list[str] | None:
         if not job.gpus or not self.gpus:
-            return None if self.running else []
+            wants = (self.jobs[name].cores or self.cores for name in (*self.running, job.name))
+            return None if self.running and sum(wants) > self.cores else []
         busy = {gpu for _, gpus in self.running.values() for gpu in gpus}
         free, wanted = [gpu for gpu in self.gpus if gpu not in busy], min(job.gpus, len(self.gpus))
         return free[:wanted] if len(free) >= wanted else None
@@ -109,6 +112,8 @@ class Runner:
         environment = os.environ | {"GANZOO_SWEEP_JOB": job.name, "PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8"}
         if gpus:
             environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
+        if job.cores:
+            environment |= thread_limits(job.cores)
         out = quoted(f"out={job.folder}", sweeping=False)
         process = subprocess.Popen(
             [sys.executable, "-m", f"ganzoo.{job.command}", *self.flags, *job.overrides, out],

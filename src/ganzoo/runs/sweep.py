@@ -7,6 +7,7 @@ from pathlib import Path
 from ganzoo.command import quoted
 from ganzoo.config import Config
 from ganzoo.console import say
+from ganzoo.cores import cores_in_use
 from ganzoo.errors import UserError
 from ganzoo.paths import shell_word
 from ganzoo.report.boards import make_boards
@@ -27,8 +28,9 @@ def run_jobs(jobs: Sequence[Job], folder: Path) -> None:
     arguments = sys.argv[1:]
     pairs = ((flag, arguments[index + 1]) for index, flag in enumerate(arguments) if flag in ("-cd", "--config-dir"))
     flags = [f"{flag}={value}" for flag, value in pairs] + [a for a in arguments if a.startswith("--config-dir=")]
+    gpus = visible_gpus() if any(job.gpus for job in jobs) else []
     try:
-        Runner(jobs, visible_gpus() if any(job.gpus for job in jobs) else [], flags).run()
+        Runner(jobs, gpus, cores_in_use() if any(job.cores for job in jobs) else 1, flags).run()
     except KeyboardInterrupt:
         say(f"Stopped. To go on, give the same command with {shell_word('out', folder)}")
         raise
@@ -84,12 +86,15 @@ def study_jobs(config: Config, folder: Path, shared: Sequence[str]) -> tuple[lis
         for name, overrides in stages.items():
             (words, used), command = _filled(overrides, folders), _command(overrides)
             words = words[command != "train" :] + [f"seed={seed}"] * own[name]
+            if any(_key(word) == "cores" for word in words):
+                raise UserError(f"stages.{name} sets cores=, which is the same for all stages. Give it to the study.")
             takes = {"train": "", "prepare": "data"}.get(command)
             taken = {*map(_key, words)}
             rest = [o for o in shared if takes is not None and o.startswith(takes) and _key(o) not in taken]
             if "data.root" in taken:  # it reads another set than the shared keys describe
                 rest = [o for o in rest if not _key(o).startswith("data.options")]
             after, gpus = [folders[other].name for other in used], gpus_wanted(config["trainer"])
-            batch[folders[name].name] = Job(folders[name].name, [*rest, *words], folders[name], after, gpus, command)
+            job = Job(folders[name].name, [*rest, *words], folders[name], after, gpus, command, config["cores"])
+            batch[job.name] = job
         jobs = batch | jobs
     return list(jobs.values()), _filled(config["report"] or [], folders)[0]

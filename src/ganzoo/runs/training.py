@@ -22,6 +22,7 @@ from ganzoo.callbacks.progress import ProgressBar
 from ganzoo.callbacks.scoring import FinalScore, Scoring
 from ganzoo.config import Config
 from ganzoo.config.training import needs_of
+from ganzoo.cores import use_cores
 from ganzoo.data.described import report
 from ganzoo.data.module import ImageData
 from ganzoo.data.opening import open_data
@@ -86,6 +87,8 @@ def train(
     hardware.keep_freed_memory()
     trainer, data, metrics = _trainer(config["trainer"]), config["data"], config["metrics"]
     _check_world(config, trainer.world_size)
+    if cores := config.get("cores"):
+        use_cores(max(cores // trainer.num_devices, 1))
     dataset = open_data(data, needs_of(config))
     if last is None:
         model, record = new_model(config, dataset, init, trust), Record()

@@ -21,13 +21,15 @@ class ProcessLauncher(Launcher):
         self.jobs: dict[str, Job] = {}
 
     def _job(self, overrides: Sequence[str], folder: Path) -> "Job":
+        from ganzoo.config.checks import check
         from ganzoo.runs.runner import Job
         from ganzoo.runs.sweep import gpus_wanted
 
         config = self.loader.load_sweep_config(self.config, list(overrides))
+        check({"cores": config.cores})
         name = str(config.hydra.sweep.subdir)
         own = [override for override in overrides if not override.lstrip("+~").startswith(("out=", "hydra.", "hydra/"))]
-        return Job(name, own, folder / name, gpus=gpus_wanted(config.trainer))
+        return Job(name, own, folder / name, gpus=gpus_wanted(config.trainer), cores=config.cores)
 
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[JobReturn]:
         from ganzoo.runs.sweep import failure, print_ranking, run_jobs

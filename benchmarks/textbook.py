@@ -151,20 +151,26 @@ def quantizer(self: Any, features: Tensor, learn: bool = True) -> tuple[Tensor, 
 FORMS["ganzoo.layers.blur._Blur.apply"] = blur._filtered
 
 
-@form_of("layers.style.ModulatedConv.forward")
-def modulated_conv(self: Any, x: Tensor, style: Tensor) -> Tensor:
+def _modulated(layer: Any, x: Tensor, style: Tensor, demodulate: bool, up: bool) -> Tensor:
     """A kernel for each image, applied as one grouped convolution."""
-    batch, kernels = len(x), self.conv.kernel() * _per_channel(1 + self.affine(style))[:, None]
-    if self.demodulate:
+    batch, kernels = len(x), layer.conv.kernel() * _per_channel(1 + layer.affine(style))[:, None]
+    if demodulate:
         kernels = kernels * (kernels.square().sum((2, 3, 4), keepdim=True) + 1e-8).rsqrt()
     x = x.contiguous().view(1, -1, *x.shape[2:])
-    if self.up:
+    if up:
         x = F.conv_transpose2d(x, 4 * kernels.transpose(1, 2).flatten(0, 1), stride=2, groups=batch)
-        x = blur.blur(x.view(batch, -1, *x.shape[2:]), 4)
-    else:
-        x = F.conv2d(x, kernels.flatten(0, 1), padding=self.conv.padding, groups=batch).view(batch, -1, *x.shape[2:])
-    x = x + _per_channel(self.conv.bias)
-    return GAIN * x if self.demodulate else x
+        return blur.blur(x.view(batch, -1, *x.shape[2:]), 4)
+    return F.conv2d(x, kernels.flatten(0, 1), padding=layer.conv.padding, groups=batch).view(batch, -1, *x.shape[2:])
+
+
+@form_of("layers.style.ModulatedConv.forward")
+def modulated_conv(self: Any, x: Tensor, style: Tensor) -> Tensor:
+    return GAIN * _modulated(self, x, style, True, self.up)
+
+
+@form_of("layers.style.ToImage.forward")
+def to_image(self: Any, x: Tensor, style: Tensor) -> Tensor:
+    return _modulated(self, x, style, False, False) + _per_channel(self.conv.bias)
 
 
 @form_of("layers.style.Noise.forward")

@@ -1,7 +1,9 @@
 import gc
 import os
+from functools import cache
 from pathlib import Path
 
+import omegaconf.base
 import pytest
 import torch
 from hypothesis import settings
@@ -14,6 +16,7 @@ settings.load_profile("quick")
 os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 torch.set_num_threads(1)
+omegaconf.base.parse = cache(omegaconf.base.parse)  # or the same few interpolations are parsed for every command
 
 
 def pytest_collection_finish():

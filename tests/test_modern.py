@@ -1,11 +1,15 @@
 """The StyleGANs, R3GAN, the autoencoders, the translators, ADA and LeCam, against their papers."""
 
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
+import timm
 import torch
+import torchvision
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -32,9 +36,10 @@ from ganzoo.batch import Batch
 from ganzoo.data.augment import Augmentation
 from ganzoo.data.module import ImageData
 from ganzoo.draws import Draws
+from ganzoo.layers import norm, style
 from ganzoo.layers.blur import blur
 from ganzoo.layers.norm import InstanceNorm, LayerInstanceNorm
-from ganzoo.layers.style import GAIN, MinibatchDeviation, ModulatedConv
+from ganzoo.layers.style import GAIN, MinibatchDeviation, ModulatedConv, Noise
 from ganzoo.models.build import build
 from ganzoo.networks.perceptual import Frozen
 from ganzoo.networks.r3gan import Bottleneck
@@ -89,7 +94,7 @@ def test_blur(row, padding):
 
 @pytest.mark.parametrize("up", [False, True])
 def test_modulation_equals_a_kernel_for_each_image(up):
-    layer, styles = ModulatedConv(4, 5, 3, 3, True, up), torch.randn(2, 3, dtype=torch.float64)
+    layer, styles = ModulatedConv(4, 5, 3, up), torch.randn(2, 3, dtype=torch.float64)
 
     def textbook(x):
         outputs = []
@@ -102,9 +107,42 @@ def test_modulation_equals_a_kernel_for_each_image(up):
                 )
             else:
                 outputs.append(F.conv2d(image, kernel, padding=1))
-        return GAIN * (torch.cat(outputs) + layer.conv.bias[:, None, None])
+        return GAIN * torch.cat(outputs)
 
+    layer.conv.bias = None  # it is added with the noise
     assert_equivalent(layer, lambda x: layer(x, styles), textbook, (2, 4, 4, 4))
+
+
+@given(st.integers(1, 40), st.booleans(), st.booleans())
+def test_the_ways_of_adding_to_narrow_maps_change_no_result(channels, one_gain, drawn):
+    noise = Noise(4, 1 if one_gain else channels).double()
+    torch.nn.init.normal_(noise.gain, std=10)
+    shapes = (6, channels, 4, 4), (channels,), (6, channels), (6, channels)
+    x, bias, gain, shift = inputs = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
+
+    def outcome(slowly):
+        with mock.patch.object(style, "adds_slowly", slowly), mock.patch.object(norm, "adds_slowly", slowly):
+            y = norm.modulated(noise.activated(x, bias, DRAWS if drawn else None), gain, shift)
+        first = torch.autograd.grad(y.square().sum(), [*inputs, noise.gain], create_graph=True)
+        return y, first, torch.autograd.grad(first[0].square().sum(), [*inputs, noise.gain])
+
+    torch.testing.assert_close(outcome(lambda _: True), outcome(lambda _: False), rtol=1e-5, atol=1e-5)
+
+
+def test_the_frozen_networks_of_the_larger_sizes_give_their_published_layers(monkeypatch):
+    """With weights and statistics drawn at random, in place of a download."""
+    vgg = torchvision.models.vgg.make_layers(torchvision.models.vgg.cfgs["E"])
+    vgg.features, vgg.pretrained_cfg = tuple(vgg), timm.get_pretrained_cfg("vgg19.tv_in1k").to_dict()
+    lite = timm.create_model("tf_efficientnet_lite0", features_only=True).eval()
+    for layer in norm.batch_norms(lite):
+        for values in (layer.running_mean, layer.running_var, layer.weight.data, layer.bias.data):
+            values.uniform_(0.5, 1.5)
+    monkeypatch.setattr(timm, "create_model", lambda name, **_: vgg if "vgg" in name else deepcopy(lite))
+    images = torch.rand(2, 3, 32, 32)
+    standard = torchvision.transforms.Normalize(vgg.pretrained_cfg["mean"], vgg.pretrained_cfg["std"])(images)
+    first_relus = [torch.nn.Sequential(*vgg.features[: end + 1])(standard) for end in (1, 6, 11, 20, 29)]
+    for name, expected in {"vgg19.tv_in1k": first_relus, "tf_efficientnet_lite0.in1k": lite(2 * images - 1)}.items():
+        torch.testing.assert_close(Frozen("key", name, 5, None)(2 * images - 1), expected, rtol=1e-3, atol=1e-3)
 
 
 @given(st.integers(1, 13))

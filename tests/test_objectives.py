@@ -1,5 +1,6 @@
 import math
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 import torch
@@ -14,11 +15,12 @@ from ganzoo.config.checks import LOSS_NAMES
 from ganzoo.config.training import ATTACHMENT_NAMES
 from ganzoo.draws import Draws
 from ganzoo.models.build import ATTACHMENTS
+from ganzoo.models.game import term_values
 from ganzoo.objectives.consistency import Consistency, LatentConsistency
 from ganzoo.objectives.diffaugment import DiffAugment
 from ganzoo.objectives.losses import LOSSES
 from ganzoo.objectives.penalties import R1, GradientPenalty, off_diagonal_energy
-from ganzoo.objectives.proposal import Proposal
+from ganzoo.objectives.proposal import Players, Proposal
 from ganzoo.objectives.round import Round
 from ganzoo.objectives.term import Adversarial
 
@@ -127,10 +129,27 @@ def test_orthogonal_energy(rows, columns):
     torch.testing.assert_close(off_diagonal_energy(w), ((w @ w.T) * (1 - torch.eye(rows))).square().sum())
 
 
+def consistency(this, *settings):
+    return term_values(nn.ModuleDict({"cr": Consistency(*settings)}), this)["cr"]
+
+
+@pytest.mark.parametrize(("add", "rows"), [("cr", [18]), ("bcr", [24]), ("cr+fq", [12, 6])])
+def test_consistency_shares_the_adversarial_pass_unless_codes_learn_from_that(add, rows):
+    model, passes = ganzoo.create("sagan", size="tiny", add=add), []
+    model.players.discriminator.register_forward_hook(lambda _, inputs, __: passes.append(len(inputs[0])))
+    batch = Batch(torch.rand(6, 3, 32, 32))
+    joined = model.losses(model.phases[0], 0, batch, DRAWS)
+    assert passes == rows
+    with mock.patch.object(Players, "joins", lambda *_: False):
+        torch.testing.assert_close(model.losses(model.phases[0], 0, batch, DRAWS), joined)
+
+
 def test_consistency():
     this = make_round()
-    assert Consistency(10, False, 0, balanced=True).discriminator(this).item() == pytest.approx(0, abs=1e-9)
-    plain, balanced = (Consistency(10, True, 0.125, both).discriminator(this) for both in (False, True))
+    assert consistency(make_round(), 10, False, 0, True).item() == pytest.approx(0, abs=1e-9)
+    plain, balanced = (
+        consistency(Round(this.proposal, DRAWS, detach=True), 10, True, 0.125, both) for both in (False, True)
+    )
     assert 0 < plain < balanced
     assert reaches(balanced, this.players.discriminator) and not reaches(balanced, this.players.generator)
 
@@ -200,5 +219,4 @@ def test_diffaugment():
 
 
 def test_consistency_takes_a_shift_of_the_whole_side():
-    this = make_round()
-    assert Consistency(1.0, True, 1.0).discriminator(this) > 0
+    assert consistency(make_round(), 1.0, True, 1.0) > 0

@@ -8,6 +8,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.modules.batchnorm import _BatchNorm
 
+VECTOR = 32  # bfloat16 numbers
+
+
+def adds_slowly(x: Tensor) -> bool:
+    """On a CPU, torch adds bfloat16 rows that are shorter than a vector one number at a time."""
+    return x.is_cpu and x.dtype == torch.bfloat16 and x.shape[1] < VECTOR
+
 
 def modulated(x: Tensor, gain: Tensor, shift: Tensor) -> Tensor:
     """x·gain + shift in the precision of x, for a gain and shift per pixel, or (B, C) per channel.
@@ -15,6 +22,8 @@ def modulated(x: Tensor, gain: Tensor, shift: Tensor) -> Tensor:
     addcmul would be one pass over the map, but its gradient makes two more.
     """
     gain, shift = (part.to(x.dtype)[(..., *[None] * (4 - part.ndim))] for part in (gain, shift))
+    if adds_slowly(x) and shift.shape[-1] == 1:
+        shift = shift.expand(-1, -1, -1, x.shape[-1]).contiguous(memory_format=torch.channels_last)
     return (x * gain).add_(shift)
 
 

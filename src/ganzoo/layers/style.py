@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from ganzoo.draws import Draws
 from ganzoo.layers.blur import blur
 from ganzoo.layers.convolution import convolve
-from ganzoo.layers.norm import InstanceNorm, modulated
+from ganzoo.layers.norm import InstanceNorm, adds_slowly, modulated
 from ganzoo.layers.precision import no_autocast
 from ganzoo.layers.resample import UpConv
 from ganzoo.layers.weights import Conv, Embedding, Linear, linear
@@ -54,9 +54,23 @@ class Noise(nn.Module):
         self.gain = nn.Parameter(torch.zeros(gains, 1, 1))
         self.register_buffer("fixed", torch.randn(1, 1, side, side))
 
-    def forward(self, x: Tensor, draws: Draws | None) -> Tensor:
+    def _drawn(self, draws: Draws | None) -> tuple[Tensor, Tensor]:
+        """The noise (B or 1, H, W, 1) and its gains."""
         noise = self.fixed if draws is None else draws.normal("noise", *self.fixed.shape[1:])
-        return x + (noise.movedim(1, -1) * (NOISE_RATE * self.gain.flatten())).to(x.dtype).movedim(-1, 1)
+        return noise.movedim(1, -1), NOISE_RATE * self.gain.flatten()
+
+    def forward(self, x: Tensor, draws: Draws | None) -> Tensor:
+        return x + torch.mul(*self._drawn(draws)).to(x.dtype).movedim(-1, 1)
+
+    def activated(self, x: Tensor, bias: Tensor, draws: Draws | None) -> Tensor:
+        """With a bias and the leaky ReLU after it. Where adding is slow, one product adds both noise and bias."""
+        if not adds_slowly(x):
+            return F.leaky_relu_(self(x, draws).add_(bias.to(x.dtype)[:, None, None]), 0.2)
+        (noise, gain), cells = self._drawn(draws), x.movedim(1, -1)
+        noise_and_ones = F.pad(noise.to(x.dtype).expand(len(x), -1, -1, -1), (0, 1), value=1)
+        gain_and_bias = torch.stack([gain.expand_as(bias), bias]).to(x.dtype)
+        rows = torch.addmm(cells.flatten(0, 2), noise_and_ones.flatten(0, 2), gain_and_bias)
+        return F.leaky_relu_(rows, 0.2).view(cells.shape).movedim(-1, 1)
 
 
 class AdaptiveLayer(nn.Module):
@@ -71,18 +85,17 @@ class AdaptiveLayer(nn.Module):
 
     def forward(self, x: Tensor, style: Tensor, draws: Draws | None) -> Tensor:
         x = blur(self.conv(x)) if self.up else self.conv(x)
-        x = F.leaky_relu_(self.noise(x, draws) + self.bias.to(x.dtype), 0.2)
+        x = self.noise.activated(x, self.bias.flatten(), draws)
         gain, shift = self.affine(style).chunk(2, 1)
         return modulated(self.norm(x), 1 + gain, shift)
 
 
 class ModulatedConv(nn.Module):
-    """StyleGAN2's. It scales the input and the output in place of the weights, so one kernel serves the whole batch."""
+    """StyleGAN2's, without its bias. It scales the input and the output, so one kernel serves the whole batch."""
 
-    def __init__(self, inputs: int, outputs: int, styles: int, size: int, demodulate: bool, up: bool = False) -> None:
+    def __init__(self, inputs: int, outputs: int, styles: int, up: bool) -> None:
         super().__init__()
-        self.demodulate, self.up = demodulate, up
-        self.conv, self.affine = Conv(inputs, outputs, size).equalised(), Linear(styles, inputs).equalised()
+        self.up, self.conv, self.affine = up, Conv(inputs, outputs).equalised(), Linear(styles, inputs).equalised()
 
     def forward(self, x: Tensor, style: Tensor) -> Tensor:
         kernel, scales = self.conv.kernel(), 1 + self.affine(style)
@@ -91,20 +104,32 @@ class ModulatedConv(nn.Module):
             x = blur(F.conv_transpose2d(x, 4 * kernel.transpose(0, 1), stride=2), 4)
         else:
             x = convolve(x, kernel, None, 1, self.conv.padding)
-        assert self.conv.bias is not None
-        if not self.demodulate:
-            return x + self.conv.bias.to(x.dtype)[:, None, None]
         norms = (linear(scales.square(), kernel.square().sum((2, 3))) + 1e-8).rsqrt()
-        return modulated(x, GAIN * norms, GAIN * self.conv.bias[None])
+        return x * (GAIN * norms).to(x.dtype)[:, :, None, None]
 
 
 class ModulatedLayer(nn.Module):
     def __init__(self, inputs: int, outputs: int, styles: int, side: int, up: bool = False) -> None:
         super().__init__()
-        self.conv, self.noise = ModulatedConv(inputs, outputs, styles, 3, True, up), Noise(side, 1)
+        self.conv, self.noise = ModulatedConv(inputs, outputs, styles, up), Noise(side, 1)
 
     def forward(self, x: Tensor, style: Tensor, draws: Draws | None) -> Tensor:
-        return F.leaky_relu_(self.noise(self.conv(x, style), draws), 0.2)
+        bias = self.conv.conv.bias
+        assert bias is not None
+        return self.noise.activated(self.conv(x, style), GAIN * bias, draws)
+
+
+class ToImage(nn.Module):
+    """StyleGAN2's 1×1 convolution, modulated and not demodulated. Its kernel is small enough to make for each image."""
+
+    def __init__(self, inputs: int, outputs: int, styles: int) -> None:
+        super().__init__()
+        self.conv, self.affine = Conv(inputs, outputs, 1).equalised(), Linear(styles, inputs).equalised()
+
+    def forward(self, x: Tensor, style: Tensor) -> Tensor:
+        kernels = self.conv.kernel().flatten(1).T * (1 + self.affine(style))[:, :, None]
+        pixels = (x.movedim(1, -1).flatten(1, 2) @ kernels.to(x.dtype)).to(style.dtype) + self.conv.bias
+        return pixels.unflatten(1, x.shape[2:]).movedim(-1, 1)
 
 
 class MinibatchDeviation(nn.Module):

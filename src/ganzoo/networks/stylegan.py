@@ -10,7 +10,7 @@ from ganzoo.draws import Draws
 from ganzoo.layers.blur import blur, doubled
 from ganzoo.layers.resample import DownConv
 from ganzoo.layers.scheduled import Scheduled
-from ganzoo.layers.style import GAIN, AdaptiveLayer, Mapping, MinibatchDeviation, ModulatedConv, ModulatedLayer
+from ganzoo.layers.style import GAIN, AdaptiveLayer, Mapping, MinibatchDeviation, ModulatedLayer, ToImage
 from ganzoo.layers.weights import Conv, Linear
 from ganzoo.networks import widths
 from ganzoo.networks.trunks import FlattenCells, Tap, Trunk
@@ -138,9 +138,9 @@ class ModulatedGenerator(StyleGenerator):
         self.constant = nn.Parameter(torch.randn(1, 4, 4, sizes[0]))
         first = ModulatedLayer(sizes[0], sizes[0], latent, 4)
         self.layers = nn.ModuleList([first, *_layers(ModulatedLayer, sizes, latent)])
-        self.rgb = nn.ModuleList(ModulatedConv(size, channels, latent, 1, demodulate=False) for size in sizes)
+        self.rgb = nn.ModuleList(ToImage(size, channels, latent) for size in sizes)
         for layer in self.rgb:
-            assert isinstance(layer, ModulatedConv)
+            assert isinstance(layer, ToImage)
             layer.conv.scale /= len(sizes)  # so that the first images lie within [-1, 1]
 
     def synthesis(self, styles: Tensor, draws: Draws | None = None) -> Tensor:
@@ -148,7 +148,7 @@ class ModulatedGenerator(StyleGenerator):
         for index, layer in enumerate(self.layers):
             x = layer(x, styles[:, index], draws and draws.within(str(index)))
             if index % 2 == 0:
-                own = self.rgb[index // 2](x, styles[:, index + 1]).to(styles.dtype)
+                own = self.rgb[index // 2](x, styles[:, index + 1])
                 images = own if images is None else doubled(images) + own
         assert images is not None
         return images

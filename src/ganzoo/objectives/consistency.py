@@ -24,12 +24,13 @@ class Consistency(Term):
         reach = min(round(self.shift * images.shape[-1]), images.shape[-1] - 1)  # the most that one mirroring fills
         return pair._replace(images=shift_mirrored(images, draws.integers("shift", -reach, reach, 2), reach))
 
+    def prepare(self, this: Round) -> None:
+        sides = {"real": this.real} | ({"fake": this.fake} if self.balanced else {})
+        this.extras["cr"] = [self._moved(pair, this.draws.within(f"cr/{name}")) for name, pair in sides.items()]
+
     def discriminator(self, this: Round) -> Tensor:
-        sides = {"real": (this.real, this.real_scores)}
-        if self.balanced:
-            sides["fake"] = (this.fake, this.fake_scores)
-        moved = this.judge(*(self._moved(pair, this.draws.within(f"cr/{name}")) for name, (pair, _) in sides.items()))
-        costs = [mse_loss(scores, again) for (_, scores), again in zip(sides.values(), moved, strict=True)]
+        pairs = zip((this.real_scores, this.fake_scores), this.extra_scores("cr"), strict=False)
+        costs = [mse_loss(scores, again) for scores, again in pairs]
         return self.weight * sum(costs[1:], costs[0])
 
 

@@ -1,6 +1,7 @@
 """What the loss terms of one update share. Each tensor is computed when a term first asks for it, and only once."""
 
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import torch
@@ -32,6 +33,7 @@ class Round:
         self.commitments: list[Tensor] = []  # feature quantisation's losses, from the adversarial passes
         # D's hidden layers: on the reals in its own update, or on the fakes in G's.
         self.hidden: list[Tensor] | None = [] if self.players.watched == ("real" if detach else "fake") else None
+        self.extras: dict[str, list[Pair]] = {}  # by name, what terms will have D score besides the reals and fakes
 
     def _cut(self, x: Tensor) -> Tensor:
         return x.detach() if self.detach else x
@@ -71,19 +73,29 @@ class Round:
         return self._own(self.proposal.fakes, self.proposal.latents if self.players.joint else None, "fake")
 
     @cached_property
-    def _both_scores(self) -> list[Tensor] | None:
-        """G's update keeps the passes apart: joined, the backward pass would run through the real images too."""
-        return self.judge(self.real, self.fake, adversarial=True) if self.detach and self.hidden is None else None
+    def _joint_scores(self) -> dict[str, list[Tensor]]:
+        """Of all that can share one pass. Feature quantisation must not learn from the extras.
+
+        G's update keeps the passes apart: joined, the backward pass would run through the real images too.
+        """
+        if not self.detach or self.hidden is not None:
+            return {}
+        named = {"real": [self.real], "fake": [self.fake]} | (self.extras if self.players.quantization is None else {})
+        scores = iter(self.judge(*chain(*named.values()), adversarial=True))
+        return {name: [next(scores) for _ in pairs] for name, pairs in named.items()}
 
     @cached_property
     def real_scores(self) -> Tensor:
         hidden = self.hidden if self.detach else None
-        return (self._both_scores or self.judge(self.real, adversarial=True, hidden=hidden))[0]
+        return (self._joint_scores.get("real") or self.judge(self.real, adversarial=True, hidden=hidden))[0]
 
     @cached_property
     def fake_scores(self) -> Tensor:
         hidden = None if self.detach else self.hidden
-        return (self._both_scores or self.judge(self.fake, adversarial=True, hidden=hidden))[-1]
+        return (self._joint_scores.get("fake") or self.judge(self.fake, adversarial=True, hidden=hidden))[0]
+
+    def extra_scores(self, name: str) -> list[Tensor]:
+        return self._joint_scores.get(name) or self.judge(*self.extras[name])
 
     def judge(self, *pairs: Pair, adversarial: bool = False, hidden: list[Tensor] | None = None) -> list[Tensor]:
         """Logits (B, S) for each of `pairs`. Feature quantisation learns from `adversarial` passes only."""

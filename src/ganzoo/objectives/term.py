@@ -13,6 +13,9 @@ from ganzoo.objectives.round import Pair, Round
 class Term(Scheduled):
     """A part of the objective. It adds to either side's loss, or returns None to stay out of it."""
 
+    def prepare(self, this: Round) -> None:
+        """Add to the `extras` of the discriminator's update, before any term has asked for a score."""
+
     def discriminator(self, this: Round) -> Tensor | None:
         return None
 

@@ -52,11 +52,11 @@ def _coco(device: torch.device) -> Finder:
 
     def find(photo: Image.Image) -> list[dict[str, Any]]:
         # It would enlarge every photo to 800 px, at six times the cost of 320.
-        pipeline.image_processor.size["shortest_edge"] = min(max(min(photo.size), 320), 800)  # type: ignore[union-attr]
+        pipeline.image_processor.size["shortest_edge"] = min(max(min(photo.size), 320), 800)
         found = sorted(pipeline(photo, threshold=0.05), key=lambda entry: -entry["score"])
         return [entry | {"box": [entry["box"][key] for key in ("xmin", "ymin", "xmax", "ymax")]} for entry in found]
 
-    classes = [name for name in pipeline.model.config.id2label.values() if name != "N/A"]  # type: ignore[union-attr]
+    classes = [name for name in pipeline.model.config.id2label.values() if name != "N/A"]
     return Finder(classes, find, np.empty(0, np.int64), 0.9)
 
 

@@ -39,7 +39,7 @@ from ganzoo.draws import Draws
 from ganzoo.layers import norm, style
 from ganzoo.layers.blur import blur
 from ganzoo.layers.norm import InstanceNorm, LayerInstanceNorm
-from ganzoo.layers.style import GAIN, MinibatchDeviation, ModulatedConv, Noise
+from ganzoo.layers.style import GAIN, MinibatchDeviation, ModulatedLayer, Noise
 from ganzoo.models.build import build
 from ganzoo.networks.perceptual import Frozen
 from ganzoo.networks.r3gan import Bottleneck
@@ -94,7 +94,9 @@ def test_blur(row, padding):
 
 @pytest.mark.parametrize("up", [False, True])
 def test_modulation_equals_a_kernel_for_each_image(up):
-    layer, styles = ModulatedConv(4, 5, 3, up), torch.randn(2, 3, dtype=torch.float64)
+    whole, styles = ModulatedLayer(4, 5, 3, 8 if up else 4, up), torch.randn(2, 3, dtype=torch.float64)
+    layer = whole.conv
+    torch.nn.init.normal_(layer.conv.bias)
 
     def textbook(x):
         outputs = []
@@ -107,10 +109,10 @@ def test_modulation_equals_a_kernel_for_each_image(up):
                 )
             else:
                 outputs.append(F.conv2d(image, kernel, padding=1))
-        return GAIN * torch.cat(outputs)
+        biased = GAIN * (torch.cat(outputs) + layer.conv.bias[:, None, None])
+        return F.leaky_relu(biased + style.NOISE_RATE * whole.noise.gain * whole.noise.fixed, 0.2)
 
-    layer.conv.bias = None  # it is added with the noise
-    assert_equivalent(layer, lambda x: layer(x, styles), textbook, (2, 4, 4, 4))
+    assert_equivalent(whole, lambda x: whole(x, styles, None), textbook, (2, 4, 4, 4))
 
 
 @given(st.integers(1, 40), st.booleans(), st.booleans())

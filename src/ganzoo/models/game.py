@@ -18,9 +18,12 @@ from ganzoo.objectives.term import Term
 
 def term_values(terms: nn.Module, this: Round) -> dict[str, Tensor]:
     """Those of the children of `terms` that have a part in this update."""
-    own = {name: term for name, term in terms.named_children() if isinstance(term, Term)}
-    for term in own.values() if this.detach else []:
-        term.prepare(this)
+    own = {}
+    for name, term in terms.named_children():
+        assert isinstance(term, Term)
+        own[name] = term
+        if this.detach:
+            term.prepare(this)
     values = {name: term.discriminator(this) if this.detach else term.generator(this) for name, term in own.items()}
     return {name: value for name, value in values.items() if value is not None}
 

@@ -29,6 +29,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/jobs.py
 	$(BIN)/python benchmarks/attention.py
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/reading.py
 
 wheel-check: $(READY)
 	$(BIN)/python .ci/wheel_check.py

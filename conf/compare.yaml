@@ -5,7 +5,7 @@ defaults:
 
 runs: outputs  # a folder, which is searched for runs at any depth
 out: null  # an .html file, beside which a .csv and a .md are written; by default report.html in that folder
-overwrite: false  # needed only to replace files that compare did not write
+overwrite: false  # needed only to replace a file that out= names, and that compare did not write
 by: null  # the score to rank by, such as fid or mifid; by default KID, mAP or mIoU
 rescore: null  # true scores the runs again under one protocol, with metrics= if given; a run also lends its data
 device: auto

@@ -6,6 +6,7 @@ run: null  # a run folder or a checkpoint
 out: null  # a folder; by default a new one under outputs/
 overwrite: false
 onnx: true
+training_data: false  # true includes the training maps that a painter samples from, and the photos that sims pastes from
 trust: []
 
 hydra:

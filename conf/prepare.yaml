@@ -3,7 +3,7 @@ defaults:
   - _self_
   - data: orchard
 
-out: null  # a folder for the contact sheet and for every image as the models will see it
+out: null  # a folder for manifest.json, the contact sheet and for every image as the models will see it
 overwrite: false
 
 detector: null  # a run of model=ssd, or coco for a detector from the hub; then give one or more of the next three

@@ -40,7 +40,7 @@ def ganzoo_command(name, *arguments, code=0):
             import_module(f"ganzoo.{name}").main([str(argument) for argument in arguments])
         except SystemExit as error:
             exit_code = error.code
-    assert exit_code == code, output.getvalue()
+    assert exit_code in np.ravel(code), output.getvalue()
     return output.getvalue()
 
 

@@ -109,7 +109,7 @@ def test_hard_objects_are_ignored_and_empty_boxes_are_named(kind):
     odd = {"p01": [[0, 0, 9, 9, 0, "hard"]], "p02": [[5, 5, 5, 9, 0], [30, 5, 10, 9, 1]]}
     data = read(write(kind, scenes() | odd))
     assert boxes_by_stem(data)["p01"][:, 5].tolist() == [IGNORED] and not len(boxes_by_stem(data)["p02"])
-    assert any("Dropped 2" in note and "p02" in note for note in data.notes)
+    assert any("Dropped 2" in note and "p02" in note for note in data.manifest.notes)
 
 
 @pytest.mark.parametrize(
@@ -159,8 +159,9 @@ def test_masks_yield_boxes():
         assert (boxes[0, :4] * 256).tolist() == [x.min(), y.min(), x.max() + 1, y.max() + 1]
 
 
-@pytest.mark.parametrize(("name", "train", "val"), [("bccd", 205, 87), ("coco", 39, 11)])
+@pytest.mark.parametrize(("name", "train", "val"), [("bccd", 204, 87), ("coco", 39, 11)])
 def test_real_sets(name, train, val, real_data):
+    """One of BCCD's 205 training photos is a held-out one in another focus."""
     data = read(real_data(name))
     assert (len(data.train), len(data.val)) == (train, val)
 

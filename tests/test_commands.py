@@ -1,9 +1,11 @@
 """The commands, as a user types them."""
 
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 from zipfile import ZipFile
 
 import numpy as np
@@ -17,8 +19,11 @@ from omegaconf import OmegaConf
 from support import TINY, UNSCORED, ganzoo_command, noise_image, photos, pixels, refusal, rows, summary
 
 import ganzoo
-from ganzoo.cli import COMMANDS
+from ganzoo.callbacks.progress import ProgressBar
+from ganzoo.cli import COMMANDS, main
 from ganzoo.command import quoted
+from ganzoo.metrics.result import Result
+from ganzoo.runs.state import Record
 
 
 def test_a_scored_run_folder_is_whole(trained):
@@ -82,7 +87,7 @@ def test_predict(trained):
     noise_image(3).save(root / "deep/000.jpg")
     (root / "bad.png").write_text("no")
     assert "bad.png" in ganzoo_command("predict", f"run={trained}", "input=in", "out=out")
-    written = sorted(path.as_posix() for path in Path("out").rglob("*.*"))
+    written = sorted(path.as_posix() for path in Path("out").rglob("[!.]*.*"))
     assert written == ["out/codes.npz", "out/deep/000.jpg.png", "out/deep/000.png", "out/deep/001.png"]
     model, photo, codes = ganzoo.load(trained), pixels("in/deep/001.png")[None], np.load("out/codes.npz")
     assert codes["files"][2] == "deep/001.png"
@@ -184,6 +189,27 @@ def test_help(name):
         [sys.executable, "-m", "ganzoo", name, "--help"], capture_output=True, text=True, check=True
     )
     assert f"Example: python -m ganzoo.{name}" in printed.stdout
+
+
+def test_the_columns_of_the_list_stay_apart(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["ganzoo", "list"])
+    main()
+    assert re.search(r"^  translation_study  +\w", capsys.readouterr().out, re.MULTILINE)
+
+
+@pytest.mark.parametrize(("budget", "left"), [({"steps": 1000}, "0:01:30"), ({"minutes": 2}, "0:01:10")])
+def test_the_first_estimate_of_the_time_left_ignores_a_slow_start(budget, left, monkeypatch, capsys):
+    """The first step takes 40 s, and each later one 0.1 s."""
+    run = SimpleNamespace(
+        config={"steps": None, "minutes": None} | budget, record=Record(), latest=Result(), images_per_second=1
+    )
+    bar, now = ProgressBar(run), [0]
+    monkeypatch.setattr("time.monotonic", lambda: now[0])
+    bar.start()
+    for run.steps in range(1, 101):
+        run.record.train_seconds, now[0] = 39.9 + run.steps / 10, 200 * (run.steps == 100)
+        bar.step()
+    assert f"{left} left" in capsys.readouterr().out
 
 
 def test_the_quick_recipe_trains_on_a_folder_of_grey_pictures():

@@ -3,6 +3,7 @@ import os
 import struct
 import threading
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +12,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageEnhance, ImageOps
-from support import UNSCORED, ganzoo_command, noise_image, photos, refusal, summary
+from support import UNSCORED, dataset, ganzoo_command, noise_image, photos, refusal, summary
 
 from ganzoo import UserError
 from ganzoo.batch import Batch, to_bytes
 from ganzoo.data import cache, folder
 from ganzoo.data.augment import Augmentation
 from ganzoo.data.cache import cached
-from ganzoo.data.classes import classes_of
 from ganzoo.data.decode import read_image, square
-from ganzoo.data.folder import FolderSource
+from ganzoo.data.described import open_pictures
 from ganzoo.data.module import shuffled
 from ganzoo.data.named import open_source
 from ganzoo.data.orchard import Orchard
@@ -31,7 +31,9 @@ CPU = torch.device("cpu")
 
 
 def opened(root, resolution=32, **options):
-    return cached(FolderSource(Path(root)), resolution, **options)
+    source = open_pictures(Path(root), "data.root")
+    images = cached(source, resolution, **options)
+    return replace(images, broken=source.manifest.broken | images.broken)
 
 
 def through_file(image, kind, **options):
@@ -127,10 +129,12 @@ def test_a_messy_folder_or_zip(prefix):
     images, prefix = opened(root if prefix is None else zipped(root, "set.ZIP", prefix)), prefix or ""
     assert len(images) == 6 and images.digest == opened(root).digest
     assert sorted(images.broken) == [f"{prefix}cats/cut.jpg", f"{prefix}cats/empty.jpg"]
-    assert images.ignored == [f"{prefix}notes.txt"]
     assert images.duplicates == [[f"{prefix}cats/000.png", f"{prefix}cats/twin.png"]]
-    classes = classes_of(images.names, "set")
-    assert (classes.names, np.bincount(classes.labels).tolist()) == (["cats", "dögs 犬"], [4, 2])
+    data = dataset(
+        "images", "data=folder", f"data.root={'set.ZIP' if Path('set.ZIP').exists() else root}", "data.classes=true"
+    )
+    assert (data.names, np.bincount(data.train.classes).tolist()) == (["cats", "dögs 犬"], [4, 2])
+    assert sorted(data.manifest.left_out) == [*sorted(images.broken), f"{prefix}notes.txt"]
 
 
 def test_prepare_reports_and_writes_what_models_see():
@@ -139,14 +143,6 @@ def test_prepare_reports_and_writes_what_models_see():
     assert all(part in output for part in ("6 images in 2 classes", "cats/cut.jpg", "twin.png", "notes.txt"))
     assert opened("seen/images", 64).digest == opened(root, 64).digest and Path("seen/contact_sheet.png").exists()
     assert "would change" in refusal("prepare", "data=folder", f"data.root={root}", f"out={root}")
-
-
-def test_classes():
-    assert classes_of(["train/a/1.png", "Test/b/2.png", "train/b/x/3.png"], "set").labels.tolist() == [0, 1, 1]
-    with pytest.raises(UserError, match=r"loose\.png"):
-        classes_of(["a/1.png", "b/1.png", "loose.png"], "set")
-    with pytest.raises(UserError, match="two or more classes"):
-        classes_of(["a/1.png", "a/2.png"], "set")
 
 
 def test_our_outputs_and_link_loops_among_the_photos_are_not_read(monkeypatch):
@@ -177,7 +173,7 @@ def test_any_change_renews_the_cache_and_nothing_else_does(monkeypatch):
         digests.append(opened(root).digest)
     digests.append(opened(root, fit="pad", channels=1).digest)
     assert len(set(digests)) == 6
-    opened(root).path.write_bytes(b"cut short")
+    opened(root).pixels.path.write_bytes(b"cut short")
     assert opened(root).take(range(3)).shape == (3, 3, 32, 32)
     monkeypatch.setattr(cache, "_build", None)
     assert opened(root).digest == digests[-2]

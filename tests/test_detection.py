@@ -164,7 +164,7 @@ def test_the_detector_learns_and_reports_boxes_in_the_photos_pixels(detector):
 
 def test_checkpoints_are_not_picked_on_the_images_that_are_reported(detector, monkeypatch):
     assert summary(detector)["best_step"] == summary(detector)["steps"]
-    monkeypatch.setattr("ganzoo.data.opening.PICK_FROM", 50)
+    monkeypatch.setattr("ganzoo.data.splits.PICK_FROM", 50)
     data = dataset("boxes", "size=tiny", "data.options.count=64")
     train, pick, val = (set(split.images.names) for split in (data.train, data.pick, data.val))
     assert len(train | pick | val) == len(train) + len(pick) + len(val) == 64 + 16

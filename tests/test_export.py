@@ -18,7 +18,7 @@ def test_an_export_loads_and_its_onnx_equals_pytorch_at_any_batch_size(name):
     model, trainer = ganzoo.create(name, size="tiny", classes=3), plain_trainer(max_steps=2)
     trainer.fit(model, loader_for(model))
     trainer.save_checkpoint("model.ckpt")
-    ganzoo_command("export", "run=model.ckpt", "out=export")
+    ganzoo_command("export", "run=model.ckpt", "out=export", "training_data=true")
     torch.testing.assert_close(output_of(ganzoo.load("export")), output_of(model), rtol=0, atol=0)
     for part, graph in task_of(model).graphs().items():
         session = onnxruntime.InferenceSession(f"export/{part}.onnx")

@@ -116,7 +116,9 @@ def test_pairs_are_found_by_stem(photo, mask):
     noise_image(9).save(Path("set/train", photo.format("a_first")))  # listing order would shift every pair
     Image.fromarray(MAPS[0]).save(Path("set/train", mask.format("z_last")))
     data, maps = read()
-    assert np.array_equal(maps, MAPS) and "a_first" in data.notes[0] and "z_last" in data.notes[1]
+    reasons = {f"train/{photo.format('a_first')}": "photos that have no mask"}
+    reasons[f"train/{mask.format('z_last')}"] = "masks that have no photo"
+    assert np.array_equal(maps, MAPS) and data.manifest.left_out == reasons
 
 
 def test_two_photos_for_one_mask_are_refused():

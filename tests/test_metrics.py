@@ -14,11 +14,14 @@ from torch.nn import functional as F
 from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
 from torchmetrics.image import FrechetInceptionDistance, InceptionScore, KernelInceptionDistance
 
+from ganzoo.data.cache import cached
+from ganzoo.data.described import open_pictures
 from ganzoo.metrics import distances, features
 from ganzoo.metrics.distances import fid, inception_score, kid
 from ganzoo.metrics.features import HUB_NAMES, load_features
 from ganzoo.metrics.neighbours import manifold_scores, memorization, spread
 from ganzoo.metrics.result import Result
+from ganzoo.metrics.scorer import Scorer
 from ganzoo.metrics.scores import ImageScores
 
 CPU = torch.device("cpu")
@@ -224,3 +227,11 @@ def test_evaluate_repeats_a_runs_own_scores(trained):
     result, _ = evaluate(f"run={trained}")
     assert result["scores"] == pytest.approx(summary(trained)["scores"])
     assert result["protocol"] == summary(trained)["protocol"]
+
+
+def test_a_mirrored_copy_counts_as_memorised():
+    reals = cached(open_pictures(photos("real", 40), "real"), 32)
+    others = cached(open_pictures(photos("other", 40, first=40), "fake"), 32).take(range(40))
+    scorer = Scorer(load_features("fast", 32), reals, None, torch.device("cpu"))
+    mixed = scorer(torch.cat([others[:30], reals.take(range(10)).flip(3)]).split(16))
+    assert mixed.scores["copies"] == 0.25 and mixed.flags == ["memorized"] and not scorer([others]).flags

@@ -144,8 +144,8 @@ def test_a_released_checkpoint_still_gives_its_output_and_resumes(saved, tmp_pat
         torch.testing.assert_close(model(*expected["inputs"]), expected["output"], atol=1e-3, rtol=1e-3)
     (tmp_path / "run/checkpoints").mkdir(parents=True)
     state = torch.load(saved, weights_only=True)
-    # The orchard's pixels may round differently on another processor.
-    state["run"]["data_digest"] = open_data(state["run"]["config"]["data"], model.needs).digest
+    if state["ganzoo"]["format"] > 1:  # the orchard's pixels may round differently on another processor
+        state["run"]["data_digest"] = open_data(state["run"]["config"]["data"], model.needs).digest
     torch.save(state, "run/checkpoints/last.ckpt")
     ganzoo_command("train", "resume=run", "steps=12")
     assert last_checkpoint("run")["ganzoo"]["steps"] == 12

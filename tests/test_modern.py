@@ -395,3 +395,13 @@ def test_a_setting_that_the_plain_discriminator_would_ignore_is_refused(name, ke
         ganzoo.create(name, size="small", discriminator={key: value})
     assert "plain=false" in refusal("train", f"model={name}", "size=small", f"model.discriminator.{key}={value}")
     assert ganzoo.create(name, size="small", discriminator={key: value, "plain": False}).spec["discriminator"][key]
+
+
+def test_a_large_photo_is_translated_in_bands_that_equal_the_whole(monkeypatch):
+    model, photo = ganzoo.create("cyclegan", size="tiny"), torch.randint(256, (1, 3, 300, 300), dtype=torch.uint8)
+    with torch.no_grad():
+        change = F.interpolate(model(small := model.scaled(photo)) - small, 300, mode="bicubic", antialias=True)
+    floats, signed = [], model.intake.signed
+    monkeypatch.setattr("ganzoo.layers.tiles.BAND_VALUES", 9000)
+    monkeypatch.setattr(model.intake, "signed", lambda images: floats.append(images.numel()) or signed(images))
+    assert (model.translate(photo) - (photo + 127.5 * change).clamp(0, 255)).abs().max() < 0.51 and max(floats) <= 9000

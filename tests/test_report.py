@@ -14,7 +14,8 @@ import pytest
 import torch
 import yaml
 from scipy import stats
-from support import UNSCORED, ganzoo_command, refusal, summary
+from sets import BOX, each, put, shoot, voc
+from support import UNSCORED, ganzoo_command, photos, refusal, summary
 
 import ganzoo
 from ganzoo.report.boards import make_boards
@@ -140,7 +141,9 @@ def test_only_its_own_files_are_replaced(plant):
     plant("a", 0.3)
     assert compared()[0] == compared()[0]
     Path("runs/report.md").write_text("my notes")
-    assert "overwrite=true" in refusal("compare", "runs=runs") and Path("runs/report.md").read_text() == "my notes"
+    assert "never replaced" in refusal("compare", "runs=runs", "overwrite=true")
+    assert "overwrite=true" in refusal("compare", "runs=runs", "out=runs/report.md")
+    assert Path("runs/report.md").read_text() == "my notes"
     assert "holds 0 runs" in refusal("compare", "runs=runs/a/samples")
     assert "Did you mean mifid" in refusal("compare", "runs=runs", "by=mfid", "out=other.html")
     assert "rescore=true" in refusal("compare", "runs=runs", "metrics=fast", "out=other.html")
@@ -186,3 +189,51 @@ def test_the_page_in_a_browser_and_names_stay_text(plant, tmp_path):
     assert found["title"] == "runs: a comparison" and found["names"] == [NASTY, "nine", "ten"] == found["sorted"][::-1]
     assert found["last"][0].startswith("Best") and found["first"] == ["Step 10"]
     assert found["charts"] == 4 and found["overflow"] == 0 and len(found["pictures"]) == 15 and all(found["pictures"])
+
+
+def labelled(root, box=BOX, name="crab"):
+    """Sets that differ only in their first training photo's box, or in the name of their class."""
+    shoot("train/{}.png")
+    each("train/{}.xml", voc(name=name))
+    shoot("val/{}.png", first=10)
+    each("val/{}.xml", voc(name=name))
+    put("train/p0.xml", voc(box=box, name=name))
+    shutil.move("set", root)
+
+
+def detector_on(root, name, seed=0):
+    data = "data=boxes", f"data.root={root}", "data.resolution=32"
+    ganzoo_command("train", *UNSCORED, "model=ssd", *data, "steps=1", f"seed={seed}", f"out=runs/{name}")
+
+
+def test_a_row_is_one_training_set_and_a_board_is_one_validation_set():
+    labelled("clean")
+    labelled("noisy", box=[1, 1, 9, 9])
+    labelled("renamed", name="eel")
+    for seed, (root, name) in enumerate([("clean", "a"), ("clean", "b"), ("noisy", "c"), ("renamed", "d")]):
+        detector_on(root, name, seed)
+    found, output = compared()
+    assert [found[name]["row"] for name in "abcd"] == ["a and 1 more"] * 2 + ["c", "d"]
+    assert output.count("Ranked by") == 2 and "training set 2" in output
+    output = compared("rescore=runs/a")[1]
+    assert "d keeps its own scores: The run knows eel" in output and output.count("Ranked by") == 2
+    Path("clean/val/p0.xml").write_text(voc(box=[1, 1, 9, 9]))
+    assert "have changed" in refusal("compare", "runs=runs", "rescore=runs/a")
+
+
+def test_rescoring_does_not_pool_generators_of_different_sets():
+    for seed, name in enumerate(["bikes", "lemons"]):
+        data = "data=folder", f"data.root={photos(name, 8, first=10 * seed)}", "metrics.samples=8"
+        ganzoo_command("train", *UNSCORED, "model=gan", *data, "steps=1", f"seed={seed}", f"out=runs/{name}")
+    found, output = compared("rescore=runs/bikes", "metrics=fast")
+    assert [row["row"] for row in found.values() if row["run"] == "lemons"] == ["lemons"]
+    assert output.count("Ranked by") == 1 and "training set 2" in output
+
+
+def test_a_run_that_saw_the_lenders_validation_photos_is_not_ranked_with_it():
+    labelled("clean")
+    detector_on("clean", "a")
+    shutil.move(shutil.copytree("clean", "swapped") + "/val", "swapped/more")
+    shutil.move("swapped/train", "swapped/val")
+    detector_on("swapped", "b")
+    assert "trained on some of those" in compared("rescore=runs/a")[1]

@@ -170,3 +170,16 @@ def test_init_fine_tunes_with_frozen_blocks():
     blocks = zip(*(model.networks["discriminator"].trunk.blocks for model in (source, tuned)), strict=True)
     assert [torch.equal(a.conv1.weight, b.conv1.weight) for a, b in blocks] == [True, True, False, False]
     assert "not in it" in refusal("train", "init=source", *data, "model=gan")
+
+
+def test_a_resume_notices_that_the_classes_have_changed():
+    photos("set/a", 2)
+    photos("set/b", 2, first=2)
+    ganzoo_command(
+        "train", *UNSCORED, "model=biggan", "data=folder", "data.root=set", "data.classes=true", "steps=1", "out=run"
+    )
+    Path("set/a/001.png").rename("set/b/001.png")  # the images and their order are as they were
+    assert "have changed" in refusal("train", "resume=run", "steps=2")
+    Path("set/b/001.png").rename("set/a/001.png")
+    Path("set/b").rename("set/c")
+    assert "from a, b to a, c" in refusal("train", "resume=run", "steps=2")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import torch
+import yaml
 from PIL import Image
 from support import TINY, UNSCORED, finish, ganzoo_command, refusal, rows, spawn, summary, wait_for_step
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -215,3 +216,49 @@ def test_submitit_resumes_a_requeued_job():
     finish(process)
     assert "Resuming at step" in "".join(path.read_text() for path in job.glob("*.out"))
     assert [int(row["step"]) for row in rows("sweep/gan")] == list(range(1, 1501))
+
+
+def test_a_sweep_that_a_config_declares_runs_every_job():
+    Path("conf/experiment").mkdir(parents=True)
+    sweep = "# @package _global_\nhydra:\n  mode: MULTIRUN\n  sweeper:\n    params:\n      seed: 0,1\n"
+    Path("conf/experiment/mine.yaml").write_text(sweep)
+    ganzoo_command(
+        "train", "-m", "experiment=mine", *UNSCORED, "model=gan", "steps=1", "out=sweep", "--config-dir", "conf"
+    )
+    assert {path.parent.name: summary(path.parent)["seed"] for path in Path("sweep").glob("**/summary.json")} == {
+        "gan_seed-0": 0,
+        "gan_seed-1": 1,
+    }
+
+
+@pytest.fixture
+def planted_trials(monkeypatch):
+    """Stand-in jobs, whose score is their seed. Seed 3 diverges."""
+
+    def plant(score):
+        def start(self, job, gpus):
+            seed = next(int(word[5:]) for word in job.overrides if word.startswith("seed="))
+            job.state, job.reason = ("failed", "Training diverged") if seed == 3 else ("done", "")
+            job.folder.mkdir(parents=True, exist_ok=True)
+            (job.folder / "summary.json").write_text(json.dumps({"scores": {score: seed / 10}}))
+
+        monkeypatch.setattr(Runner, "_start", start)
+
+    return plant
+
+
+@pytest.mark.parametrize("direction", [[], ["hydra.sweeper.direction=maximize"]])
+@pytest.mark.parametrize(("score", "best"), [("map", 2), ("kid", 1)])
+def test_optuna_finds_the_best_score_and_outlives_a_diverged_trial(planted_trials, score, best, direction):
+    planted_trials(score)
+    search = ["-m", "hydra/sweeper=optuna", "hydra/sweeper/sampler=grid", "hydra.sweeper.n_jobs=1", *direction]
+    ganzoo_command("train", *search, "seed=3,1,2", "out=search")
+    assert yaml.safe_load(Path("search/optimization_results.yaml").read_text())["best_params"] == {"seed": best}
+    assert "diverged" in refusal("train", *search[:2], "hydra.sweeper.n_trials=3", "seed=choice(3)", "out=hopeless")
+
+
+def test_a_sweep_leaves_anothers_files_alone():
+    Path("sweep").mkdir()
+    Path("sweep/multirun.yaml").write_text("mine")
+    assert "multirun.yaml" in refusal("train", "-m", *UNSCORED, "seed=0,1", "out=sweep")
+    assert Path("sweep/multirun.yaml").read_text() == "mine"

@@ -125,7 +125,7 @@ def test_the_command_writes_a_whole_run_that_resumes_exactly_and_can_be_moved(na
     assert resumed == rows("straight") and len(resumed) == 7
     assert Path("moved/config.yaml").exists() and Path("moved/samples/samples.png").exists()
     assert summary("moved").items() >= {"model": name, "data": "orchard", "steps": 7, "status": "finished"}.items()
-    assert last_checkpoint("moved")["ganzoo"]["format"] == 1
+    assert last_checkpoint("moved")["ganzoo"]["format"] == 2
     torch.testing.assert_close(*(output_of(ganzoo.load(run)) for run in ("moved", "straight")), rtol=0, atol=0)
 
 

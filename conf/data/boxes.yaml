@@ -1,4 +1,4 @@
-# Photos with boxes in data.root, as Pascal VOC, COCO or YOLO.
+# Photos with boxes in data.root, as COCO, Pascal VOC, YOLO, LabelMe, CVAT or a table.
 defaults:
   - /family/images@_here_
   - _self_

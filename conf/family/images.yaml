@@ -4,7 +4,14 @@ resolution: ${oc.select:model.recipe.resolution,64}
 batch_size: ${oc.select:model.recipe.batch_size,16}  # over all devices
 channels: 3
 fit: ${oc.select:model.recipe.fit,crop}  # the centre; or pad, with white; or stretch
-classes: false  # whether subfolders are classes that the model is conditioned on
+classes: false  # true conditions the model on each image's first folder or described class, and leaf on its deepest
+keep: null  # [name,…] of the folders, at any depth, that are the classes; the rest is left out
+format: null  # coco, voc, yolo, labelme, cvat, createml, csv, masks or folders, where a set holds more than one
+images: null  # where the photos, the annotation files and the masks are, if the set leaves that open:
+annotations: null  # each is a path or a pattern below root, or a list of them
+masks: null
+resplit: false  # true ignores the set's own train, val and test splits
+near_copies: true  # whether to look for near-copies, and keep them on one side of every split
 flip: ${oc.select:model.recipe.flip,false}
 photometric: false  # sharpness 2, brightness 0.8 and contrast 0.8, each on half of the images
 color: ${oc.select:model.recipe.color,0.0}  # the strength of random brightness, saturation and contrast, up to 1

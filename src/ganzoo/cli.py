@@ -14,6 +14,7 @@ COMMANDS = {
     "compare": "Rank the runs below a folder, in one page",
     "export": "Write a run's weights as safetensors and ONNX, with a model card",
     "prepare": "Check and cache a data set, or crop, filter or label it with a detector",
+    "cache": "Show what the cache holds, and prune it",
     "dashboard": "Make a W&B workspace for ganzoo's runs",
     "list": "List the models, data sets, feature networks and experiments",
 }
@@ -21,7 +22,8 @@ LISTED = {"model": "Models", "data": "Data sets", "metrics": "Feature networks",
 
 
 def _section(title: str, lines: dict[str, str]) -> str:
-    return "\n".join([title, *(f"  {name:<14}{line}" for name, line in lines.items())])
+    width = max(map(len, lines)) + 2
+    return "\n".join([title, *(f"  {name:<{width}}{line}" for name, line in lines.items())])
 
 
 def main() -> None:

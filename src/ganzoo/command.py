@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import hydra
+import yaml
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
@@ -21,27 +22,34 @@ from omegaconf.errors import OmegaConfBaseException
 from ganzoo.config import Config
 from ganzoo.config.checks import check
 from ganzoo.config.compose import composed, keys, plain
-from ganzoo.errors import UserError, nearest, suggestion
+from ganzoo.errors import UserError, nearest, out_of_memory, suggestion
 
 TEXT_KEYS = {"data.root", "out", "run", "resume", "init", "input", "real", "fake", "label", "metrics.weights"}
 TEXT_KEYS |= {"logger.project", "logger.entity", "logger.group", "project", "entity"}
 TEXT_KEYS |= {"data.extra", "metrics.judge", "style", "photo", "before", "detector", "crop"}
 TEXT_KEYS |= {"data.a", "data.b", "to", "runs", "rescore"}
+PATH_LIST_KEYS = {"data.images", "data.annotations", "data.masks", "data.keep"}
 TEXT_KEYS |= {f"model.{part}.weights" for part in ("backbone", "perceptual", "decoders", "aid", "discriminator")}
 GROUPS = ("model", "data", "metrics", "logger", "trainer", "experiment")
+
+
+def _as_text(value: str) -> str:
+    return QuotedString(re.sub(r"(\\*)\$\{", r"\1\1\\${", value), Quote.single).with_quotes()
 
 
 def quoted(argument: str, sweeping: bool) -> str:
     """Hydra's grammar refuses spaces, accents, brackets and more in a bare value, so paths are quoted for it."""
     key, equals, value = argument.partition("=")
+    if key.lstrip("+") in PATH_LIST_KEYS and re.fullmatch(r"\[[^][\"']+\]", value):
+        return f"{key}=[{','.join(_as_text(part.strip()) for part in value[1:-1].split(','))}]"
+    listed = key.lstrip("+") in PATH_LIST_KEYS and not value.startswith("[")
     already = re.fullmatch(r"""(['"]).*\1""", value) and not Path(value).exists()
-    if not equals or key.lstrip("+") not in TEXT_KEYS or value == "null" or already:
+    if not equals or not (key.lstrip("+") in TEXT_KEYS or listed) or value == "null" or already:
         return argument
     if not value:
         raise UserError(f"{key}= is empty. Give it a value, with no space after the equals sign.")
     several = sweeping and key != "out" and not os.path.exists(os.path.expanduser(value))
-    parts = (re.sub(r"(\\*)\$\{", r"\1\1\\${", part) for part in (value.split(",") if several else [value]))
-    return f"{key}={','.join(QuotedString(part, Quote.single).with_quotes() for part in parts)}"
+    return f"{key}={','.join(map(_as_text, value.split(',') if several else [value]))}"
 
 
 def given_keys() -> list[str]:
@@ -107,6 +115,15 @@ def _one_line_errors(name: str, arguments: Sequence[str]) -> Iterator[None]:
 
         from_hydra = isinstance(error, HydraException | OmegaConfBaseException)
         print(f"Error: {printable(_explained(error, name, arguments) if from_hydra else error)}", file=sys.stderr)
+        sys.exit(1)
+    except (MemoryError, RuntimeError, yaml.YAMLError) as error:
+        if out_of_memory(error):
+            fix = "Give smaller pictures or a smaller batch, close other programs, or use another device."
+            print(f"Error: Ran out of memory. {fix}", file=sys.stderr)
+        elif isinstance(error, yaml.YAMLError):
+            print(f"Error: A config file is not valid YAML: {' '.join(str(error).split())}", file=sys.stderr)
+        else:
+            raise
         sys.exit(1)
 
 

@@ -1,18 +1,16 @@
 """python -m ganzoo.compare: rank every run below a folder."""
 
-from pathlib import Path
-
 from omegaconf import DictConfig
 
 from ganzoo.command import checked, launch
 from ganzoo.errors import UserError
-from ganzoo.paths import existing
+from ganzoo.paths import existing, user_path
 
 
 def compare(composed: DictConfig) -> None:
     config = checked(composed, "runs")
     folder = existing("runs", config["runs"])
-    out = folder / "report.html" if config["out"] is None else Path(config["out"]).expanduser()
+    out = folder / "report.html" if config["out"] is None else user_path(config["out"])
     if out.suffix.lower() not in (".html", ".htm", ".csv", ".md"):
         raise UserError(f"out={out} is not a page. Give a name such as report.html; a .csv and a .md go beside it.")
 

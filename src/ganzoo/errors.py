@@ -1,11 +1,21 @@
 """The one exception that commands print without a traceback, and the wording of its usual case."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class UserError(ValueError):
     """Something that the user can fix. The message names the cause and the fix."""
+
+
+def out_of_memory(error: BaseException) -> bool:
+    """torch has an exception for a GPU's memory, and only a message for the host's."""
+    named = type(error).__name__ == "OutOfMemoryError" or isinstance(error, MemoryError)
+    return named or (
+        isinstance(error, RuntimeError)
+        and bool(re.search("out of memory|allocate memory|not enough memory", str(error)))
+    )
 
 
 def nearest(value: object, names: Iterable[str]) -> str | None:

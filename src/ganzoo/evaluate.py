@@ -7,15 +7,16 @@ from omegaconf import DictConfig
 
 from ganzoo.command import checked, launch, load_libraries
 from ganzoo.errors import UserError
-from ganzoo.files import write_text
-from ganzoo.paths import checkpoint_of, existing
+from ganzoo.outputs import Outputs
+from ganzoo.parsing import load_json
+from ganzoo.paths import checkpoint_of, existing, user_path
 
 
 def _holds_scores(path: Path) -> bool:
     """Whether this command wrote the file, and so may replace it."""
     try:
-        return list(json.loads(path.read_bytes() or "{}"))[:3] in ([], ["scores", "protocol", "flags"])
-    except (ValueError, TypeError):
+        return list(load_json(path.read_bytes() or "{}"))[:3] in ([], ["scores", "protocol", "flags"])
+    except (ValueError, TypeError, IsADirectoryError):
         return False
 
 
@@ -28,7 +29,7 @@ def evaluate(composed: DictConfig) -> None:
         raise UserError(f"data.resolution={resolution} is not valid. Give a whole number from 8 to 1024.")
     run = None if config["run"] is None else checkpoint_of("run", config["run"])
     real, fake = (None if config[key] is None else existing(key, config[key]) for key in ("real", "fake"))
-    out = None if config["out"] is None else Path(config["out"]).expanduser()
+    out = None if config["out"] is None else user_path(config["out"])
     if out is not None and out.exists() and not _holds_scores(out):
         raise UserError(f"out={out} already exists, and is not a file of scores. Give a new name, such as scores.json.")
 
@@ -43,7 +44,7 @@ def evaluate(composed: DictConfig) -> None:
         result = score_folders(real, fake, config)
     show(result)
     if out is not None:
-        write_text(out, json.dumps(result.as_dict(), indent=2) + "\n")
+        Outputs(out, overwrite=True, inputs=[run]).write(out, json.dumps(result.as_dict(), indent=2) + "\n")
 
 
 def main(arguments: list[str] | None = None) -> None:

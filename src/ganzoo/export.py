@@ -6,21 +6,30 @@ from omegaconf import DictConfig
 
 from ganzoo.command import checked, launch, load_libraries
 from ganzoo.errors import UserError
-from ganzoo.paths import EXPORTED, check_unused, checkpoint_of, output_path
+from ganzoo.outputs import Outputs
+from ganzoo.paths import EXPORTED, checkpoint_of, output_path
+
+ONNX_NAMES = ("generator", "encoder", "segmenter", "detector", "a_to_b", "b_to_a")  # of any model's graphs
 
 
 def export(composed: DictConfig) -> None:
     config = checked(composed, "run")
     path, out = checkpoint_of("run", config["run"]), output_path(config["out"], "export")
-    check_unused([out / EXPORTED, out / "README.md", *out.glob("*.onnx")], config["overwrite"])
     if config["onnx"] and not (find_spec("onnxscript") and find_spec("onnxruntime")):
         raise UserError("ONNX needs its packages: pip install onnxscript onnxruntime. Or do without: onnx=false.")
 
-    load_libraries()
-    from ganzoo.console import say
-    from ganzoo.runs.exporting import write_export
+    with Outputs(out, config["overwrite"], [path]) as outputs:
+        earlier = [file for file in out.glob("*.onnx") if file.stem in ONNX_NAMES]
+        outputs.check([out / EXPORTED, out / "README.md", *earlier])
+        load_libraries()
+        from ganzoo.console import say
+        from ganzoo.runs.exporting import exported_files
 
-    say(f"Wrote {', '.join(write_export(path, out, config))} to {out}")
+        files = exported_files(path, config)
+        outputs.remove(earlier)  # first, so that none is ever left beside other weights
+        for name, content in files.items():
+            outputs.write(out / name, content)
+    say(f"Wrote {', '.join(files)} to {out}")
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -3,7 +3,6 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable
 from datetime import datetime
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -16,19 +15,26 @@ from ganzoo.errors import UserError, nearest
 
 EXPORTED = "model.safetensors"
 FAILURE_FILE = ".failure.txt"  # why a sweep's job failed
+RUN_ENTRIES = ("checkpoints", "config.yaml", "metrics.csv", "summary.json", "tensorboard", "wandb")
+RUN_PICTURE = re.compile(r"(samples|reconstructions|mixing|nearest|heat_maps)(_\d{7,})?\.png")
+
+
+def user_path(value: str | os.PathLike[str]) -> Path:
+    """As a shell reads it: ~ is a home folder, and ~name is just a name unless there is such a user."""
+    return Path(os.path.expanduser(value))
 
 
 def data_home() -> Path:
-    return Path(os.environ.get("GANZOO_DATA") or user_data_path("ganzoo")).expanduser()
+    return user_path(os.environ.get("GANZOO_DATA") or user_data_path("ganzoo"))
 
 
 def cache_home() -> Path:
-    return Path(os.environ.get("GANZOO_CACHE") or user_cache_path("ganzoo")).expanduser()
+    return user_path(os.environ.get("GANZOO_CACHE") or user_cache_path("ganzoo"))
 
 
 def existing(key: str, value: str | os.PathLike[str]) -> Path:
     """The path, or an error that offers the nearest name in the last folder on it that does exist."""
-    path = Path(value).expanduser()
+    path = user_path(value)
     if path.exists():
         return path
     missing = next((part for part in reversed([path, *path.parents]) if not part.exists()), path)
@@ -45,12 +51,16 @@ def _stamp() -> str:
 
 def output_path(given: str | None, name: str) -> Path:
     """The `out=` that was given, or else a folder under outputs/ that is named for when this command started."""
-    return Path("outputs", f"{_stamp()}_{name}") if given is None else Path(str(given)).expanduser()
+    return Path("outputs", f"{_stamp()}_{name}") if given is None else user_path(str(given))
 
 
-def is_own_output(folder: Path) -> bool:
-    named_by_us = folder.parent.name == "outputs" and re.match(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d_", folder.name)
-    return bool(named_by_us) or (folder / "checkpoints" / "last.ckpt").exists()
+def own_outputs_in(folder: str, names: list[str]) -> list[str]:
+    """The relative paths below a folder, whose entries are `names`, that a run or a command made for itself."""
+    if "checkpoints" in names and Path(folder, "checkpoints", "last.ckpt").exists():
+        pictures = (path.name for path in Path(folder, "samples").glob("*.png"))
+        return [*RUN_ENTRIES, *(f"samples/{name}" for name in pictures if RUN_PICTURE.fullmatch(name))]
+    stamped = (name for name in names if re.match(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d_", name))
+    return list(stamped) if os.path.basename(os.path.abspath(folder)) == "outputs" else []
 
 
 def checkpoint_of(key: str, run: str | os.PathLike[str], names: tuple[str, ...] = ("best", "last")) -> Path:
@@ -82,11 +92,6 @@ def picture_paths(names: list[str], folder: Path) -> list[Path]:
     return paths
 
 
-def check_unused(paths: Iterable[Path], overwrite: bool) -> None:
-    if not overwrite and (used := next((path for path in paths if path.exists()), None)):
-        raise UserError(f"{used} already exists. Choose another out=, or add overwrite=true.")
-
-
 def check_apart(out: Path, source: Path) -> None:
     """Results written among their inputs could replace them, and would be read as inputs next time."""
     if out.resolve().is_relative_to(source.resolve()):
@@ -98,8 +103,8 @@ def check_no_run(folder: Path) -> None:
         raise UserError(
             f"{folder} already holds a run. Continue it with {shell_word('resume', folder)}, or change out=."
         )
-    for pattern in ("config.yaml", "metrics.csv", "summary.json", "checkpoints/*.ckpt", "samples/*.png"):
-        if used := next(folder.glob(pattern), None):
+    for pattern in ("config.yaml", "metrics.csv", "summary.json", "checkpoints/*.ckpt", "samples/*.png", ".lock"):
+        if used := next((own for own in folder.glob(pattern) if own.name != ".lock" or own.lstat().st_size), None):
             raise UserError(f"{used} already exists, and a run would write over it. Choose another out=.")
 
 

@@ -3,6 +3,7 @@
 from omegaconf import DictConfig
 
 from ganzoo.command import checked, launch, load_libraries
+from ganzoo.outputs import Outputs
 from ganzoo.paths import check_apart, checkpoint_of, existing, output_path
 
 
@@ -14,14 +15,16 @@ def predict(composed: DictConfig) -> None:
 
     load_libraries()
     from ganzoo.console import say
-    from ganzoo.data.folder import FolderSource
+    from ganzoo.data.described import open_pictures
     from ganzoo.runs.opening import open_model
     from ganzoo.tasks import task_of
 
     model, _ = open_model(path, config)
     task = task_of(model)
     task.check_keys(config, ("style", "photo", "before", "confidence", "to", "steps"), task.predict_keys)
-    say(f"Wrote {task.predict(FolderSource(inputs, 'input'), out, config)} to {out}")
+    with Outputs(out, config["overwrite"], [path, inputs]) as outputs:
+        source = open_pictures(inputs, "input", model.spec.get("ranges"))
+        say(f"Wrote {task.predict(source, outputs, config)} to {out}")
 
 
 def main(arguments: list[str] | None = None) -> None:

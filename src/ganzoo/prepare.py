@@ -1,13 +1,12 @@
 """python -m ganzoo.prepare: check and cache a data set, or crop, filter or label it with a detector."""
 
-from pathlib import Path
-
 from omegaconf import DictConfig
 
-from ganzoo.command import checked, launch, load_libraries
+from ganzoo.command import checked, given_keys, launch, load_libraries
 from ganzoo.config.checks import RESOLUTIONS, check_resolution, check_root
 from ganzoo.errors import UserError
-from ganzoo.paths import check_apart, output_path
+from ganzoo.outputs import Outputs
+from ganzoo.paths import check_apart, output_path, user_path
 
 
 def prepare(composed: DictConfig) -> None:
@@ -16,20 +15,25 @@ def prepare(composed: DictConfig) -> None:
     check_resolution(data["resolution"], None if data["reader"] == "boxes" else (28, *RESOLUTIONS))
     out = output_path(config["out"], data["name"])
     check_root(data)
-    if data["root"] is not None and config["out"] is not None:
-        check_apart(out, Path(data["root"]).expanduser())
+    sources = [user_path(data[key]) for key in ("root", "a", "b", "extra") if data.get(key) is not None]
+    for source in sources if config["out"] is not None else []:
+        check_apart(out, source)
     if (config["detector"] is None) == bool(config["crop"] or config["drop"] or config["label"]):
         raise UserError("Give detector=RUN or detector=coco together with crop=CLASS, drop=CLASS or label=true.")
 
-    load_libraries()
-    if config["detector"] is None:
-        from ganzoo.runs.inspection import inspect
+    if data["reader"] == "boxes" and "data.fit" not in given_keys():
+        data["fit"] = "stretch"  # as the detector sees it
 
-        inspect(config, out)
-    else:
-        from ganzoo.runs.sifting import sift
+    with Outputs(out, config["overwrite"], sources if config["out"] is not None else []) as outputs:
+        load_libraries()
+        if config["detector"] is None:
+            from ganzoo.runs.inspection import inspect
 
-        sift(config, out)
+            inspect(config, outputs)
+        else:
+            from ganzoo.runs.sifting import sift
+
+            sift(config, outputs)
 
 
 def main(arguments: list[str] | None = None) -> None:

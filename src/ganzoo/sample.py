@@ -1,72 +1,101 @@
 """python -m ganzoo.sample: draw images from a run."""
 
+import os
 import re
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 from zipfile import ZipFile
 
 from omegaconf import DictConfig
 
 from ganzoo.command import checked, launch, load_libraries
+from ganzoo.config import Config
 from ganzoo.errors import UserError
-from ganzoo.files import atomic
-from ganzoo.paths import check_unused, checkpoint_of, output_path
+from ganzoo.outputs import Outputs
+from ganzoo.paths import checkpoint_of, output_path
+from ganzoo.signatures import is_ours, proven_role, signed
+
+if TYPE_CHECKING:
+    from ganzoo.models.checkpoint import Checkpoint
+    from ganzoo.tasks.task import Task
 
 MOST_GRID_PIXELS = 100_000_000
 
 
 def _earlier_samples(out: Path) -> list[Path]:
-    """The files in a folder that have the names which sample writes."""
-    pictures = (path for folder in ("", "images", "masks") for path in sorted((out / folder).glob("*.png")))
-    lists = [path for name in ("labels.json", "boxes.json") if (path := out / name).exists()]
-    return [path for path in pictures if re.fullmatch(r"\d{6,}", path.stem)] + lists
+    """The files that `sample` wrote in a folder, as far as they are unchanged."""
+    pictures = (path for folder in ("", "images", "masks") for path in sorted((out / folder).glob("[0-9]*.png")))
+    lists = [path for name in ("labels.json", "boxes.json") if is_ours(path := out / name)]
+    return [path for path in pictures if path.stem.isdecimal() and proven_role(path) == "sample"] + lists
+
+
+def _write_files(task: "Task", config: Config, outputs: Outputs, zipped: bool) -> None:
+    out, drawn = outputs.path, task.sample_files(config)
+    drawn = chain([next(drawn)], drawn)  # a wrong label fails here, before anything is replaced
+    files = ((name, signed(own, Path(name).name, "sample") if name.endswith(".png") else own) for name, own in drawn)
+    if zipped:
+        with outputs.open(out) as file, ZipFile(file, "w") as archive:
+            for name, content in files:
+                archive.writestr(name, content)
+        return
+    outputs.check(out / name for name in task.sample_names(config["n"]))
+    outputs.remove(_earlier_samples(out))
+    for name, content in files:
+        outputs.write(out / name, content)
+
+
+def _check_not_training_data(file: Path, saved: "Checkpoint") -> None:
+    from ganzoo.data.provenance import fingerprint_of
+
+    data = saved.get("run", {}).get("config", {}).get("data", {})
+    sets = [os.path.realpath(data[key]) for key in ("root", "a", "b", "extra") if data.get(key)]
+    if os.path.realpath(file) in sets or fingerprint_of(file) in saved["seen"]:
+        raise UserError(f"The run was trained on {file}, so it is never replaced. Choose another out=.")
+
+
+def _write(path: Path, kind: str, config: Config, outputs: Outputs) -> None:
+    from ganzoo.pictures import GIF_COMMENT, png
+    from ganzoo.runs.opening import open_model
+    from ganzoo.tasks import task_of
+
+    model, saved = open_model(path, config)
+    task, out, n = task_of(model), outputs.path, config["n"]
+    task.check_keys(config, ("label", "truncation", "mix"), task.sample_keys)
+    if out.is_file():
+        _check_not_training_data(out, saved)
+    if kind == "grid":
+        if n > (most := MOST_GRID_PIXELS // model.resolution**2):
+            raise UserError(f"A grid holds at most {most:,} of these. Use a folder or a .zip.")
+        outputs.write_png(out, png(task.sample_sheet(config)), "sheet")
+    elif kind == "walk":
+        if n * config["frames"] > (most := 5 * MOST_GRID_PIXELS // model.resolution**2):
+            raise UserError(f"A .gif holds at most {most:,} of these in all its frames. Lower n= or frames=.")
+        frames = (frame.convert("RGB").quantize() for frame in task.sample_frames(config))
+        with outputs.open(out) as file:
+            next(frames).save(
+                file, "GIF", save_all=True, append_images=frames, duration=60, loop=0, comment=GIF_COMMENT
+            )
+    else:
+        _write_files(task, config, outputs, kind == "zip")
 
 
 def sample(composed: DictConfig) -> None:
     config = checked(composed, "run")
-    path, n = checkpoint_of("run", config["run"]), config["n"]
-    out = output_path(config["out"], "samples")
+    path, out = checkpoint_of("run", config["run"]), output_path(config["out"], "samples")
     kind = {".zip": "zip", ".png": "grid", ".gif": "walk"}.get(out.suffix.lower(), "folder")
     if kind == "folder" and re.fullmatch(r"\.(jpe?g|webp|tiff?|bmp|tar|gz)", out.suffix.lower()):
         raise UserError(f"out={out} is not a kind that sample writes. Give a folder, a .zip, a .png or a .gif.")
     if config["mix"] and kind != "grid":
         raise UserError("mix=true draws one grid. Give out= a name that ends in .png.")
-    earlier = [out] if kind != "folder" else _earlier_samples(out)
-    check_unused(earlier, config["overwrite"])
+    with Outputs(out, config["overwrite"], [path]) as outputs:
+        outputs.check(_earlier_samples(out) if kind == "folder" else [out])
+        load_libraries()
+        _write(path, kind, config, outputs)
 
-    load_libraries()
     from ganzoo.console import counted, say
-    from ganzoo.pictures import write_png
-    from ganzoo.runs.opening import open_model
-    from ganzoo.tasks import task_of
 
-    model, _ = open_model(path, config)
-    task = task_of(model)
-    task.check_keys(config, ("label", "truncation", "mix"), task.sample_keys)
-    if kind == "grid":
-        if n > (most := MOST_GRID_PIXELS // model.resolution**2):
-            raise UserError(f"A grid holds at most {most:,} of these. Use a folder or a .zip.")
-        write_png(task.sample_sheet(config), out)
-    elif kind == "walk":
-        if n * config["frames"] > (most := 5 * MOST_GRID_PIXELS // model.resolution**2):
-            raise UserError(f"A .gif holds at most {most:,} of these in all its frames. Lower n= or frames=.")
-        frames = (frame.convert("RGB").quantize() for frame in task.sample_frames(config))
-        with atomic(out) as file:
-            next(frames).save(file, "GIF", save_all=True, append_images=frames, duration=60, loop=0)
-    else:
-        files = task.sample_files(config)
-        files = chain([next(files)], files)  # a wrong label fails here, before anything is replaced
-        if kind == "zip":
-            with atomic(out) as file, ZipFile(file, "w") as archive:
-                for name, content in files:
-                    archive.writestr(name, content)
-        else:
-            for stale in earlier:
-                stale.unlink()
-            for name, content in files:
-                (out / name).parent.mkdir(parents=True, exist_ok=True)
-                (out / name).write_bytes(content)
-    say(f"Wrote {counted(n, 'image')} to {out}")
+    say(f"Wrote {counted(config['n'], 'image')} to {out}")
 
 
 def main(arguments: list[str] | None = None) -> None:

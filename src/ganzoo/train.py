@@ -16,12 +16,17 @@ from ganzoo.config.checks import check_root
 from ganzoo.config.inherit import inherit_model, resumed_config
 from ganzoo.config.training import check_attached, check_plain, checked_training, own_modules, resolve_training
 from ganzoo.errors import UserError
-from ganzoo.paths import check_no_run, checkpoint_of, output_path
+from ganzoo.paths import check_no_run, checkpoint_of, output_path, user_path
 from hydra_plugins.ganzoo_launcher import ProcessLauncher
 
 
 def _in_sweep() -> bool:
     return HydraConfig.get().mode == RunMode.MULTIRUN or "GANZOO_SWEEP_JOB" in os.environ
+
+
+def _searching() -> bool:
+    """Whether this is a trial of a sweeper such as Optuna, under a launcher that gives it what `train` returns."""
+    return HydraConfig.get().mode == RunMode.MULTIRUN and "direction" in HydraConfig.get().sweeper
 
 
 def _study(config: Config) -> None:
@@ -50,12 +55,12 @@ def _folder_and_checkpoint(config: Config) -> tuple[Path | None, Path | None]:
         last = checkpoint_of("resume", config["resume"], ("last",))
         if last.parts[-2:] != ("checkpoints", "last.ckpt"):
             raise UserError(f"resume= takes a run folder. To start a new run from {last}, use init=.")
-        if config["out"] is not None and Path(config["out"]).expanduser().resolve() != last.resolve().parents[1]:
+        if config["out"] is not None and user_path(config["out"]).resolve() != last.resolve().parents[1]:
             raise UserError("A resume continues in the run's own folder. Leave out out=, or copy the run there first.")
         return last.parents[1], last
     hydra = HydraConfig.get()
     out = hydra.runtime.output_dir if hydra.mode == RunMode.MULTIRUN else config["out"]
-    folder = None if out is None else Path(out).expanduser()
+    folder = None if out is None else user_path(out)
     if folder is not None and _in_sweep() and (last := folder / "checkpoints" / "last.ckpt").exists():
         return folder, last  # the sweep was run again, or the cluster requeued this job
     first_rank = not any(int(os.environ.get(key, 0)) for key in ("LOCAL_RANK", "RANK", "NODE_RANK", "SLURM_PROCID"))
@@ -81,9 +86,10 @@ def train(composed: DictConfig) -> float | None:
             raise UserError("freeze= keeps weights that were trained before, so it needs init=RUN.")
 
     load_libraries()
-    from ganzoo.console import say
+    from ganzoo.console import say, warn
     from ganzoo.models import checkpoint
     from ganzoo.runs import narration, training
+    from ganzoo.runs.sweep import objective
 
     last, init = (None if path is None else checkpoint.read(path) for path in (last_path, init_path))
     trust = None
@@ -101,6 +107,9 @@ def train(composed: DictConfig) -> float | None:
     run = training.train(config, out, last=last, init=init, trust=trust)
     if run.folder is None:  # rank 0 reports, and another's error code would have it killed before it had
         return None
+    if run.status == "diverged" and _searching():
+        warn(narration.divergence(run))
+        return objective(None, HydraConfig.get().sweeper)
     if run.status == "diverged":
         raise UserError(narration.divergence(run))
     if run.status == "interrupted":
@@ -110,7 +119,7 @@ def train(composed: DictConfig) -> float | None:
             signal.raise_signal(number)  # submitit's handler is back in place, and requeues the job
         sys.exit(128 + number)
     narration.closing(run)
-    return run.final.main_value
+    return objective(run.final, HydraConfig.get().sweeper) if _searching() else run.final.main_value
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,7 +1,7 @@
 """Pictures from fixed inputs, in samples/ and on the tracker."""
 
 from ganzoo.callbacks.base import RunCallback
-from ganzoo.pictures import write_png
+from ganzoo.pictures import write_sheet
 from ganzoo.tasks import task_of
 
 
@@ -24,7 +24,7 @@ class Previews(RunCallback):
         if run.folder is not None:
             pictures = task_of(run.model).previews(run.data)
             for name, picture in pictures.items():
-                write_png(picture, run.folder.samples / f"{name}{suffix}.png")
+                write_sheet(picture, run.folder.samples / f"{name}{suffix}.png")
             if suffix:
                 run.tracker.pictures(run.steps, pictures)
                 if run.config["metrics"]["name"] == "none" and task_of(run.model).looks_collapsed(run.data):

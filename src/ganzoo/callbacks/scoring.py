@@ -5,7 +5,7 @@ import time
 from ganzoo import ranks
 from ganzoo.callbacks.base import RunCallback
 from ganzoo.models import checkpoint
-from ganzoo.pictures import write_png
+from ganzoo.pictures import write_sheet
 from ganzoo.runs.state import Run
 from ganzoo.tasks.task import Examiner
 
@@ -82,4 +82,4 @@ class FinalScore(RunCallback):
         run.final = self.examiner.score(final=True)
         if run.folder is not None:
             for name, picture in self.examiner.pictures().items():
-                write_png(picture, run.folder.samples / f"{name}.png")
+                write_sheet(picture, run.folder.samples / f"{name}.png")

@@ -8,9 +8,12 @@ from typing import Any
 from ganzoo.config import Config
 from ganzoo.config.compose import flattened
 from ganzoo.config.resolvers import SIZES
-from ganzoo.errors import UserError, suggestion
+from ganzoo.errors import UserError, check_choice, suggestion
 from ganzoo.paths import existing
 
+OBJECT_FORMATS = ("coco", "voc", "labelme", "cvat", "createml", "csv", "yolo")  # where several agree, the first is read
+FORMATS = {"boxes": OBJECT_FORMATS, "folder": ("folders",), "motorbike": ("folders",)}  # of each reader
+FORMATS |= dict.fromkeys(("masks", "fruit"), ("masks", "coco", "voc", "labelme", "cvat", "yolo"))
 RESOLUTIONS = (32, 64, 128, 256, 512, 1024)
 LOSS_NAMES = (
     "minimax",
@@ -63,6 +66,10 @@ def boolean(value: Any) -> str | None:
     return None if isinstance(value, bool) else "Give true or false."
 
 
+def name(value: Any) -> str | None:
+    return None if type(value) in (str, int) and str(value).strip() else "Give a name."
+
+
 POSITIVE = number(lambda value: value > 0, "a number above 0")
 NOT_NEGATIVE = number(lambda value: value >= 0, "a number that is not negative")
 SHARE = number(lambda value: 0 <= value <= 1, "a number from 0 to 1")
@@ -78,6 +85,13 @@ RULES: dict[str, Rule] = {
     "minutes checkpoint.every_minutes *.recipe.minutes": optional(POSITIVE),
     "truncation": optional(NOT_NEGATIVE),
     "freeze model.encoder.depth model.generator.embedding": whole(0, 4096),
+    "data.classes": lambda value: None if isinstance(value, bool) or value == "leaf" else "Give true, false or leaf.",
+    "data.keep": optional(list_of(name, "a list of folders' names, such as [Banana,Apple]")),
+    "data.images data.annotations data.masks": optional(
+        lambda value: list_of(name, "a path below data.root, or a list of them")(listed_or_one(value))
+    ),
+    "data.instances data.resplit data.near_copies training_data prune": boolean,
+    "days": NOT_NEGATIVE,
     "data.channels": one_of(1, 3),
     "data.fit": one_of("crop", "pad", "stretch", None),
     "data.limit model.neck model.fitted_boxes metrics.validation": optional(whole(1)),
@@ -100,7 +114,7 @@ RULES: dict[str, Rule] = {
     "model.discriminator.pixels": whole(0, 65536),
     "model.dice model.weight_decay model.*.pixels": NOT_NEGATIVE,
     "metrics.*samples metrics.reference": optional(whole(2, 1_000_000)),
-    "overwrite onnx data.classes *.flip data.photometric logger.offline model.shared_pass": boolean,
+    "overwrite onnx *.flip data.photometric logger.offline model.shared_pass": boolean,
     "*.spectral *.split *.unary *.projection *.stochastic *.skip *.transposed *.tied *.light *.residual": boolean,
     "trainer.precision": one_of("auto", "32-true", "32", 32, "bf16-mixed", "bf16"),
     "trainer.accelerator device": one_of("auto", "cpu", "gpu", "cuda", "mps"),
@@ -143,11 +157,16 @@ def check(config: Config) -> None:
 
 def check_root(data: Config) -> None:
     """Find a wrong path now, before the slow imports. MNIST and CIFAR-10 may be downloaded to a new folder."""
-    holds = {"folder": "images", "masks": "images/ and masks/", "boxes": "images with Pascal VOC, COCO or YOLO files"}
+    holds = {"folder": "images", "masks": "images with masks", "boxes": "images with annotation files"}
     if data["reader"] in holds and data["root"] is None:
         raise UserError(f"data={data['reader']} needs data.root=PATH: a folder or a zip of {holds[data['reader']]}.")
     if data["reader"] == "domains" and (data["root"] is None) == (data["a"] is None or data["b"] is None):
         raise UserError("data=domains needs data.a=PATH and data.b=PATH, or else a data.root with trainA/ and trainB/.")
+    for key in ("format", "images", "annotations", "masks", "keep", "resplit"):
+        if data[key] and data["reader"] not in FORMATS and (key, data["reader"]) != ("resplit", "domains"):
+            raise UserError(f"data.{key} means nothing for data={data['name']}. Leave it out.")
+    if data["format"] is not None:
+        check_choice("data.format", data["format"], FORMATS[data["reader"]])
     for key in ("a", "b", "extra"):
         if data.get(key) is not None:
             existing(f"data.{key}", data[key])

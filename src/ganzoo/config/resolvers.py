@@ -34,9 +34,17 @@ def sweep_folder(*, _root_: DictConfig) -> str:
 def job_name(*, _root_: DictConfig) -> str:
     """The model's name and the overrides that tell a sweep's job from the others, fit to be a folder's name."""
     swept = os.environ.get("GANZOO_SWEPT", "").split()
+    from ganzoo.config.compose import flattened  # which imports this module, to register its functions
+
+    sweeper = OmegaConf.to_container(_root_.hydra.sweeper)
+    assert isinstance(sweeper, dict)
+    declared = flattened(sweeper.get("params") or {}), (sweeper.get("search_space") or {}).items()
+    swept += [key.lstrip("+~") for own in declared for key, _ in own] if swept else []
     words = [str(_root_.model.name)]
     for override in OmegaConf.to_container(_root_.hydra.overrides.task) or []:
         key, _, value = str(override).lstrip("+~").partition("=")
+        if key.startswith("hydra"):
+            continue
         if key == "model":
             words[0] = value
         elif key in swept or (not swept and key != "out"):

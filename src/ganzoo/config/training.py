@@ -38,6 +38,10 @@ def needs_of(config: Config) -> str:
     return NEEDS[config["model"]["family"]]
 
 
+def is_conditional(data: Config) -> bool:
+    return bool(data["classes"]) or len(data.get("keep") or []) > 1
+
+
 def _check_pairing(config: Config) -> None:
     model, data, needs = config["model"], config["data"], needs_of(config)
     if needs != "images" and data["reader"] not in READERS_WITH[needs]:
@@ -47,8 +51,8 @@ def _check_pairing(config: Config) -> None:
         )
     if needs == "domains" and data["extra"] is not None:
         raise UserError("data.extra does not say which domain it is of. Put its images in that domain's folder.")
-    if needs != "images" and data["classes"]:
-        raise UserError(f"model={model['name']} takes its classes from its labels. Leave out data.classes.")
+    if needs != "images" and (key := next((key for key in ("classes", "keep") if data[key]), None)):
+        raise UserError(f"model={model['name']} takes its classes from its labels. Leave out data.{key}.")
     if needs == "boxes" and data["fit"] == "crop":
         raise UserError("A detector must see the whole photo. Use data.fit=stretch or data.fit=pad.")
     if config["metrics"]["judge"] is not None and model["family"] != "paint":

@@ -4,10 +4,12 @@ import json
 import os
 import shutil
 import warnings
-from collections import deque
+import weakref
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -19,13 +21,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ganzoo.console import tracked
+from ganzoo.data.cache_folder import entry_path, read_entry
 from ganzoo.data.decode import quiet_pillow
 from ganzoo.data.source import NotAnImage, Source
-from ganzoo.errors import UserError
+from ganzoo.errors import UserError, out_of_memory
 from ganzoo.files import atomic, write_text
-from ganzoo.paths import cache_home
 
-DECODING_VERSION = 2  # raise it when the same files would give another entry
 ITEMS_PER_JOB = 16
 
 T = TypeVar("T")
@@ -46,9 +47,9 @@ def read_all(count: int, read: Callable[[int], T], per_job: int = ITEMS_PER_JOB)
             return Read(index, read(index))
         except NotAnImage:
             return Read(index)
-        except (MemoryError, UserError):
-            raise
         except Exception as error:  # Pillow's decoders raise nearly every type on a broken file
+            if isinstance(error, UserError) or out_of_memory(error):
+                raise
             return Read(index, problem=str(error) or type(error).__name__)
 
     def read_from(first: int) -> list[Read[T]]:
@@ -66,21 +67,32 @@ def read_all(count: int, read: Callable[[int], T], per_job: int = ITEMS_PER_JOB)
             yield from job.result()
 
 
+class _Pixels:
+    """An entry's array. Its file stays open, so that pruning the cache does not disturb a run that uses it."""
+
+    def __init__(self, path: Path, shape: tuple[int, int, int, int]) -> None:
+        self.path, self.shape, self._file = path, shape, path.open("rb")
+        weakref.finalize(self, self._file.close)
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        return np.asarray(
+            np.memmap(self._file, np.uint8, "r", shape=self.shape)[rows]
+        )  # a lasting map counts as memory
+
+
 @dataclass(frozen=True)
 class ImageSet:
-    """A cached set, or some rows of one. `digest` depends on the pixels alone, so it tells equal sets."""
+    """A cached set, or some rows of one."""
 
     title: str
-    path: Path
-    stored: tuple[int, int, int, int]  # the file's (N, H, W, C)
-    rows: np.ndarray  # this set's places in the file
-    digest: str
+    pixels: _Pixels  # (N, H, W, C)
+    rows: np.ndarray  # this set's places in those
+    items: np.ndarray  # and in its source
+    hashes: np.ndarray  # (N, 32) of each image's pixels
     names: list[str]
     prints: list[str]  # of each image's file: see `provenance`
     records: dict[str, str]  # the records that generated images name; empty where no image holds the record
     broken: dict[str, str]  # name: reason
-    ignored: list[str]
-    duplicates: list[list[str]]  # groups of names with equal pixels
     enlarged: int  # images smaller than they are stored
     shrink: int = 1  # images are stored this many times larger than `resolution`, to leave room for zooming in
 
@@ -89,12 +101,25 @@ class ImageSet:
 
     @property
     def resolution(self) -> int:
-        return self.stored[1] // self.shrink
+        return self.pixels.shape[1] // self.shrink
+
+    @cached_property
+    def digest(self) -> str:
+        """It depends on these images' pixels alone, so it tells equal sets."""
+        return sha256("{} {}".format(*self.pixels.shape[2:]).encode() + self.hashes.tobytes()).hexdigest()[:24]
+
+    @property
+    def duplicates(self) -> list[list[str]]:
+        """Groups of names with equal pixels."""
+        _, kinds, counts = np.unique(self.hashes[:, :8].copy().view(np.int64), return_inverse=True, return_counts=True)
+        groups = defaultdict(list)
+        for row in np.flatnonzero(counts[kinds := kinds.ravel()] > 1):
+            groups[kinds[row]].append(self.names[row])
+        return list(groups.values())
 
     def take_stored(self, indices: np.ndarray | range) -> Tensor:
         """uint8 (N, C, H, W), channels-last."""
-        pixels = np.memmap(self.path, np.uint8, "r", shape=self.stored)
-        return torch.from_numpy(np.asarray(pixels[self.rows[np.asarray(indices, int)]])).permute(0, 3, 1, 2)
+        return torch.from_numpy(self.pixels[self.rows[np.asarray(indices, int)]]).permute(0, 3, 1, 2)
 
     def take(self, indices: np.ndarray | range) -> Tensor:
         """The same at `resolution`."""
@@ -102,42 +127,52 @@ class ImageSet:
         return images if self.shrink == 1 else F.avg_pool2d(images.float(), self.shrink).round_().byte()
 
     def only(self, indices: Sequence[int], title: str | None = None) -> "ImageSet":
-        whole = list(indices) == list(range(len(self)))
+        places = np.asarray(indices, int)
         return replace(
             self,
             title=title or self.title,
-            rows=self.rows[np.asarray(indices, int)],
-            digest=self.digest if whole else sha256(f"{self.digest} {list(indices)}".encode()).hexdigest()[:24],
+            rows=self.rows[places],
+            items=self.items[places],
+            hashes=self.hashes[places],
             names=[self.names[index] for index in indices],
             prints=[self.prints[index] for index in indices],
         )
 
 
-def _place(folder: str, key: str, suffix: str) -> Path:
-    path = cache_home() / folder / (sha256(f"{DECODING_VERSION} {key}".encode()).hexdigest()[:24] + suffix)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path
-
-
-def remembered(key: str, make: Callable[[], Any]) -> Any:
-    """Plain values that are slow to make. One process makes them while any others wait."""
-    path = _place("labels", key, ".json")
+def remembered(source: Source, what: str, make: Callable[[], Any], key: str = "") -> Any:
+    """Plain values that are slow to make, kept until the source or `key` changes. One process makes them for all."""
+    path, version = entry_path("labels", f"{source.origin} {what}", ".json"), source.version + key
     with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            write_text(path, json.dumps(make()))
-        return json.loads(path.read_bytes())
+        entry = read_entry(path)
+        if entry.get("version") != version or "value" not in entry:
+            write_text(path, text := json.dumps({"origin": source.origin, "version": version, "value": make()}))
+            entry = json.loads(text)
+    return entry["value"]
 
 
-def cached(source: Source, resolution: int, fit: str = "crop", channels: int = 3) -> ImageSet:
+def cached(source: Source, resolution: int, fit: str = "crop", channels: int = 3, kind: str = "images") -> ImageSet:
     """The source's images from the cache. One process builds a missing entry while any others wait."""
-    pixels = _place("images", f"{source.version} {resolution} {fit} {channels}", ".u8")
-    index = pixels.with_suffix(".json")
-    with FileLock(pixels.with_suffix(".lock")):
-        facts = json.loads(index.read_bytes()) if index.exists() and pixels.exists() else None
-        if facts is None or pixels.stat().st_size != len(facts["names"]) * resolution**2 * channels:
-            write_text(index, json.dumps(facts := _build(source, pixels, resolution, fit, channels)))
-    count = len(facts["names"])
-    return ImageSet(source.title, pixels, (count, resolution, resolution, channels), np.arange(count), **facts)
+    path = entry_path("images", f"{source.version} {resolution} {fit} {channels}", ".u8")
+    index = path.with_suffix(".json")
+    with FileLock(path.with_suffix(".lock")):
+        facts = read_entry(index)
+        if (
+            "items" not in facts
+            or not path.exists()
+            or path.stat().st_size != len(facts["items"]) * resolution**2 * channels
+        ):
+            about = {"origin": source.origin, "holds": f"{kind} at {resolution} px, {fit}{', grey' * (channels == 1)}"}
+            write_text(index, json.dumps(facts := about | _build(source, path, resolution, fit, channels)))
+        pixels = _Pixels(path, (len(facts["items"]), resolution, resolution, channels))
+    return ImageSet(
+        source.title,
+        pixels,
+        np.arange(len(facts["items"])),
+        np.array(facts["items"]),
+        np.frombuffer(bytes.fromhex(facts["hashes"]), np.uint8).reshape(-1, 32),
+        [source.names[item] for item in facts["items"]],
+        *(facts[key] for key in ("prints", "records", "broken", "enlarged")),
+    )
 
 
 def _build(source: Source, path: Path, resolution: int, fit: str, channels: int) -> dict[str, Any]:
@@ -145,46 +180,31 @@ def _build(source: Source, path: Path, resolution: int, fit: str, channels: int)
     if needed > free:
         raise UserError(
             f"Caching {source.title} at {resolution} px needs {needed / 1e9:.1f} GB, and {path.parent} has "
-            f"{free / 1e9:.1f} GB free. Set GANZOO_CACHE to a larger disk, or lower data.resolution."
+            f"{free / 1e9:.1f} GB free. Run `ganzoo cache`, set GANZOO_CACHE to a larger disk, "
+            "or lower data.resolution."
         )
 
     def decode(index: int) -> tuple[np.ndarray, int, bytes, list[bytes]]:
         image = source.read(index, resolution)
         return source.square(image, resolution, fit, channels), max(image.size), *source.identity(index)
 
-    names, prints, ignored, broken, enlarged = [], [], [], {}, 0
+    items, prints, hashes, broken, enlarged = [], [], [], {}, 0
     records: dict[str, str] = {}
-    first_with: dict[bytes, str] = {}
-    copies: dict[str, list[str]] = {}
-    digest = sha256(f"{resolution} {channels}".encode())
     with atomic(path) as file:
         for item in tracked(read_all(len(source.names), decode), len(source.names), "Reading images"):
-            name = source.names[item.index]
-            if item.problem is not None:
-                broken[name] = item.problem
-            elif item.value is None:
-                ignored.append(name)
-            else:
-                pixels, side, fingerprint, chunks = item.value
-                names.append(name)
-                prints.append(fingerprint.hex())
-                for chunk in chunks:
-                    records[chunk[:8].hex()] = records.get(chunk[:8].hex()) or chunk[8 : len(chunk) // 8 * 8].hex()
-                enlarged += side < resolution
-                file.write(data := pixels.tobytes())
-                digest.update(own := sha256(data).digest())
-                if (first := first_with.setdefault(own, name)) is not name:
-                    copies.setdefault(first, [first]).append(name)
-        if not names:
+            if item.value is None:
+                broken[source.names[item.index]] = item.problem or "not an image"
+                continue
+            pixels, side, fingerprint, chunks = item.value
+            items.append(item.index)
+            prints.append(fingerprint.hex())
+            for chunk in chunks:
+                records[chunk[:8].hex()] = records.get(chunk[:8].hex()) or chunk[8 : len(chunk) // 8 * 8].hex()
+            enlarged += side < resolution
+            file.write(data := pixels.tobytes())
+            hashes.append(sha256(data).hexdigest())
+        if not items:
             reasons = "".join(f" {name}: {reason}." for name, reason in list(broken.items())[:3])
             raise UserError(f"{source.title} has no readable image among its {len(source.names)} files.{reasons}")
-    return {
-        "digest": digest.hexdigest()[:24],
-        "names": names,
-        "prints": prints,
-        "records": records,
-        "broken": broken,
-        "ignored": ignored,
-        "duplicates": list(copies.values()),
-        "enlarged": enlarged,
-    }
+    facts = {"items": items, "prints": prints, "records": records, "broken": broken, "enlarged": enlarged}
+    return facts | {"hashes": "".join(hashes)}

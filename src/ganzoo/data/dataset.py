@@ -1,6 +1,7 @@
 """A data set as a run sees it: cached images with their labels, in splits that do not overlap."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from hashlib import sha256
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from ganzoo.batch import Batch, padded
 from ganzoo.data.cache import ImageSet
 from ganzoo.data.legend import Legend
+from ganzoo.data.manifest import Manifest
 from ganzoo.data.provenance import fingerprints
 
 
@@ -17,6 +19,7 @@ class Split:
     """Images with the labels that the model needs. A painter's split also has `boxes`, if its maps came from them."""
 
     images: ImageSet
+    names: list[str] = field(default_factory=list)  # of the classes, the labels of the maps, or the boxes' classes
     classes: np.ndarray | None = None  # (N,)
     maps: ImageSet | None = None
     boxes: list[np.ndarray] | None = None
@@ -47,6 +50,7 @@ class Split:
     def only(self, indices: list[int], title: str | None = None) -> "Split":
         return Split(
             self.images.only(indices, title),
+            self.names,
             None if self.classes is None else self.classes[indices],
             self.maps and self.maps.only(indices),
             self.boxes and [self.boxes[index] for index in indices],
@@ -57,11 +61,20 @@ class Split:
         assert self.classes is not None
         return [Split(self.images.only(np.flatnonzero(self.classes == own).tolist())) for own in range(count)]
 
-    @property
+    @cached_property
     def digest(self) -> str:
-        """Of the images and their maps or boxes."""
-        labels = self.maps.digest.encode() if self.maps else b"|".join(boxes.tobytes() for boxes in self.boxes or [])
-        return sha256(self.images.digest.encode() + labels).hexdigest()[:24] if labels else self.images.digest
+        """Of the images and their labels. Classes count by name, so others that occur elsewhere make no difference."""
+        if self.maps:
+            labels = ascii([self.maps.digest, self.names]).encode()
+        elif self.boxes is not None:
+            rows = np.concatenate(self.boxes)
+            classes = [self.names[label] for label in rows[:, 4].astype(int).tolist()]
+            labels = ascii([list(map(len, self.boxes)), classes]).encode() + np.delete(rows, 4, 1).tobytes()
+        elif self.classes is not None:
+            labels = ascii([self.names[label] if label >= 0 else None for label in self.classes.tolist()]).encode()
+        else:
+            return self.images.digest
+        return sha256(self.images.digest.encode() + labels).hexdigest()[:24]
 
     @property
     def seen(self) -> np.ndarray:
@@ -72,12 +85,25 @@ class Split:
 @dataclass(frozen=True)
 class Dataset:
     train: Split
-    names: list[str] = field(default_factory=list)  # of the classes, the labels of the maps, or the boxes' classes
-    legend: Legend | None = None
+    manifest: Manifest
     val: Split | None = None  # scores are reported on these
     pick: Split | None = None  # held out of training, to pick checkpoints on
     extra: Split | None = None
-    notes: list[str] = field(default_factory=list)
+    extra_manifest: Manifest | None = None
+    test_count: int = 0
+
+    @property
+    def names(self) -> list[str]:
+        return self.train.names
+
+    @property
+    def legend(self) -> Legend | None:
+        return self.manifest.legend
+
+    @property
+    def training_digest(self) -> str:
+        """Of what a model learns from."""
+        return " ".join(split.digest for split in (self.train, self.extra) if split)
 
     @property
     def digest(self) -> str:

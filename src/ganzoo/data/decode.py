@@ -1,15 +1,34 @@
 """From a file to the square picture that a model sees."""
 
 import warnings
+from collections.abc import Sequence
 from functools import lru_cache
 from io import BytesIO
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps
+from pillow_heif import register_heif_opener
+
+from ganzoo.data.depth import depth_of, eight_bits
+from ganzoo.data.provenance import role_of
 
 MAX_PIXELS = 175_000_000  # just below the size at which Pillow itself refuses
-FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "JPEG2000", "AVIF")
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "JPEG2000", "AVIF", "HEIF")
+MOST_PAGES = 100_000
+# How to turn the stored pixels of a photo whose EXIF orientation swaps its sides.
+SIDEWAYS = {5: Image.Transpose.TRANSPOSE, 6: Image.Transpose.ROTATE_270, 7: Image.Transpose.TRANSVERSE}
+SIDEWAYS[8] = Image.Transpose.ROTATE_90
+
+register_heif_opener(thumbnails=False)
+
+
+class Header(NamedTuple):
+    frame: tuple[int, int, int]  # see `frame_of`
+    depth: str | None  # see `depth_of`
+    frames: int  # how many pictures the file holds
+    pages: list[int]  # in a TIFF stack, those that are like the first
+    role: str | None  # if ganzoo wrote it
 
 
 def quiet_pillow() -> None:
@@ -49,10 +68,30 @@ def frame_of(image: Image.Image) -> tuple[int, int, int]:
     return width, height, orientation
 
 
-def as_rgb(image: Image.Image) -> Image.Image:
+def header_of(image: Image.Image) -> Header:
+    """For an image that has only been opened. A phone's further frames are previews, and do not count."""
+    frames = 1 if image.format in ("MPO", "HEIF") else getattr(image, "n_frames", 1)
+    header, first, pages = (
+        Header(frame_of(image), depth_of(image), frames, [], role_of(image)),
+        (image.size, image.mode),
+        [],
+    )
+    if image.format == "TIFF" and frames > MOST_PAGES:
+        raise ValueError(f"its {frames:,} pages are over the limit of {MOST_PAGES:,}")
+    for page in range(frames if image.format == "TIFF" and frames > 1 else 0):
+        image.seek(page)
+        pages += [page] * ((image.size, image.mode) == first)
+    return header._replace(pages=pages if len(pages) > 1 else [])
+
+
+def as_rgb(image: Image.Image, span: Sequence[float] | None = None) -> Image.Image:
+    """`span` is the range of values that a deep grey image's set has."""
     profile = image.info.get("icc_profile")
     if image.mode.startswith("I") or image.mode == "F":
-        image = _eight_bits(image)
+        grey = eight_bits(values := np.asarray(image), span)
+        if "transparency" in image.info:
+            grey[values == image.info["transparency"]] = 255
+        image = Image.fromarray(grey)
     alpha = None
     if image.has_transparency_data:
         image = image.convert("LA" if image.mode in ("1", "L", "LA", "La") else "RGBA")
@@ -63,15 +102,6 @@ def as_rgb(image: Image.Image) -> Image.Image:
     transform = _to_srgb(profile, image.mode) if profile else None
     image = image.convert("RGB") if transform is None else transform.apply(image)
     return image if alpha is None else Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
-
-
-def _eight_bits(image: Image.Image) -> Image.Image:
-    values = np.nan_to_num(np.asarray(image, dtype=np.float32))
-    full = 65535 if image.mode != "F" else next((top for top in (1, 255) if values.max() <= top * 1.5), 65535)
-    grey = np.rint(values * (255 / full)).clip(0, 255).astype(np.uint8)
-    if "transparency" in image.info:
-        grey[values == image.info["transparency"]] = 255
-    return Image.fromarray(grey)
 
 
 @lru_cache(maxsize=32)

@@ -1,6 +1,7 @@
 """Reads images once for the commands, and tells the user what was found among them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -10,10 +11,14 @@ from torch import Tensor
 from ganzoo.console import counted, listed, say, tracked, warn
 from ganzoo.data.cache import ITEMS_PER_JOB, read_all
 from ganzoo.data.dataset import Dataset
+from ganzoo.data.folder import FolderSource
+from ganzoo.data.formats import read_pictures
+from ganzoo.data.manifest import BROKEN, OTHER_KIND, OWN_OUTPUT, PAST_LIMIT, Manifest
 from ganzoo.data.source import Source
 from ganzoo.errors import UserError
 
 T = TypeVar("T")
+UNREMARKABLE = (OTHER_KIND, OWN_OUTPUT, PAST_LIMIT)
 
 
 def readable(source: Source, read: Callable[[int], T | None], doing: str, per_job: int = 1) -> Iterator[tuple[int, T]]:
@@ -55,18 +60,57 @@ def report_notes(notes: list[str], most: int | None = 20) -> None:
         say(first + listed(files, most))
 
 
-def report(data: Dataset, most: int | None = 20) -> None:
+def report_manifest(manifest: Manifest, most: int | None = 20) -> None:
+    """What was changed and what was left out. Unremarkable files show only if `most` is None."""
+    report_broken(manifest.broken, most)
+    report_notes(manifest.notes + manifest.left_out_notes([BROKEN, *UNREMARKABLE]), most)
+    if most is None:
+        report_notes(
+            manifest.left_out_notes(
+                {reason.partition(": ")[0] for reason in manifest.left_out.values()} - {*UNREMARKABLE}
+            ),
+            5,
+        )
+
+
+def untrained_labels(data: Dataset) -> str | None:
+    """What to say of a set that was made for finding anomalies, and so has its defects only among its test photos."""
+    if data.manifest.maps_from != "marks" or (data.train.maps is None and data.train.boxes is None):
+        return None
+    marked = {photo.file for photo in data.manifest.photos if photo.mask}
+    if marked & set(data.train.images.names):
+        return None
+    return (
+        f"All the defects of {data.train.images.title} are in its test split, which is never trained on. "
+        "To learn from some and validate on the rest, give data.resplit=true."
+    )
+
+
+def report(data: Dataset, most: int | None = 20, batch_size: int = 0) -> None:
     """Each list of files is cut to `most` lines."""
     images = data.train.images
     kinds = "" if data.train.classes is None else f" in {len(data.names):,} classes"
     others = {"for validation": data.val, "to pick checkpoints on": data.pick, "extra": data.extra}
     rest = "".join(f", {len(split):,} {what}" for what, split in others.items() if split)
+    rest += f", {data.test_count:,} for testing, which are not used" * bool(data.test_count)
     say(f"Data: {images.title}, {len(images):,} images{kinds} at {images.resolution} px{rest}")
     if data.train.maps or data.train.boxes:
         say(f"Labels: {data.legend if data.train.maps else ', '.join(data.names)}")
-    report_broken(images.broken | (data.extra.images.broken if data.extra else {}), most)
-    report_notes(data.notes, most)
-    if images.duplicates:
-        count = sum(len(group) - 1 for group in images.duplicates)
-        lines = (" = ".join(group[:5]) + " = …" * (len(group) > 5) for group in images.duplicates)
-        say(f"Exact duplicates: {count:,}{listed(lines, most and 3)}")
+    for manifest in filter(None, (data.manifest, data.extra_manifest)):
+        report_manifest(manifest, most and 5)
+    report_broken(data.extra.images.broken if data.extra else {}, most)
+    if duplicates := images.duplicates:
+        lines = (" = ".join(group[:5]) + " = …" * (len(group) > 5) for group in duplicates)
+        say(f"Exact duplicates: {sum(len(group) - 1 for group in duplicates):,}{listed(lines, most and 3)}")
+    if batch_size > len(images):
+        say(f"A batch of {batch_size:,} is larger than the {len(images):,} training images, so it repeats some.")
+
+
+def open_pictures(
+    path: Path, key: str, ranges: Mapping[str, list[float]] | None = None, generated: bool = True
+) -> FolderSource:
+    """The pictures that a command is given. `ranges` are those of a model's training set."""
+    files = FolderSource(path, key)
+    pictures = files.photos(manifest := read_pictures(files, generated, ranges))
+    report_manifest(manifest)
+    return pictures

@@ -3,20 +3,23 @@
 import os
 import unicodedata
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from hashlib import sha256
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO
 
+import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from ganzoo.data.decode import as_rgb, frame_of, open_image, upright
+from ganzoo.data.decode import Header, as_rgb, frame_of, header_of, open_image, upright
+from ganzoo.data.depth import SIXTEEN_BITS, ask_for_low_bytes, depth_of, eight_bits, has_deep_color
+from ganzoo.data.manifest import Manifest
 from ganzoo.data.provenance import Identity, identity_of
 from ganzoo.data.source import NotAnImage, Source
 from ganzoo.errors import UserError
-from ganzoo.paths import existing, is_own_output
+from ganzoo.paths import existing, own_outputs_in
 
 MAX_ZIP_BYTES = 500 * 10**9
 MAX_MEMBER_BYTES = 2 * 10**9
@@ -25,34 +28,40 @@ SYSTEM_NAMES = {"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "system 
 SYSTEM_NAMES |= {"lost+found", "__pycache__", "ehthumbs.db", "icon\r"}
 # Most raw files are TIFFs, of which Pillow would read the thumbnail and not the photo.
 RAW_SUFFIXES = {".dng", ".nef", ".arw", ".cr2", ".cr3", ".raf", ".orf", ".rw2", ".pef"}
-UNSUPPORTED_SUFFIXES = {".heic", ".heif", ".jxl", ".tga", ".qoi", ".psd"} | RAW_SUFFIXES
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif"}
+UNSUPPORTED_SUFFIXES = {".jxl", ".tga", ".qoi", ".psd"} | RAW_SUFFIXES
+JPEG_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"}
+IMAGE_SUFFIXES = JPEG_SUFFIXES | {".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif", ".heic", ".heif", ".hif"}
 IMAGE_SUFFIXES |= {".ppm", ".pgm", ".pbm", ".jp2"} | UNSUPPORTED_SUFFIXES
 
 
 def suffix_of(name: str) -> str:
-    return PurePosixPath(name).suffix.casefold()
+    _, dot, suffix = name.rpartition("/")[2].rpartition(".")
+    return dot and dot + suffix.casefold()
 
 
 def _hidden(part: str) -> bool:
     return (part.startswith(".") and part != ".") or part.casefold() in SYSTEM_NAMES
 
 
-def _walk(root: Path) -> Iterator[tuple[str, str]]:
-    """(relative name, path) of the visible files. Links are followed, but no folder is entered twice."""
-    seen = {root.resolve()}
+def _walk(root: Path, own_outputs: list[str]) -> Iterator[tuple[str, str]]:
+    """(relative name, path) of the visible files. Links are followed, but no folder is entered twice.
+
+    What ganzoo's commands keep among them is not looked at, and is added to `own_outputs`.
+    """
+    seen, ours = {os.path.realpath(root)}, set[str]()
     pending = [("", str(root))]
     while pending:
         prefix, folder = pending.pop()
         with os.scandir(folder) as listing:
             entries = sorted(listing, key=lambda entry: (entry.is_symlink(), entry.name))
+        ours.update(prefix + name for name in own_outputs_in(folder, [entry.name for entry in entries]))
         for entry in entries:
             if _hidden(entry.name):
                 continue
-            if entry.is_dir():
-                # Sample grids must not become training data when outputs/ lies among the photos.
-                real = Path(entry.path).resolve()
-                if real not in seen and not is_own_output(real):
+            if prefix + entry.name in ours:
+                own_outputs.append(prefix + entry.name)
+            elif entry.is_dir():
+                if (real := os.path.realpath(entry.path)) not in seen:
                     seen.add(real)
                     pending.append((f"{prefix}{entry.name}/", entry.path))
             elif entry.is_file() or not os.path.exists(entry.path):  # a dangling link is reported as broken
@@ -69,21 +78,35 @@ def _stamp(path: str) -> str:
 
 
 class FolderSource(Source):
-    """Every visible file is tried, whatever its suffix. Items are in order of name, on any system."""
+    """At first its items are all visible files, in order of name on any system. `photos` narrows them to a set's."""
 
     def __init__(self, root: Path, key: str = "data.root", title: str | None = None) -> None:
         self.root = root = existing(key, root)
         self.title = title or root.resolve().name
+        self.origin = str(root.resolve())
+        self.own_outputs: list[str] = []
+        self.ranges: dict[str, list[float]] = {}
         self._zip: zipfile.ZipFile | None = None
         if root.is_dir():
-            found = [(name, path, _stamp(path)) for name, path in _walk(root)]
+            found = [(name, path, _stamp(path)) for name, path in _walk(root, self.own_outputs)]
         elif root.suffix.casefold() == ".zip" or zipfile.is_zipfile(root):
             found = self._members()
         else:
             found = [(root.name, str(root), _stamp(str(root)))]
         found = sorted((unicodedata.normalize("NFC", name), place, stamp) for name, place, stamp in found)
-        self.names, self._places = [item[0] for item in found], [item[1] for item in found]
-        self.version = sha256(ascii([str(root.resolve()), *(item[::2] for item in found)]).encode()).hexdigest()
+        self.names, self._places, self._stamps = ([item[part] for item in found] for part in range(3))
+        self._pages: Sequence[int | None] = [None] * len(found)
+
+    @property
+    def version(self) -> str:  # type: ignore[override]
+        """It depends on these items alone, so that other files in the folder do not renew their cache."""
+        parts = self.origin, ascii(self.ranges), *self.names, *self._stamps
+        return sha256("\0".join(parts).encode(errors="surrogatepass")).hexdigest()
+
+    @property
+    def paths(self) -> list[str]:
+        """The files that hold its items."""
+        return self._places if self._zip is None else [str(self.root)]
 
     def _members(self) -> list[tuple[str, str, str]]:
         try:
@@ -107,20 +130,39 @@ class FolderSource(Source):
                 found.append(("/".join(parts), member.filename, f"{member.file_size} {member.CRC}"))
         return found
 
-    def only(self, indices: Iterable[int]) -> "FolderSource":
-        """These items alone, in this order."""
+    def only(self, indices: Iterable[int], pages: Sequence[int | None] | None = None) -> "FolderSource":
+        """These items alone, in this order, or these `pages` of them."""
         kept, part = [int(index) for index in indices], copy(self)
-        part.names, part._places = [self.names[i] for i in kept], [self._places[i] for i in kept]
-        part.version = sha256(f"{self.version} {kept}".encode()).hexdigest()
+        part.names, part._places, part._stamps = (
+            [own[i] for i in kept] for own in (self.names, self._places, self._stamps)
+        )
+        part._pages = pages or [self._pages[i] for i in kept]
+        if pages:
+            part.names = [
+                name if page is None else f"{name} (page {page + 1})"
+                for name, page in zip(part.names, pages, strict=True)
+            ]
+        return part
+
+    def named(self, names: Iterable[str], pages: Sequence[int | None] | None = None) -> "FolderSource":
+        places = {name: index for index, name in enumerate(self.names)}
+        return self.only((places[name] for name in names), pages)
+
+    def photos(self, manifest: Manifest) -> "FolderSource":
+        if not manifest.photos:
+            reasons = "".join(f" {name}: {reason}." for name, reason in list(manifest.left_out.items())[:3])
+            raise UserError(f"{self.title} has no readable image among its {len(self.names)} files.{reasons}")
+        part = self.named((photo.file for photo in manifest.photos), [photo.page for photo in manifest.photos])
+        part.manifest, part.ranges = manifest, manifest.ranges
         return part
 
     def _open(self, index: int) -> IO[bytes]:
         place = self._places[index]
         return open(place, "rb") if self._zip is None else self._zip.open(place)
 
-    def content(self, index: int) -> bytes:
+    def content(self, index: int, most: int = -1) -> bytes:
         with self._open(index) as file:
-            return file.read()
+            return file.read(most)
 
     @contextmanager
     def _image(self, index: int) -> Iterator[Image.Image]:
@@ -129,12 +171,19 @@ class FolderSource(Source):
             try:
                 if suffix in RAW_SUFFIXES:
                     raise UnidentifiedImageError
-                yield open_image(file)
+                image = open_image(file)
+                if page := self._pages[index]:
+                    image.seek(page)
+                yield image
             except UnidentifiedImageError:
                 if suffix not in IMAGE_SUFFIXES:
                     raise NotAnImage from None
                 unsupported = suffix in UNSUPPORTED_SUFFIXES
                 raise ValueError("convert it to JPEG or PNG" if unsupported else "empty, or not an image") from None
+
+    def header(self, index: int) -> Header:
+        with self._image(index) as image:
+            return header_of(image)
 
     def frame(self, index: int) -> tuple[int, int, int]:
         """The upright width and height, and the EXIF orientation."""
@@ -146,11 +195,27 @@ class FolderSource(Source):
         with self._image(index) as image:
             return upright(image, at_least)
 
+    def deep_values(self, index: int) -> np.ndarray:
+        """Of an image that has more than eight bits: upright, and without any alpha."""
+        with self._image(index) as image:
+            if not has_deep_color(image):
+                return np.asarray(upright(image))
+            ask_for_low_bytes(image)
+            return (np.asarray(self.read_raw(index), np.uint16) << 8 | np.asarray(upright(image)))[..., :3]
+
     def read(self, index: int, resolution: int | None) -> Image.Image:
-        return as_rgb(self.read_raw(index, None if resolution is None else 4 * resolution))
+        with self._image(index) as image:
+            span = self.ranges.get(depth_of(image) or "") if self.ranges else None
+            rescaled = span not in (None, SIXTEEN_BITS) and has_deep_color(image)
+            upright(image, None if resolution is None else 4 * resolution)
+        if rescaled:
+            alpha = np.asarray(image)[..., 3:]
+            image.frombytes(np.concatenate([eight_bits(self.deep_values(index), span), alpha], 2).tobytes())
+        return as_rgb(image, span)
 
     def identity(self, index: int) -> Identity:
-        return identity_of(self.content(index))
+        """A stack's first page is known by the file's bytes, and a later one by its own pixels."""
+        return identity_of(self.read_raw(index).tobytes() if self._pages[index] else self.content(index))
 
     def close(self) -> None:
         if self._zip is not None:

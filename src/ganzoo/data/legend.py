@@ -1,5 +1,6 @@
 """What the values or colours of a set's masks mean, and how a mask file becomes a map of label indices and back."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import combinations_with_replacement
 
@@ -39,7 +40,10 @@ def codes_of(mask: Image.Image, name: str) -> np.ndarray:
         if values.max() > 255 and not (values % 257).any():
             values //= 257
         if values.max() > 255 or values.min() < 0:
-            raise UserError(f"{name} has values from {values.min()} to {values.max()}. Use labels from 0 to 255.")
+            raise UserError(
+                f"{name} has values from {values.min()} to {values.max()}. Use labels from 0 to 255, or if the values "
+                "number its objects, give data.instances=true."
+            )
         return values.astype(np.uint32) * GREY
     if mask.has_transparency_data:
         mask = mask.convert("RGBA")
@@ -76,6 +80,7 @@ class Legend:
     values: list[int] | None = None
     colors: list[int] | None = None
     defects: list[int] = field(default_factory=list)  # labels that lie on other things, and may be moved about
+    shared: list[list[int]] = field(default_factory=list)  # further values or colours, each with its label or VOID
 
     @property
     def named_background(self) -> int | None:
@@ -88,7 +93,8 @@ class Legend:
     @property
     def objects(self) -> list[int]:
         """The labels that get boxes."""
-        return [index for index in range(len(self.names)) if index != self.background]
+        background = self.background
+        return [index for index in range(len(self.names)) if index != background]
 
     @property
     def codes(self) -> list[int]:
@@ -97,24 +103,29 @@ class Legend:
     def __str__(self) -> str:
         spelt = map(str, self.values) if self.values else (f"#{code:06x}" for code in self.codes)
         pairs = zip([*self.names, "void"], spelt, strict=False)
-        return ", ".join(name if name == value else f"{name} ({value})" for name, value in pairs)
+        more: dict[int, str] = defaultdict(str)
+        for code, label in self.shared:
+            more[min(label, len(self.names))] += f", {describe(code)}"
+        named = ((name, value + more[label]) for label, (name, value) in enumerate(pairs))
+        return ", ".join(name if name == value else f"{name} ({value})" for name, value in named)
 
     def read(self, mask: Image.Image, name: str) -> np.ndarray:
         """uint8 (H, W): indices into `names`, and VOID."""
-        codes, known = codes_of(mask, name), self.codes
+        others = [code for code, _ in self.shared]
+        codes, known = codes_of(mask, name), self.codes + others
         found = distinct(codes)
         if self.values and not np.isin(found, known).all() and (mask.mode == "P" or _all_grey(found)):
-            by_value = [value * GREY for value in self.values]
+            by_value = [value * GREY for value in self.values] + others
             indices = np.asarray(mask).astype(np.uint32) * GREY if mask.mode == "P" else codes
             if np.isin(distinct(indices), by_value).all() or not self.colors:
                 use_indices = not _all_grey(found) or np.isin(distinct(indices), by_value).all()
                 codes, known = indices if use_indices else codes, by_value
                 found = distinct(codes)
-        labels = self._snapped(codes, found, known, name)
-        return np.where(labels < len(self.names), labels, VOID).astype(np.uint8)[np.searchsorted(found, codes)]
+        meanings = [*range(len(self.names)), VOID][: len(known) - len(others)] + [label for _, label in self.shared]
+        return np.array(meanings, np.uint8)[self._snapped(codes, found, known, name)][np.searchsorted(found, codes)]
 
     def _snapped(self, codes: np.ndarray, found: np.ndarray, known: list[int], name: str) -> np.ndarray:
-        """The label of each colour in `found`. A blend goes to the nearer of the two labels that it lies between."""
+        """The place in `known` of each colour in `found`. A blend goes to the nearer of the two it lies between."""
         colors, anchors = rgb(found).astype(np.float32), rgb(known).astype(np.float32)
         apart = np.linalg.norm(anchors[:, None] - anchors, axis=2) + 1e9 * np.eye(len(known))
         distances = np.stack([np.linalg.norm(colors - anchor, axis=1) for anchor in anchors], 1)  # (U, K)

@@ -9,23 +9,27 @@ import numpy as np
 from filelock import FileLock
 from PIL import Image
 
-from ganzoo.data.boxes import BoxFolder
 from ganzoo.data.domains import one_root, two_folders
 from ganzoo.data.folder import FolderSource
-from ganzoo.data.masks import MaskFolder
+from ganzoo.data.formats import read_set
+from ganzoo.data.formats.classes import with_classes
+from ganzoo.data.formats.listing import Options
+from ganzoo.data.formats.names import Layout
+from ganzoo.data.labelled import LabelledPhotos
+from ganzoo.data.manifest import Manifest, Photo
 from ganzoo.data.orchard import Orchard
 from ganzoo.data.source import Source
-from ganzoo.data.survey import Declared
 from ganzoo.errors import UserError, check_choice
-from ganzoo.paths import cache_home, data_home
+from ganzoo.paths import cache_home, data_home, user_path
 
 
 class ArraySource(Source):
     """Images that are already in memory, as uint8 (N, H, W) or (N, H, W, 3)."""
 
     def __init__(self, title: str, images: np.ndarray, labels: list[str]) -> None:
-        self.title, self.images = title, images
+        self.title, self.origin, self.images = title, title, images
         self.names = [f"{label}/{index:06d}.png" for index, label in enumerate(labels)]
+        self.manifest = Manifest([Photo(name) for name in self.names])
         self.version = sha256(np.ascontiguousarray(images).data).hexdigest() + sha256(str(labels).encode()).hexdigest()
 
     def read(self, index: int, resolution: int | None) -> Image.Image:
@@ -54,7 +58,7 @@ def _benchmark(name: str, title: str, root: Path | None) -> Source:
     return ArraySource(title, np.asarray(dataset.data), labels)
 
 
-def _motorbike(root: Path | None) -> Source:
+def _motorbike(root: Path | None) -> FolderSource:
     own = root or data_home() / "motorbike"
     if root is not None or own.exists():
         source = FolderSource(own, title="motorbike")
@@ -76,21 +80,37 @@ def _fruit(root: Path | None) -> FolderSource:
     return FolderSource(own, title="fruit")
 
 
-READERS = ("orchard", "folder", "motorbike", "mnist", "cifar10", "masks", "fruit", "boxes", "domains")
+BUILT_IN = ("orchard", "mnist", "cifar10")  # these are not files, and need no search for copies
+READERS = (*BUILT_IN, "folder", "motorbike", "masks", "fruit", "boxes", "domains")
 
 
-def open_source(reader: str, root: str | None, declared: Declared | None = None, **options: Any) -> Source:
+def _built_in(source: Source, options: Options) -> Source:
+    """Its names are those of files in class folders."""
+    source.manifest = with_classes(source.manifest, Layout(source.names), options, source.title)
+    return source
+
+
+def open_source(reader: str, root: str | None, options: Options | None = None, **settings: Any) -> Source:
     check_choice("data.reader", reader, READERS)
-    path = None if root is None else Path(root).expanduser()
-    if reader == "orchard":
-        return Orchard(**options)
+    path, options = None if root is None else user_path(root), options or Options()
+    if reader in BUILT_IN:
+        return _built_in(
+            Orchard(**settings) if reader == "orchard" else _benchmark(reader.upper(), reader, path), options
+        )
     if reader == "domains":
-        return two_folders(**options) if path is None else one_root(FolderSource(path))
-    if reader == "motorbike":
-        return _motorbike(path)
-    if reader in ("mnist", "cifar10"):
-        return _benchmark(reader.upper(), reader, path)
-    files = _fruit(path) if reader == "fruit" else FolderSource(path or Path())
-    if reader == "folder":
-        return files
-    return BoxFolder(files) if reader == "boxes" else MaskFolder(files, replace(declared or Declared(), **options))
+        options = replace(options, classes=False)
+        return (
+            two_folders(settings["a"], settings["b"], options)
+            if path is None
+            else one_root(FolderSource(path), options)
+        )
+    files = (
+        _motorbike(path)
+        if reader == "motorbike"
+        else _fruit(path)
+        if reader == "fruit"
+        else FolderSource(path or Path())
+    )
+    if reader in ("folder", "motorbike"):
+        return files.photos(read_set(files, "photos", options))
+    return LabelledPhotos(files, read_set(files, "boxes" if reader == "boxes" else "masks", options))

@@ -8,6 +8,7 @@ from PIL import Image
 from ganzoo.data.domains import Domains
 from ganzoo.data.labelled import Labelled
 from ganzoo.data.legend import Legend
+from ganzoo.data.manifest import Manifest, Photo
 from ganzoo.data.provenance import Identity
 from ganzoo.draws import stream
 
@@ -18,6 +19,7 @@ SPECIES = {
     "orange": ((0.98, 0.52, 0.06), (0.98, 0.66, 0.12), 1.00),
     "plum": ((0.34, 0.12, 0.44), (0.56, 0.16, 0.34), 1.12),
 }
+SIDE = 128  # of a photo, unless another is asked for
 ROT, MOULD, STEM, LEAF = (0.27, 0.15, 0.07), (0.72, 0.82, 0.76), (0.30, 0.20, 0.10), (0.20, 0.50, 0.16)
 LEGEND = Legend(
     ["background", *SPECIES, "rot", "mould"],
@@ -102,16 +104,21 @@ class Orchard(Labelled):
 
     def __init__(self, count: int, seed: int, held_out: int = 0) -> None:
         species = list(SPECIES)
-        self.title, self.seed, self.legend, self.notes = "orchard (synthetic)", seed, LEGEND, []
+        self.title = self.origin = "orchard (synthetic)"
+        self.seed, self.legend = seed, LEGEND
         self.names = [f"{species[index % len(species)]}/{index:06d}.png" for index in range(count + held_out)]
-        self.splits = ["train" if index < count else "val" for index in range(count + held_out)]
+        splits = ["train"] * count + ["val"] * held_out
+        photos = [
+            Photo(name, split=split, frame=(SIDE, SIDE, 1)) for name, split in zip(self.names, splits, strict=True)
+        ]
+        self.manifest = Manifest(photos, LEGEND.names, legend=LEGEND)
         self.version = f"orchard 1 {count + held_out} {seed}"
 
     def _draw(self, index: int, side: int) -> tuple[Image.Image, Image.Image]:
         return draw(self.names[index].partition("/")[0], side, stream(self.seed, index, "orchard"))
 
     def read(self, index: int, resolution: int | None) -> Image.Image:
-        return self._draw(index, resolution or 128)[0]
+        return self._draw(index, resolution or SIDE)[0]
 
     def read_map(self, index: int, resolution: int) -> Image.Image:
         return self._draw(index, resolution)[1]
@@ -122,9 +129,7 @@ class Orchard(Labelled):
             np.isin(np.asarray(self.read_map(index, 32)), LEGEND.defects).any() for index in range(len(self.names))
         ]
         members = ([index for index, own in enumerate(spoiled) if own == wanted] for wanted in (False, True))
-        return Domains(
-            self.title, ["fresh", "spoiled"], [(self, own, [self.splits[i] for i in own]) for own in members]
-        )
+        return Domains(self.title, ["fresh", "spoiled"], [(self, own) for own in members])
 
     def identity(self, index: int) -> Identity:
         return sha256(f"orchard {self.seed} {index}".encode()).digest()[:8], []

@@ -5,12 +5,16 @@ each record that it derives from. All of those name the record, and the first fe
 """
 
 from collections.abc import Iterable
-from hashlib import sha256
+from hashlib import file_digest, sha256
 from io import BytesIO
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
+
+from ganzoo import signatures
+from ganzoo.pictures import GIF_COMMENT
 
 CHUNK = b"gaNz"
 COPIES = 8
@@ -24,9 +28,24 @@ def fingerprints(digests: Iterable[str]) -> np.ndarray:
     return np.frombuffer(bytes.fromhex("".join(digests)), "<i8").copy()
 
 
+def fingerprint_of(path: Path) -> int:
+    with path.open("rb") as file:
+        return int(fingerprints([file_digest(file, "sha256").hexdigest()[:16]])[0])
+
+
 def identity_of(content: bytes) -> Identity:
     chunks = getattr(Image.open(BytesIO(content)), "private_chunks", []) if content.startswith(b"\x89PNG") else []
     return sha256(content).digest()[:8], [chunk[1] for chunk in chunks if chunk[0] == CHUNK]
+
+
+def role_of(image: Image.Image) -> str | None:
+    """What ganzoo wrote a picture as: see `signatures`. One with a record and no signature is an older sample."""
+    chunks = [chunk[:2] for chunk in getattr(image, "private_chunks", [])]
+    if signature := dict(chunks).get(signatures.CHUNK):
+        return signature[signatures.CHECKSUM_BYTES :].decode("ascii", "replace")
+    if any(kind == CHUNK and data != data[:8] * 2 for kind, data in chunks):
+        return "sample"
+    return "sheet" if image.info.get("comment") == GIF_COMMENT else None
 
 
 class Stamp:

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from ganzoo.data.decode import square
+from ganzoo.data.manifest import Manifest
 from ganzoo.data.provenance import Identity
 
 
@@ -20,6 +21,8 @@ class Source(ABC):
     title: str  # what output and results call this set
     names: list[str]  # one per item: a relative path with forward slashes
     version: str  # changes whenever any item does
+    origin: str  # the path that it was read from, or else its title: what its cache entries are listed under
+    manifest: Manifest  # with a photo for each item
 
     @abstractmethod
     def read(self, index: int, resolution: int | None) -> Image.Image:

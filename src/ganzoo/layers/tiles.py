@@ -1,6 +1,6 @@
 """Runs a network that was trained on squares over a picture of any shape, without distorting it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor
@@ -9,6 +9,7 @@ from torch.nn import functional as F
 from ganzoo.errors import UserError
 
 MOST_ASPECT = 50
+BAND_VALUES = 2**21
 
 
 def scaled_size(height: int, width: int, side: int, fit: str) -> tuple[int, int]:
@@ -24,6 +25,15 @@ def scaled_size(height: int, width: int, side: int, fit: str) -> tuple[int, int]
 def resized(images: Tensor, size: tuple[int, int]) -> Tensor:
     """Bicubic, as the cache resizes."""
     return images if images.shape[2:] == size else F.interpolate(images, size, mode="bicubic", antialias=True)
+
+
+def resized_in_bands(images: Tensor, size: tuple[int, int]) -> Iterator[tuple[slice, Tensor]]:
+    """`resized` for floats, some rows at a time, so that a very large result is never held whole."""
+    wide = resized(images, (images.shape[2], size[1]))
+    weights = resized(torch.eye(images.shape[2])[None, None], (size[0], images.shape[2]))[0, 0]  # (H, h)
+    step = max(BAND_VALUES // wide[:, :, 0].numel(), 1)
+    for top in range(0, size[0], step):
+        yield slice(top, top + step), weights[top : top + step] @ wide
 
 
 def resized_maps(maps: Tensor, size: tuple[int, int]) -> Tensor:

@@ -70,11 +70,18 @@ class Memorization:
         return fid if self.distance >= self.threshold else max(fid, 1.0) / (self.distance + 1e-14)
 
 
-def memorization(real: Tensor, fake: Tensor) -> Memorization:
-    real, fake = (F.normalize(features[features.sum(1) != 0], dim=1) for features in (real, fake))
-    if not len(real) or not len(fake):
+def _to_nearest(fake: Tensor, real: Tensor) -> Tensor:
+    return torch.cat([(1 - dots.abs_().amax(1)).clamp_min(0) for _, dots in products(F.normalize(fake), real)])
+
+
+def memorization(real: Tensor, fake: Tensor, mirrored: Tensor | None = None) -> Memorization:
+    """A fake is as near as its mirror image, where `mirrored` has that image's features in place of its own."""
+    real, kept = F.normalize(real[real.sum(1) != 0]), fake.sum(1) != 0
+    if not len(real) or not kept.any():
         return Memorization(1.0, 0.0, 0.0, 0.0)
-    to_real = torch.cat([(1 - dots.abs_().amax(1)).clamp_min(0) for _, dots in products(fake, real)])
+    to_real = _to_nearest(fake[kept], real)
+    if mirrored is not None and (turned := (mirrored.to(fake.dtype) != fake).any(1) & kept).any():
+        to_real[turned[kept]] = to_real[turned[kept]].minimum(_to_nearest(mirrored[turned].to(fake.dtype), real))
     # A real image is not its own neighbour, nor is an exact duplicate of it.
     among = torch.cat([1 - dots.abs_().masked_fill_(dots > 1 - SAME, 0).amax(1) for _, dots in products(real, real)])
     threshold = float(among.mean()) / 2

@@ -17,12 +17,14 @@ from torchmetrics.utilities.distributed import gather_all_tensors
 from ganzoo import ranks
 from ganzoo.console import tracked
 from ganzoo.data.cache import ImageSet
+from ganzoo.data.cache_folder import mark_used
 from ganzoo.draws import stream
 from ganzoo.errors import UserError
 from ganzoo.files import atomic
 from ganzoo.layers.precision import no_autocast
 from ganzoo.metrics.distances import fid, inception_score
 from ganzoo.metrics.features import FeatureNetwork
+from ganzoo.metrics.mirrors import Mirrors
 from ganzoo.metrics.result import Result, jackknife
 from ganzoo.metrics.scores import ImageScores
 from ganzoo.paths import cache_home
@@ -73,6 +75,7 @@ class Scorer:
         path = cache_home() / "features" / f"{sha256(key.encode()).hexdigest()[:24]}.npy"
         whole = path.exists() and path.stat().st_size > 4 * len(self.chosen) * self.network.width
         if not ranks.anywhere([not whole], self.device)[0]:
+            mark_used(path)
             return torch.from_numpy(np.load(path))
         features = self._joined(self.network(self._real_batches(), self.device))
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -103,14 +106,33 @@ class Scorer:
         without = [fid(real, fake[folds != fold]) for fold in folds.unique()] if len(fake) > 2 else [0.0]
         return jackknife(without) * (len(fake) / len(features)) ** 0.5
 
+    @cached_property
+    def _mirrors(self) -> Mirrors:
+        return Mirrors(self.reference.only(self.chosen.tolist()))
+
+    def _features(self, fakes: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
+        """Those of the images, and the same again but with any that may be a mirrored copy turned back."""
+        mirrors, suspects, turned = self._mirrors, list[bool](), list[bool]()
+
+        def with_mirror_images() -> Iterator[Tensor]:
+            for images in fakes:
+                suspects.extend((own := mirrors.among(images)).tolist())
+                turned.extend([False] * len(images) + [True] * int(own.sum()))
+                yield torch.cat([images, images[own.to(images.device)].flip(3)])
+
+        found, extra = self.network(with_mirror_images(), self.device), torch.tensor(turned, dtype=torch.bool)
+        mirrored = found[~extra]
+        mirrored[torch.tensor(suspects, dtype=torch.bool)] = found[extra]
+        return found[~extra], mirrored
+
     def __call__(self, fakes: Iterable[Tensor], final: bool = False) -> Result:
         """`fakes` are batches of uint8 images at the reference's resolution."""
         real = self.real
-        features = self._joined(self.network(fakes, self.device))
+        features, mirrored = map(self._joined, self._features(fakes))
         if len(features) < 2:
             raise UserError(f"Scores need two or more generated images, and there are {len(features)}.")
         metric = ImageScores(real, sync_on_compute=False).to(self.device)  # the features are already everyone's
-        metric.update(features)
+        metric.update(features, mirrored)
         scores = {name: float(value) for name, value in metric.compute().items()}
         if self.network.classify is not None:
             with torch.no_grad(), no_autocast(features.device):

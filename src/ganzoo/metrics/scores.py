@@ -15,6 +15,7 @@ class ImageScores(Metric):
     """Update it with generated images' features, on any number of ranks; it scores them against `real` features."""
 
     fake: list[Tensor]
+    mirrored: list[Tensor]
     full_state_update = False
     is_differentiable = False
 
@@ -22,14 +23,18 @@ class ImageScores(Metric):
         super().__init__(**options)
         self.real = real
         self.add_state("fake", [], dist_reduce_fx="cat")
+        self.add_state("mirrored", [], dist_reduce_fx="cat")
 
-    def update(self, features: Tensor) -> None:
+    def update(self, features: Tensor, mirrored: Tensor | None = None) -> None:
+        """`mirrored` has the features of the same images, any of them mirrored. They count for memorisation alone."""
         self.fake.append(features.to(self.device))
+        self.mirrored.append(self.fake[-1] if mirrored is None else mirrored.to(self.device))
 
     def compute(self) -> dict[str, Tensor]:
         device = self.device if self.device.type == "cuda" else torch.device("cpu")  # Apple's GPU has no float64
         real, fake = (features.to(device).double() for features in (self.real, dim_zero_cat(self.fake)))
-        near, frechet, (kernel, error) = memorization(real, fake), fid(real, fake), kid(real, fake)
+        near = memorization(real, fake, dim_zero_cat(self.mirrored).to(device))
+        frechet, (kernel, error) = fid(real, fake), kid(real, fake)
         scores = {
             "fid": frechet,
             "kid": kernel,

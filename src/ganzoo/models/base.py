@@ -24,7 +24,7 @@ from ganzoo.models.intake import Intake
 from ganzoo.networks.perceptual import Frozen
 from ganzoo.objectives.term import Term, advanced
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 USUAL_SCHEDULE = 10_000  # steps, under a plain Trainer that has no end
 
 

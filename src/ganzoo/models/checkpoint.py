@@ -3,6 +3,7 @@
 import json
 import pickle
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from ganzoo.models.build import build
 
 Checkpoint = dict[str, Any]
 TRAINING_ONLY = ("networks.", "terms.")
+TRAINING_DATA = "memory."  # a painter's
 
 
 def save(model: ZooModule, path: Path, **extra: object) -> None:
@@ -30,18 +32,18 @@ def save(model: ZooModule, path: Path, **extra: object) -> None:
             raise
 
 
-def save_inference(model: ZooModule, path: Path) -> None:
+def inference_bytes(model: ZooModule, training_data: bool) -> bytes:
     """As safetensors, without the networks and state that only training needs, and without local paths."""
     checkpoint: Checkpoint = {}
     model.on_save_checkpoint(checkpoint)
     state = checkpoint.pop("state_dict") | {"seen": checkpoint.pop("seen")}
     tensors = {name: own.contiguous() for name, own in state.items() if not name.startswith(TRAINING_ONLY)}
+    tensors |= {name: torch.empty(0) for name in tensors if name.startswith(TRAINING_DATA) and not training_data}
     files = {
         key: own | {"weights": None} for key, own in model.spec.items() if isinstance(own, dict) and "weights" in own
     }
     checkpoint["ganzoo"]["spec"] = model.spec | files
-    with atomic(path) as file:
-        file.write(safetensors.torch.save(tensors, {"ganzoo": json.dumps(checkpoint)}))
+    return safetensors.torch.save(tensors, {"ganzoo": json.dumps(checkpoint)})
 
 
 def _read_inference(path: Path) -> Checkpoint:
@@ -65,7 +67,23 @@ def read(path: Path) -> Checkpoint:
         raise UserError(f"{path} is not a ganzoo checkpoint.")
     if header["format"] > FORMAT_VERSION:
         raise UserError(f"{path} has format {header['format']}, and this ganzoo reads {FORMAT_VERSION}. Upgrade it.")
+    if header["format"] == 1:
+        with suppress(KeyError, TypeError):  # `restore` names what a malformed one lacks
+            _migrate_format_1(checkpoint)
     return checkpoint
+
+
+def _migrate_format_1(checkpoint: Checkpoint) -> None:
+    """Its run read and split its set by older rules, which `data.migration` follows."""
+    checkpoint["ganzoo"]["spec"]["ranges"] = {"integer": [0.0, 65535.0]}
+    if run := checkpoint.get("run"):
+        keys = dict.fromkeys(("keep", "format", "images", "annotations", "masks")) | {
+            "resplit": False,
+            "near_copies": True,
+        }
+        keys |= {"instances": False} if "labels" in run["config"]["data"] else {}
+        run["config"]["data"] |= keys
+        run["record"]["format_1_digest"], run["data_digest"] = run["data_digest"], None
 
 
 def restore(checkpoint: Checkpoint, trust: Collection[str] = ()) -> ZooModule:

@@ -53,7 +53,11 @@ class Painter(Game):
 
     def _remembered(self) -> Memory:
         if not len(self.memory.maps):
-            raise UserError("This model has been given no training maps yet. Call model.remember(images, maps).")
+            kept = "photos to paste from" if self.pastes else "maps to sample from"
+            raise UserError(
+                f"This model holds no training {kept}. Use its run, or an export made with training_data=true. "
+                "In Python, call model.remember(images, maps)."
+            )
         return self.memory
 
     def _segments(self) -> SegmentBank:

@@ -10,7 +10,7 @@ from ganzoo.batch import Batch, to_bytes
 from ganzoo.draws import Draws
 from ganzoo.errors import UserError
 from ganzoo.layers.norm import LayerInstanceNorm
-from ganzoo.layers.tiles import resized, tiled
+from ganzoo.layers.tiles import resized_in_bands, tiled
 from ganzoo.models.average import Ema
 from ganzoo.models.base import Phase
 from ganzoo.models.game import Game, term_values
@@ -101,12 +101,11 @@ class Translator(Game):
 
         The change is worked out at the scale of training, and then enlarged and added, so a large photo stays sharp.
         """
-        found = []
+        found = torch.empty(len(images), self.channels, *images.shape[2:], dtype=torch.uint8)
         with self.exact_inference():
-            for part in images.split(self.chunk):
+            for part, own in zip(images.split(self.chunk), found.split(self.chunk), strict=True):
                 small = self.scaled(part)
                 change = tiled(lambda tile: self(tile, to), small, self.resolution, fill=1.0) - small
-                found.append(
-                    to_bytes(self.intake.signed(part.cpu()) + resized(change.cpu(), (part.shape[2], part.shape[3])))
-                )
-        return torch.cat(found).contiguous()
+                for rows, band in resized_in_bands(change.cpu(), (part.shape[2], part.shape[3])):
+                    own[:, :, rows] = to_bytes(band.add_(self.intake.signed(part[:, :, rows].cpu())))
+        return found

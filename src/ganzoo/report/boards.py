@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from math import inf, isfinite
 from statistics import fmean, variance
 
+from ganzoo.config.training import is_conditional
 from ganzoo.errors import UserError, suggestion
 from ganzoo.metrics.display import protocol_line
 from ganzoo.metrics.intervals import margin, moderated
@@ -22,7 +23,7 @@ VARIED = 0.6  # of spread
 
 @dataclass
 class Row:
-    """The runs of one config."""
+    """The runs of one config on one training set."""
 
     runs: list[Record]
     name: str
@@ -142,10 +143,20 @@ def _rank(board: Board) -> None:
             row.rank, leader = place, row
 
 
+def _training_set(run: Record) -> str:
+    """Empty where digests differ anyway: a conditional run's covers its classes, and an older run's is another kind."""
+    comparable = "training_digest" in run.summary and not is_conditional(run.config["data"])
+    return run.training_set.split()[0] if comparable else ""
+
+
 def _note_inequalities(board: Board) -> None:
+    learnt_from = [_training_set(row.runs[0]) for row in board.rows]
+    sets = list(dict.fromkeys(filter(None, learnt_from)))
+    learnt_from = learnt_from if len(sets) > 1 else [""] * len(board.rows)
     aspects = [
         [row.runs[0].budget for row in board.rows],
-        ["uses class labels" * bool(row.runs[0].config["data"]["classes"]) for row in board.rows],
+        ["uses class labels" * is_conditional(row.runs[0].config["data"]) for row in board.rows],
+        [f"training set {1 + sets.index(own)}" if own else "" for own in learnt_from],
         ["fine-tuned" * bool(row.runs[0].config["init"]) for row in board.rows],
         ["extra data" * bool(row.runs[0].config["data"]["extra"]) for row in board.rows],
         [f"{row.runs[0].summary['world_size']} × {row.runs[0].summary['device']}" for row in board.rows],
@@ -171,7 +182,7 @@ def make_boards(records: list[Record], by: str | None) -> list[Board]:
         elif not all(map(isfinite, record.result.scores.values())):
             record.problem = "its scores are not finite"
         else:
-            groups[protocol_key(record)][tuple(sorted(record.settings.items()))].append(record)
+            groups[protocol_key(record)][record.training_set, *sorted(record.settings.items())].append(record)
     boards = []
     for configs in groups.values():
         first = next(iter(configs.values()))[0]

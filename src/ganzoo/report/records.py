@@ -1,19 +1,19 @@
 """What a report knows of one run, all of it from the run's folder."""
 
 import csv
-import json
 import os
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import isfinite
 from pathlib import Path
-
-import yaml
 
 from ganzoo.config import Config
 from ganzoo.config.compose import flattened
 from ganzoo.config.training import unused_sections
+from ganzoo.errors import UserError
 from ganzoo.metrics.result import Result
-from ganzoo.paths import FAILURE_FILE
+from ganzoo.parsing import load_json, load_yaml
+from ganzoo.paths import FAILURE_FILE, checkpoint_of
 
 JOBS = {"gan": "Noise to image", "paint": "Label map to image", "translate": "Translation"}
 JOBS |= {"segment": "Segmentation", "detect": "Detection"}
@@ -27,6 +27,10 @@ FLAGS = {
 INCIDENTAL = {"seed", "out", "resume", "trust", "stages", "seeds", "study", "contrast", "report", "add", "drop"}
 INCIDENTAL |= {"logger", "checkpoint", "log_every", "grid_every", "score_every", "metrics", "model.recipe"}
 INCIDENTAL |= {"data.root", "data.a", "data.b", "trainer.strategy"}
+# These only choose the training set, which is known by its digest.
+INCIDENTAL |= {
+    f"data.{key}" for key in ("format", "images", "annotations", "masks", "keep", "instances", "resplit", "near_copies")
+}
 
 
 @dataclass
@@ -60,6 +64,24 @@ class Record:
         found = {key: value for key, value in flattened(self.config) if not f"{key}.".startswith(ignored)}
         return {key: "null" if value is None else str(value).replace("'", "") for key, value in found.items()}
 
+    @cached_property
+    def training_set(self) -> str:
+        """Equal for runs that learnt from the same images and labels. A run of format 1 has that in its checkpoint."""
+        if "training_digest" in self.summary:
+            return str(self.summary["training_digest"])
+        from ganzoo.models import checkpoint
+
+        try:
+            saved = checkpoint.read(checkpoint_of("runs", self.folder))
+            return ascii(
+                [
+                    saved["run"]["record"]["format_1_digest"],
+                    *map(saved["ganzoo"]["spec"].get, ("classes", "class_sizes")),
+                ]
+            )
+        except (UserError, LookupError):
+            return ascii([self.config["data"].get(key) for key in ("root", "a", "b")])
+
     @property
     def budget(self) -> str:
         return " or ".join(f"{self.config[key]:,g} {key}" for key in ("steps", "minutes") if self.config[key])
@@ -91,13 +113,13 @@ def _read(folder: Path, name: str) -> Record:
         record.problem = f"failed: {(folder / FAILURE_FILE).read_text('utf-8', 'replace').strip()[:500]}"
         return record
     try:
-        config = yaml.load((folder / "config.yaml").read_bytes(), yaml.CSafeLoader)
-        summary = json.loads((folder / "summary.json").read_bytes())
+        config = load_yaml((folder / "config.yaml").read_bytes())
+        summary = load_json((folder / "summary.json").read_bytes())
         whole = Record(folder, name, config, summary, Result.from_dict(summary))
         whole.job, whole.flags, whole.settings, whole.budget  # noqa: B018  # each must be readable
         summary["images_per_second"] * summary["train_seconds"]  # and these must be numbers
         status = f"{'unfinished' if summary['status'] == 'running' else summary['status']} at step {summary['steps']:,}"
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, yaml.YAMLError):
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         record.problem = "its config.yaml or summary.json is missing or damaged"
         return record
     whole.problem = status if summary["status"] != "finished" else ""

@@ -1,14 +1,15 @@
 """Scores finished runs again, so that those of one job can be ranked together. Their folders are not changed."""
 
 from collections import Counter
-from pathlib import Path
 
 from ganzoo.config import Config
 from ganzoo.console import say, warn
+from ganzoo.data.dataset import Dataset
 from ganzoo.errors import UserError
-from ganzoo.paths import checkpoint_of
+from ganzoo.models import checkpoint
+from ganzoo.paths import checkpoint_of, user_path
 from ganzoo.report.records import Record, find_runs
-from ganzoo.runs.evaluation import score_run
+from ganzoo.runs.evaluation import own_data, score_run
 
 KEYS = ("name", "weights", "samples", "reference", "validation", "judge")
 DEFAULT_NETWORK = "inception"
@@ -24,30 +25,39 @@ def _usual_metrics(records: list[Record], chosen: Config | None) -> Config:
     return metrics | ({"name": DEFAULT_NETWORK} if metrics["name"] == "none" else {})
 
 
+def _lender(path: str) -> tuple[Record, Dataset]:
+    """The run that lends its data, and that data, which must still be what it was scored on."""
+    saved = checkpoint.read(checkpoint_of("rescore", path))
+    record = next((own for own in find_runs(user_path(path)) if not own.problem), None)
+    if record is None or "run" not in saved:
+        raise UserError(f"rescore={path} is not a finished run. Give one, or rescore=true.")
+    data = own_data(saved, {})
+    if (digests := (saved["run"]["data_digest"] or "").split()) and (data.val or data.train).digest not in digests:
+        raise UserError(
+            f"The images or labels of rescore={path} have changed since it was trained, so it cannot lend them. "
+            "Put them back, or name a run that was trained on them as they are now."
+        )
+    return record, data
+
+
 def rescore(records: list[Record], config: Config) -> None:
     """`rescore` is true, or a run on whose data all others of its job and resolution are to be scored."""
-    lender = None
-    if str(config["rescore"]).lower() != "true":
-        checkpoint_of("rescore", config["rescore"])
-        lender = next((own for own in find_runs(Path(config["rescore"]).expanduser()) if not own.problem), None)
-        if lender is None:
-            raise UserError(f"rescore={config['rescore']} is not a finished run. Give one, or rescore=true.")
+    lender, lent = (None, None) if str(config["rescore"]).lower() == "true" else _lender(config["rescore"])
     finished = [record for record in records if not record.problem]
     for record in finished:
         peers = [other for other in finished if other.job == record.job]
-        side = record.config["data"]["resolution"]
-        like = lender if lender and (lender.job, lender.config["data"]["resolution"]) == (record.job, side) else None
+        like = lender if lender and lender.job == record.job else None
+        if like and like.config["data"]["resolution"] != record.config["data"]["resolution"]:
+            warn(f"{record.name} is not scored on the data of {like.name}, because their resolutions differ.")
+            like = None
         metrics = _usual_metrics([like] if like else peers, config.get("metrics"))
-        digest = (like or record).result.protocol.get("reference_digest")
-        if all(metrics[key] == record.config["metrics"][key] for key in KEYS) and digest == record.result.protocol.get(
-            "reference_digest"
-        ):
+        digests = {own.result.protocol.get("reference_digest") for own in (record, like or record)}
+        current = all("training_digest" in own.summary for own in (record, like or record))  # or a digest omits names
+        if current and len(digests) == 1 and all(metrics[key] == record.config["metrics"][key] for key in KEYS):
             continue
         say(f"Rescoring {record.name}")
         asked = config | {"metrics": metrics, "seed": 0, "data": dict.fromkeys(("root", "resolution", "fit"))}
         try:
-            record.result = score_run(
-                checkpoint_of("runs", record.folder), None, asked, like.config["data"] if like else None
-            )
+            record.result = score_run(checkpoint_of("runs", record.folder), None, asked, lent if like else None)
         except UserError as error:
             warn(f"{record.name} keeps its own scores: {error}")

@@ -5,6 +5,7 @@ import re
 from io import StringIO
 from typing import NamedTuple
 
+from ganzoo.config.training import is_conditional
 from ganzoo.console import as_markdown, printable, say, table
 from ganzoo.report.boards import TITLES, Board, Row
 from ganzoo.report.records import FLAGS, Record
@@ -97,7 +98,7 @@ def spreadsheet(boards: list[Board], unranked: list[Record]) -> str:
         if not run.config:
             return {**known}
         facts = {key: run.summary.get(key) for key in ("model", "seed", *FACTS)}
-        data = {"job": run.job, "data": run.summary.get("dataset"), "class_labels": run.config["data"]["classes"]}
+        data = {"job": run.job, "data": run.summary.get("dataset"), "class_labels": is_conditional(run.config["data"])}
         return {**facts, **known, **data, "budget": run.budget}
 
     lines = [

@@ -9,8 +9,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ganzoo.config import Config
 from ganzoo.console import say
 from ganzoo.errors import UserError
-from ganzoo.files import write_text
-from ganzoo.paths import check_unused, shell_word
+from ganzoo.outputs import Outputs
+from ganzoo.paths import shell_word
 from ganzoo.report import tables
 from ganzoo.report.boards import Board, make_boards
 from ganzoo.report.charts import charts, color
@@ -18,7 +18,6 @@ from ganzoo.report.records import Record, find_runs
 from ganzoo.report.thumbnails import pictures_of
 
 MOST_RUNS = 5000
-OUR_HEADS = ("<!doctype html>\n<!-- ganzoo -->", tables.MARKDOWN_HEAD, "\ufeff" + ",".join(tables.CSV_COLUMNS))
 
 
 def _offer(boards: list[Board], folder: Path) -> str:
@@ -40,18 +39,18 @@ def _page(title: str, boards: list[Board], unranked: list[Record], offer: str) -
     return environment.get_template("page.html").render(parts | tools | facts)
 
 
-def _is_ours(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(1000).decode(errors="replace").startswith(OUR_HEADS)
-
-
 def write_report(folder: Path, out: Path, config: Config) -> None:
     page = out if out.suffix.lower() in (".html", ".htm") else out.with_suffix(".html")
-    paths = page, out.with_suffix(".csv"), out.with_suffix(".md")
-    check_unused((path for path in paths if not _is_ours(path)), config["overwrite"])
-    if not 0 < len(records := find_runs(folder)) <= MOST_RUNS:
+    paths = [page, *(out if out.suffix.lower() == suffix else out.with_suffix(suffix) for suffix in (".csv", ".md"))]
+    with Outputs(out, config["overwrite"], renew=True) as outputs:
+        _write(folder, paths, outputs, config)
+
+
+def _write(folder: Path, paths: list[Path], outputs: Outputs, config: Config) -> None:
+    records = find_runs(folder)
+    outputs.protect(record.folder / "metrics.csv" for record in records)
+    outputs.check(paths)
+    if not 0 < len(records) <= MOST_RUNS:
         raise UserError(f"runs={folder} holds {len(records):,} runs. Give a folder that has from 1 to {MOST_RUNS:,}.")
     if str(config["rescore"]).lower() not in ("none", "false"):
         from ganzoo.report.rescoring import rescore
@@ -67,7 +66,7 @@ def write_report(folder: Path, out: Path, config: Config) -> None:
         tables.markdown(boards, unranked),
     )
     for path, text in zip(paths, texts, strict=True):
-        write_text(path, text)
+        outputs.write(path, text)
     tables.print_boards(boards, unranked)
     say(f"\n{offer}\n" if offer else "")
-    say(f"Open {page}. Beside it are {paths[1].name} and {paths[2].name}.", "bold")
+    say(f"Open {paths[0]}. Beside it are {paths[1].name} and {paths[2].name}.", "bold")

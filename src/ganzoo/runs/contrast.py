@@ -8,9 +8,10 @@ import numpy as np
 from ganzoo.config import Config
 from ganzoo.console import say, table
 from ganzoo.errors import UserError
-from ganzoo.files import write_text
 from ganzoo.metrics.intervals import Part, margin
 from ganzoo.metrics.result import jackknife
+from ganzoo.outputs import write_own
+from ganzoo.runs.summary import read_summary
 
 
 def interval(changes: np.ndarray, without_folds: np.ndarray) -> float:
@@ -26,14 +27,11 @@ def interval(changes: np.ndarray, without_folds: np.ndarray) -> float:
 
 def report_contrast(contrast: Config, folder: Path) -> None:
     """`contrast` lists the stages `without` and `with`. The verdict is printed, and written to contrast.json."""
-    sides = [
-        [json.loads((folder / name / "summary.json").read_bytes()) for name in contrast[key]]
-        for key in ("without", "with")
-    ]
+    sides = [[read_summary(folder / name) for name in contrast[key]] for key in ("without", "with")]
     if (
         len(sides[0]) != len(sides[1])
         or len(sides[0]) < 2
-        or any("map" not in run["scores"] for side in sides for run in side)
+        or any("map" not in run.get("scores", {}) for side in sides for run in side)
     ):
         raise UserError("contrast needs two or more detector stages in `without`, and as many in `with`.")
     verdict = {}
@@ -45,7 +43,7 @@ def report_contrast(contrast: Config, folder: Path) -> None:
         means = {"without": before[:, 0].mean(), "with": after[:, 0].mean(), "change": changes[:, 0].mean()}
         verdict[score] = means | {"margin": interval(changes[:, 0], changes[:, 1:])}
     protocol = sides[0][0]["protocol"]
-    write_text(
+    write_own(
         folder / "contrast.json", json.dumps({**verdict, "seeds": len(sides[0]), "protocol": protocol}, indent=2) + "\n"
     )
     say(f"\nMeans of {len(sides[0])} seeds, on {protocol['real_count']:,} real validation images:", "bold")

@@ -12,60 +12,69 @@ from ganzoo.config import Config
 from ganzoo.console import warn
 from ganzoo.data.cache import cached
 from ganzoo.data.dataset import Dataset, Split
-from ganzoo.data.described import readable_batches, report_broken
+from ganzoo.data.described import open_pictures, readable_batches, report_broken
 from ganzoo.data.folder import FolderSource
-from ganzoo.data.opening import open_data
+from ganzoo.data.migration import OtherImages
 from ganzoo.draws import stream
 from ganzoo.errors import UserError
 from ganzoo.metrics.features import load_features
 from ganzoo.metrics.result import Result
 from ganzoo.metrics.scorer import Scorer, pick
 from ganzoo.models.base import ZooModule
-from ganzoo.runs.opening import open_model
+from ganzoo.models.checkpoint import Checkpoint
+from ganzoo.runs.opening import data_of_run, open_model
 from ganzoo.tasks import task_of
 
 MOST_IMAGES = 50_000
 NOTHING_TO_SCORE = "metrics=none leaves nothing to evaluate. Choose inception, dinov2, fid2015 or fast."
 
 
-def _data_of(model: ZooModule, trained: Config | None, real: Path | None, given: Config) -> Dataset:
-    fit = given["fit"] or model.spec["fit"]
+def own_data(saved: Checkpoint, given: Config) -> Dataset:
+    """A run's set as it is today. `given` may say where it has moved, and how to fit it."""
+    data = saved["run"]["config"]["data"]
+    return data_of_run(saved, data | {key: given.get(key) or data[key] for key in ("root", "fit")} | {"extra": None})
+
+
+def _data_of(model: ZooModule, saved: Checkpoint, real: Path | None, given: Config) -> Dataset:
     if real is not None and model.needs == "images":
-        with closing(FolderSource(real, "real")) as source:
-            return Dataset(Split(cached(source, model.resolution, fit, model.channels)))
-    if trained is None:
+        with closing(open_pictures(real, "real", model.spec.get("ranges"), generated=False)) as source:
+            images = cached(source, model.resolution, given["fit"] or model.spec["fit"], model.channels)
+            return Dataset(Split(images), source.manifest)
+    if "run" not in saved:
         fix = "Give the real images as real=PATH." if model.needs == "images" else "Give the folder of its run."
         raise UserError(f"This checkpoint does not say what it was trained on. {fix}")
     if real is not None:
         raise UserError(f"A {model.spec['name']} is scored on labelled images. Give their folder as data.root=.")
-    settings = trained["data"] | {"fit": fit, "root": given["root"] or trained["data"]["root"], "extra": None}
     try:
-        data = open_data(settings, model.needs)
+        try:
+            return own_data(saved, given)
+        except OtherImages:  # it is being scored on another set, which today's rules read
+            saved["run"]["record"]["format_1_digest"] = None
+            return own_data(saved, given)
     except UserError as error:
         key = "real" if model.needs == "images" else "data.root"
         raise UserError(f"{error} If the run's images have moved, give {key}=PATH.") from None
-    if data.names == model.classes:
-        return data
-    if model.needs == "images":
-        return Dataset(Split(data.train.images))
-    raise UserError(f"The run knows {', '.join(model.classes)}, and this set has {', '.join(data.names)}.")
 
 
-def score_run(path: Path, real: Path | None, config: Config, borrowed: Config | None = None) -> Result:
+def score_run(path: Path, real: Path | None, config: Config, borrowed: Dataset | None = None) -> Result:
     """By default with the run's own data and counts, so that the run's own network gives its summary's scores.
 
-    `borrowed` is the `data` section of another run, to score against.
+    `borrowed` is the data of another run, with which this one is to be ranked.
     """
-    model, trained = open_model(path, config)
-    if trained is not None and borrowed is not None:
-        trained, config = trained | {"data": borrowed}, config | {"data": config["data"] | {"fit": borrowed["fit"]}}
+    model, saved = open_model(path, config)
     if config["data"]["resolution"] not in (None, model.resolution):
         raise UserError(f"A run is scored at its own resolution, {model.resolution}. Leave out data.resolution.")
-    data = _data_of(model, trained, real, config["data"])
+    data = borrowed or _data_of(model, saved, real, config["data"])
+    if data.names != model.classes:
+        if model.needs != "images":
+            raise UserError(f"The run knows {', '.join(model.classes)}, and this set has {', '.join(data.names)}.")
+        data = Dataset(Split(data.train.images), data.manifest)
     report_broken(data.train.images.broken)
     if model.needs != "images" and data.val is not None and np.isin(data.val.seen, model.seen.numpy()).any():
+        if borrowed:
+            raise UserError("It was trained on some of those validation photos.")
         warn("the run was trained on some of these validation photos, so its scores are flattered.")
-    own = {"samples": 500, "reference": 1000} if trained is None else trained["metrics"]
+    own = saved["run"]["config"]["metrics"] if "run" in saved else {"samples": 500, "reference": 1000}
     inherited = {
         key: own[key] for key in ("samples", "reference", "judge") if config["metrics"][key] is None and key in own
     }
@@ -92,7 +101,10 @@ def score_folders(real: Path, fake: Path, config: Config) -> Result:
     metrics, fit = config["metrics"], config["data"]["fit"] or "crop"
     if metrics["name"] == "none":
         raise UserError(NOTHING_TO_SCORE)
-    with closing(FolderSource(real, "real")) as reals, closing(FolderSource(fake, "fake")) as fakes:
+    with (
+        closing(open_pictures(real, "real", generated=False)) as reals,
+        closing(open_pictures(fake, "fake", reals.ranges)) as fakes,
+    ):
         resolution = config["data"]["resolution"] or _usual_side(fakes)
         reference = cached(reals, resolution, fit)
         report_broken(reference.broken)

@@ -1,6 +1,5 @@
 """An export: safetensors, ONNX and a model card. It names no path of the machine that made it."""
 
-import json
 import logging
 import warnings
 from pathlib import Path
@@ -13,12 +12,13 @@ from ganzoo.config import Config
 from ganzoo.config.catalogue import options
 from ganzoo.config.compose import words
 from ganzoo.console import as_markdown, warn
-from ganzoo.files import atomic, write_text
 from ganzoo.metrics.display import ADVICE, protocol_line
 from ganzoo.metrics.result import Result
 from ganzoo.models import checkpoint
 from ganzoo.models.base import ZooModule
+from ganzoo.models.painter import Painter
 from ganzoo.paths import EXPORTED
+from ganzoo.runs.summary import read_summary
 from ganzoo.tasks import task_of
 from ganzoo.tasks.task import Graph
 
@@ -65,7 +65,7 @@ def _agrees(content: bytes, graph: Graph) -> bool:
     return all(torch.allclose(torch.from_numpy(a), b, atol=5e-3, rtol=5e-3) for a, b in pairs)
 
 
-def _card(model: ZooModule, summary: Config, graphs: dict[str, Graph]) -> str:
+def _card(model: ZooModule, summary: Config, graphs: dict[str, Graph], training_data: bool) -> str:
     spec, result = model.spec, Result.from_dict(summary)
     facts = {"Resolution": f"{model.resolution} px", "Steps": f"{model.steps:,}", "Trained on": summary.get("dataset")}
     facts |= {"Attached": ", ".join(spec["attached"]), "Classes, in order": ", ".join(model.classes)}
@@ -99,18 +99,20 @@ def _card(model: ZooModule, summary: Config, graphs: dict[str, Graph]) -> str:
         inputs = ", ".join(f"`{key}` {('N', *x.shape[1:])}".replace("'", "") for key, x in graph.inputs.items())
         lines.append(f"| `{name}.onnx` | {inputs} | {', '.join(f'`{key}`' for key in graph.outputs)} |")
     if kept := [name for name in ("maps", "photos") if len(model.state_dict().get(f"memory.{name}", []))]:
-        lines += ["", "## Training data inside", "", f"{EXPORTED} holds some of the training {' and '.join(kept)}."]
+        what = f"training {' and '.join(kept)}"
+        needs = "paint" if "photos" in kept else "sample new pairs, though it paints any map"
+        without = f"This export holds no {what}. Until `model.remember(images, maps)` gives it some, it cannot {needs}."
+        lines += ["", "## Training data", "", f"{EXPORTED} holds some of the {what}." if training_data else without]
     return "\n".join(lines) + "\n"
 
 
-def write_export(path: Path, out: Path, config: Config) -> list[str]:
-    """Returns the names of the files."""
+def exported_files(path: Path, config: Config) -> dict[str, bytes | str]:
+    """By their names."""
     model = checkpoint.restore(checkpoint.read(path), words(config["trust"]))
-    beside = path.parent.parent / "summary.json"
-    summary = json.loads(beside.read_bytes()) if path.parent.name == "checkpoints" and beside.exists() else {}
+    summary = read_summary(path.parent.parent) if path.parent.name == "checkpoints" else {}
     if summary.get("best_step") != model.steps or summary.get("status") != "finished":
         summary = {"dataset": summary.get("dataset")}  # its scores are those of other weights
-    graphs = {}
+    graphs, files = {}, {EXPORTED: checkpoint.inference_bytes(model, config["training_data"])}
     for name, graph in task_of(model).graphs().items() if config["onnx"] else []:
         try:
             content = onnx_bytes(model, graph)
@@ -120,9 +122,7 @@ def write_export(path: Path, out: Path, config: Config) -> list[str]:
         if not _agrees(content, graph):
             warn(f"the {name} has no ONNX file, because the converted network did not give the same results.")
             continue
-        with atomic(out / f"{name}.onnx") as file:
-            file.write(content)
-        graphs[name] = graph
-    checkpoint.save_inference(model, out / EXPORTED)
-    write_text(out / "README.md", _card(model, summary, graphs))
-    return [EXPORTED, *(f"{name}.onnx" for name in graphs), "README.md"]
+        graphs[name], files[f"{name}.onnx"] = graph, content
+    if isinstance(model, Painter) and model.pastes and not config["training_data"]:
+        warn(f"a {model.spec['name']} pastes from its training photos, which only training_data=true includes.")
+    return {**files, "README.md": _card(model, summary, graphs, config["training_data"])}

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from ganzoo.config import Config
 from ganzoo.errors import UserError
-from ganzoo.files import write_text
+from ganzoo.files import PARTIAL_FILES, write_text
 from ganzoo.paths import check_no_run, output_path
 
 
@@ -22,12 +22,16 @@ class RunFolder:
         self.path, self.samples, self.checkpoints = path, path / "samples", path / "checkpoints"
         self.last, self.best = self.checkpoints / "last.ckpt", self.checkpoints / "best.ckpt"
         self.lock = FileLock(path / ".lock")
+        if not resuming:
+            check_no_run(path)  # before the lock's file is opened, and again once no other run can start
         try:
             self.lock.acquire(timeout=0)
         except Timeout:
             raise UserError(f"Another process is training in {path}. Stop it first, or choose another out=.") from None
         if not resuming:
             check_no_run(path)
+        for partial in self.checkpoints.glob(PARTIAL_FILES):
+            partial.unlink()
 
     @classmethod
     def fresh(cls, name: str) -> "RunFolder":

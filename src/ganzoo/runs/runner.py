@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from queue import SimpleQueue
@@ -15,9 +16,11 @@ from typing import Any
 from ganzoo.command import quoted
 from ganzoo.console import say, warn
 from ganzoo.cores import thread_limits
-from ganzoo.files import write_text
+from ganzoo.errors import UserError
 from ganzoo.metrics.result import Result
+from ganzoo.outputs import write_own
 from ganzoo.paths import FAILURE_FILE
+from ganzoo.runs.summary import read_summary
 
 
 @dataclass
@@ -33,8 +36,7 @@ class Job:
     reason: str = ""
 
     def summary(self) -> dict[str, Any]:
-        path = self.folder / "summary.json"
-        return json.loads(path.read_bytes()) if path.exists() else {}
+        return read_summary(self.folder)
 
     def result(self) -> Result:
         return Result.from_dict(self.summary())
@@ -70,7 +72,7 @@ class Runner:
                     if code and self.stop_signal is None:
                         warn(f"{job.name} failed: {job.reason}")
                         if job.command == "train":
-                            write_text(job.folder / FAILURE_FILE, job.reason)
+                            _note(job.folder / FAILURE_FILE, job.reason)
         finally:
             for number, handler in handlers.items():
                 signal.signal(number, handler)
@@ -116,7 +118,15 @@ class Runner:
             environment |= thread_limits(job.cores)
         out = quoted(f"out={job.folder}", sweeping=False)
         process = subprocess.Popen(
-            [sys.executable, "-m", f"ganzoo.{job.command}", *self.flags, *job.overrides, out],
+            [
+                sys.executable,
+                "-m",
+                f"ganzoo.{job.command}",
+                *self.flags,
+                *job.overrides,
+                out,
+                "hydra.mode=RUN",
+            ],  # its config may declare a sweep
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -138,8 +148,14 @@ class Runner:
         finally:
             process.stdout.close()
             if (code := process.wait()) == 0:
-                _receipt(job).write_text(json.dumps(job.overrides))
+                _note(_receipt(job), json.dumps(job.overrides))
             self.ended.put((job, code, last_line.removeprefix("Error: ")))
+
+
+def _note(path: Path, text: str) -> None:
+    """A sweep can do without these notes, so it goes on if another's file has the name."""
+    with suppress(UserError):
+        write_own(path, text)
 
 
 def _receipt(job: Job) -> Path:
@@ -148,5 +164,5 @@ def _receipt(job: Job) -> Path:
 
 def _finished_before(job: Job) -> bool:
     """With these very overrides. With others it is started, and then either extends the run or says why it cannot."""
-    same = _receipt(job).exists() and json.loads(_receipt(job).read_bytes()) == job.overrides
+    same = _receipt(job).exists() and _receipt(job).read_bytes() == json.dumps(job.overrides).encode()
     return same and (job.command != "train" or job.summary().get("status") == "finished")

@@ -1,5 +1,6 @@
 """Makes a new set from an old one with a detector: crops of its objects, a filtered copy, or model-labelled boxes."""
 
+import os
 from collections.abc import Callable
 from contextlib import closing
 from math import ceil, floor
@@ -15,16 +16,16 @@ from ganzoo.batch import OBJECT
 from ganzoo.config import Config
 from ganzoo.config.compose import words
 from ganzoo.console import counted, say
-from ganzoo.data.annotations import coco_text
-from ganzoo.data.described import readable
+from ganzoo.data.described import readable, report_manifest
+from ganzoo.data.formats.coco import coco_text
 from ganzoo.data.opening import source_of
 from ganzoo.data.provenance import Stamp
 from ganzoo.errors import UserError, check_choice
-from ganzoo.files import write_text
 from ganzoo.models.supervised import Detector
 from ganzoo.networks.pretrained import fetching
+from ganzoo.outputs import Outputs
 from ganzoo.paths import check_apart, checkpoint_of, picture_paths
-from ganzoo.pictures import as_pixels, write_png
+from ganzoo.pictures import as_pixels, png
 from ganzoo.runs.opening import open_model
 from ganzoo.tasks.detect import entries
 
@@ -99,7 +100,8 @@ def _with_margin(box: list[float], margin: float, photo: Image.Image) -> tuple[i
     )
 
 
-def sift(config: Config, out: Path) -> None:
+def sift(config: Config, outputs: Outputs) -> None:
+    out = outputs.path
     if config["crop"] and config["label"]:
         raise UserError("crop= and label=true make different sets. Run them one after the other.")
     earlier = [*(out / "images").rglob("*.png"), *out.glob("boxes.json")]
@@ -110,8 +112,9 @@ def sift(config: Config, out: Path) -> None:
     least = finder.confidence if config["confidence"] is None else config["confidence"]
     stamp, listing, dropped, empty = Stamp(finder.seen if config["label"] else np.empty(0)), [], 0, 0
     with closing(source_of(data)) as source:
-        if root := getattr(getattr(source, "photos", source), "root", None):
-            check_apart(out, root)
+        report_manifest(source.manifest)
+        if config["out"] is not None and os.path.isabs(source.origin):
+            check_apart(out / "images", Path(source.origin))
         targets = picture_paths(source.names, out / "images")
         for index, photo in readable(source, lambda index: source.read(index, None), "Detecting"):
             found = [entry for entry in finder.find(photo) if entry["score"] >= least]
@@ -129,14 +132,14 @@ def sift(config: Config, out: Path) -> None:
                 }
                 empty += not boxes
             for target, picture in pictures.items():
-                write_png(picture, target, stamp.next([source.identity(index)]))
+                outputs.write_png(target, png(picture, stamp.next([source.identity(index)])), "photo")
             rows = [
                 [*np.divide(e["box"], photo.size * 2).clip(0, 1), finder.classes.index(e["label"]), OBJECT]
                 for e in found
             ]
             listing.append((str(PurePosixPath(targets[index].relative_to(out))), *photo.size, rows))
     if config["label"]:
-        write_text(
+        outputs.write(
             out / "boxes.json", coco_text(finder.classes, listing, "Model-labelled: a detector drew these boxes")
         )
         say(f"Model-labelled {counted(sum(len(item[3]) for item in listing), 'object')} in {out / 'boxes.json'}")

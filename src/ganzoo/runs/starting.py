@@ -11,6 +11,7 @@ from ganzoo.config import Config
 from ganzoo.config.training import model_spec
 from ganzoo.console import warn
 from ganzoo.data.dataset import Dataset
+from ganzoo.data.described import untrained_labels
 from ganzoo.errors import UserError
 from ganzoo.models import checkpoint
 from ganzoo.models.base import ZooModule
@@ -22,12 +23,16 @@ from ganzoo.runs.state import Record
 from ganzoo.tasks import task_of
 
 
+def _class_sizes(data: Dataset) -> list[int]:
+    return [] if data.train.classes is None else np.bincount(data.train.classes, minlength=len(data.names)).tolist()
+
+
 def _facts(config: Config, data: Dataset) -> Config:
     """What a model's spec records of its data."""
     train = data.train
-    facts: Config = {
-        "class_sizes": [] if train.classes is None else np.bincount(train.classes, minlength=len(data.names)).tolist()
-    }
+    facts: Config = {"class_sizes": _class_sizes(data), "ranges": data.manifest.ranges}
+    if gap := untrained_labels(data):
+        raise UserError(gap)
     if train.maps and data.legend:
         facts |= {"legend": asdict(data.legend), "background": data.legend.background}
     elif train.boxes and config["model"]["fitted_boxes"]:
@@ -69,7 +74,14 @@ def new_model(config: Config, data: Dataset, start: Checkpoint | None, trust: li
 
 
 def resumed_model(config: Config, data: Dataset, last: Checkpoint) -> tuple[ZooModule, Record]:
-    if data.digest != last["run"]["data_digest"]:
+    spec, digest = last["ganzoo"]["spec"], last["run"]["data_digest"]
+    if data.names != spec["classes"]:
+        raise UserError(
+            f"The classes of {data.train.images.title} have changed since this run began, from "
+            f"{', '.join(spec['classes'][:20])} to {', '.join(data.names[:20])}. Put them back, or start a new "
+            "run from its weights with init= in place of resume=."
+        )
+    if _class_sizes(data) != spec["class_sizes"] or digest not in (None, data.digest):  # a migrated run has none yet
         raise UserError(
             f"The images or labels of {data.train.images.title} have changed since this run began. "
             "Put them back, or start a new run from its weights with init= in place of resume=."

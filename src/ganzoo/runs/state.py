@@ -31,6 +31,7 @@ class Record:
     scored_step: int | None = None
     best_step: int | None = None
     best_standing: list[float] | None = None
+    format_1_digest: str | None = None  # of its data, if it began with checkpoints of format 1
 
 
 @dataclass
@@ -103,6 +104,7 @@ class Run:
             "model": config["model"]["name"],
             "data": config["data"]["name"],
             "dataset": self.data.train.images.title,
+            "training_digest": self.data.training_digest,
             "size": config["size"],
             "seed": config["seed"],
             "steps": self.steps,

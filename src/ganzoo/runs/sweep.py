@@ -1,14 +1,19 @@
 """A sweep, or a study, from its jobs to its ranking."""
 
+import os
 import sys
 from collections.abc import Sequence
+from math import inf
 from pathlib import Path
+
+from omegaconf import DictConfig
 
 from ganzoo.command import quoted
 from ganzoo.config import Config
 from ganzoo.console import say
 from ganzoo.cores import cores_in_use
 from ganzoo.errors import UserError
+from ganzoo.metrics.result import SIGNS, Result
 from ganzoo.paths import shell_word
 from ganzoo.report.boards import make_boards
 from ganzoo.report.records import find_runs
@@ -40,6 +45,31 @@ def failure(jobs: Sequence[Job]) -> UserError | None:
     failed = [job for job in jobs if job.state != "done"]
     reasons = "".join(f"\n  {job.name}: {job.reason}" for job in failed)
     return UserError(f"{len(failed)} of {len(jobs)} jobs did not finish:{reasons}") if failed else None
+
+
+def objective(result: Result | None, sweeper: DictConfig) -> float | None:
+    """The main score, negated if the sweeper would otherwise seek its worst. No `result` counts as the worst."""
+    if "direction" not in sweeper:
+        return None if result is None else result.main_value
+    way = -1 if "maximize" in str(sweeper.direction) else 1
+    if result is None:
+        return way * inf
+    if result.main is None:
+        raise UserError("A search needs a score to go by, and metrics=none gives this model none. Choose metrics=fast.")
+    return way * SIGNS[result.main] * result.scores[result.main]
+
+
+def check_sweep_folder(folder: Path) -> None:
+    """Hydra and its plug-ins write these files without looking. A sweep's own start as given here."""
+    for name, start in {"multirun.yaml": b"hydra:", "optimization_results.yaml": b"name: optuna"}.items():
+        path, earlier = folder / name, folder / "multirun.yaml"
+        if os.path.lexists(path) and not (
+            not path.is_symlink()
+            and path.read_bytes().startswith(start)
+            and earlier.exists()
+            and b"ganzoo.conf" in earlier.read_bytes()
+        ):
+            raise UserError(f"{path} already exists, and a sweep would write over it. Choose another out=.")
 
 
 def print_ranking(jobs: Sequence[Job], folder: Path) -> None:

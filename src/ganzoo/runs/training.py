@@ -30,6 +30,7 @@ from ganzoo.errors import UserError
 from ganzoo.models.checkpoint import Checkpoint
 from ganzoo.runs import narration
 from ganzoo.runs.folder import RunFolder
+from ganzoo.runs.opening import data_of_run
 from ganzoo.runs.starting import freeze, new_model, resumed_model
 from ganzoo.runs.state import Record, Run
 from ganzoo.runs.trackers import open_tracker
@@ -89,10 +90,11 @@ def train(
     _check_world(config, trainer.world_size)
     if cores := config.get("cores"):
         use_cores(max(cores // trainer.num_devices, 1))
-    dataset = open_data(data, needs_of(config))
     if last is None:
+        dataset = open_data(data, needs_of(config))
         model, record = new_model(config, dataset, init, trust), Record()
     else:
+        dataset = data_of_run(last, data)
         model, record = resumed_model(config, dataset, last)
     freeze(model, config["freeze"])
     model.accumulate, model.schedule_steps = config["accumulate"], config["schedule_steps"]
@@ -104,7 +106,7 @@ def train(
     if trainer.is_global_zero:
         name = f"{config['model']['name']}_{data['name']}"
         run.folder = RunFolder.fresh(name) if out is None else RunFolder(out, resuming=last is not None)
-        report(dataset)
+        report(dataset, batch_size=data["batch_size"])
         narration.opening(run, trainer)
         run.tracker = open_tracker(config, run.folder.path, record.id, run.steps)
     trainer.callbacks += _callbacks(run, examiner)  # type: ignore[attr-defined]

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,12 +14,12 @@ from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.described import readable
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.legend import shown_color
-from ganzoo.files import write_text
 from ganzoo.metrics.labels import average_precision, gathered
 from ganzoo.metrics.scorer import pick
 from ganzoo.models.supervised import Detector
 from ganzoo.objectives.multibox import decode
-from ganzoo.pictures import as_image, as_pixels, grid, with_boxes, write_png
+from ganzoo.outputs import Outputs
+from ganzoo.pictures import as_image, as_pixels, grid, png, with_boxes
 from ganzoo.tasks.supervised import HeldOut, own_chunks
 from ganzoo.tasks.task import Examiner, Graph, Task, targets_for
 
@@ -71,15 +70,15 @@ class Detect(Task):
         drawn = (self._drawn(as_image(image), own, CONFIDENT) for image, own in zip(images, found, strict=True))
         return {"samples": grid(stack([as_pixels(image) for image in drawn]), 4)}
 
-    def predict(self, source: FolderSource, out: Path, config: Config) -> str:
-        targets, detections, count = targets_for(source, out, config["overwrite"], "detections.json"), [], 0
+    def predict(self, source: FolderSource, outputs: Outputs, config: Config) -> str:
+        targets, detections, count = targets_for(source, outputs, "detections.json"), [], 0
         least = CONFIDENT if config["confidence"] is None else config["confidence"]
         for index, photo in readable(source, lambda index: source.read(index, None), "Detecting"):
             found = entries(self.model.detect(as_pixels(photo)[None])[0], self.model.classes)
-            write_png(self._drawn(photo, found, least), targets[index])
+            outputs.write_png(targets[index], png(self._drawn(photo, found, least)), "prediction")
             detections += [json.dumps({"file": source.names[index], **entry}) for entry in found]
             count += 1
-        write_text(out / "detections.json", "[\n" + ",\n".join(detections) + "\n]\n")
+        outputs.write(outputs.path / "detections.json", "[\n" + ",\n".join(detections) + "\n]\n")
         return f"{counted(count, 'picture')} and detections.json"
 
     def graphs(self) -> dict[str, Graph]:

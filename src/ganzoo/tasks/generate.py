@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import chain
 from math import ceil
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -19,14 +18,14 @@ from ganzoo.data.described import readable_batches
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.provenance import Stamp
 from ganzoo.draws import stream
-from ganzoo.files import atomic
 from ganzoo.metrics.features import load_features
 from ganzoo.metrics.neighbours import spread
 from ganzoo.metrics.result import Result
 from ganzoo.metrics.scorer import Scorer, pick
 from ganzoo.models.gan import GAN
 from ganzoo.models.projection import SEARCH_STEPS
-from ganzoo.pictures import as_image, grid, grid_count, png, side_by_side, write_png
+from ganzoo.outputs import Outputs
+from ganzoo.pictures import as_image, grid, grid_count, png, side_by_side
 from ganzoo.tasks.task import Examiner, Graph, Task, targets_for
 
 COLLAPSED_PIXELS_BELOW = 0.15  # of spread, which in pixels is low for samples that are merely blurred
@@ -107,10 +106,13 @@ class Generate(Task):
         chunks = self.model.stream(range(config["n"]), *self._choices(config))
         return tracked(chain.from_iterable(chunk.cpu() for chunk in chunks), config["n"], "Sampling")
 
+    def sample_names(self, count: int) -> list[str]:
+        return [f"{index:06d}.png" for index in range(count)]
+
     def sample_files(self, config: Config) -> Iterator[tuple[str, bytes]]:
         stamp = Stamp(self.model.seen.numpy())
-        for index, pixels in enumerate(self._samples(config)):
-            yield f"{index:06d}.png", png(as_image(pixels), stamp.next())
+        for name, pixels in zip(self.sample_names(config["n"]), self._samples(config), strict=True):
+            yield name, png(as_image(pixels), stamp.next())
 
     def sample_sheet(self, config: Config) -> Image.Image:
         if config["mix"]:
@@ -121,8 +123,8 @@ class Generate(Task):
         frames = self.model.walk(config["n"], config["frames"], *self._choices(config))
         return map(grid, tracked(frames, config["frames"], "Sampling"))
 
-    def predict(self, source: FolderSource, out: Path, config: Config) -> str:
-        model, targets = self.model, targets_for(source, out, config["overwrite"], "codes.npz")
+    def predict(self, source: FolderSource, outputs: Outputs, config: Config) -> str:
+        model, targets = self.model, targets_for(source, outputs, "codes.npz")
         stamp, names, codes = Stamp(model.seen.numpy()), [], []
         doing = "Encoding" if model.has_encoder else "Searching"
         for indices, images in readable_batches(source, model.resolution, model.spec["fit"], model.channels, doing):
@@ -135,8 +137,10 @@ class Generate(Task):
             codes.append(latents)
             for index, pixels in zip(indices, closest, strict=True):
                 names.append(source.names[index])
-                write_png(as_image(pixels), targets[index], stamp.next([source.identity(index)]))
-        with atomic(out / "codes.npz") as file:
+                outputs.write_png(
+                    targets[index], png(as_image(pixels), stamp.next([source.identity(index)])), "prediction"
+                )
+        with outputs.open(outputs.path / "codes.npz") as file:
             np.savez(file, files=np.array(names), codes=torch.cat(codes).numpy())
         return f"{counted(len(names), 'reconstruction')} and codes.npz"
 

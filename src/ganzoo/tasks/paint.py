@@ -13,21 +13,25 @@ from torch.nn import functional as F
 
 from ganzoo.batch import padded
 from ganzoo.config import Config
-from ganzoo.console import counted, tracked
-from ganzoo.data.annotations import coco_text
+from ganzoo.console import counted, listed, say, tracked
 from ganzoo.data.dataset import Dataset
-from ganzoo.data.described import readable, report_notes
+from ganzoo.data.described import open_pictures, readable
 from ganzoo.data.folder import FolderSource
+from ganzoo.data.formats.coco import coco_text
+from ganzoo.data.formats.mask_labels import LEGEND_FILE
+from ganzoo.data.formats.names import Layout
+from ganzoo.data.formats.pairing import pair_up
+from ganzoo.data.labelled import aligned
 from ganzoo.data.legend import Legend
-from ganzoo.data.masks import LEGEND_FILE, aligned, pair_up, pictures_in, stem_key, unpaired_notes
 from ganzoo.data.provenance import Identity, Stamp
 from ganzoo.errors import UserError
 from ganzoo.layers.tiles import resized_maps
 from ganzoo.metrics.scorer import pick
 from ganzoo.models.painter import Painter
 from ganzoo.networks.encoders import Encoder
+from ganzoo.outputs import Outputs
 from ganzoo.paths import check_apart, existing
-from ganzoo.pictures import as_image, as_pixels, png, side_by_side, write_png
+from ganzoo.pictures import as_image, as_pixels, png, side_by_side
 from ganzoo.tasks.paint_scores import PaintExaminer, open_judge
 from ganzoo.tasks.segment import shown
 from ganzoo.tasks.task import Examiner, Graph, Task, targets_for
@@ -35,22 +39,28 @@ from ganzoo.tasks.task import Examiner, Graph, Task, targets_for
 BOXES_FILE = "boxes.json"
 
 
+Work = Callable[[], tuple[Tensor, list[Identity]]]
+"""Paints one input that has been read. Returns the picture, and the photos that went into it."""
+
+
 class _Partners:
     """The file that goes with each input: the one of the same stem, or the only one."""
 
-    def __init__(self, key: str, path: str, inputs: FolderSource, out: Path) -> None:
-        self.files = files = FolderSource(Path(path), key)
-        check_apart(out, files.root)
-        own, theirs = ({index: stem_key(name) for index, name in pictures_in(side)} for side in (files, inputs))
+    def __init__(self, key: str, path: str, inputs: FolderSource, outputs: Outputs, ranges: Config | None) -> None:
+        self.files = files = open_pictures(Path(path), key, ranges)
+        check_apart(outputs.path, files.root)
+        outputs.protect([files.root, *files.paths])
         if len(files.names) == 1:
             self.of = dict.fromkeys(range(len(inputs.names)), 0)
-        else:
-            self.of = {mask: photo for photo, mask in pair_up(own, theirs, files.names, inputs.names).items()}
+            return
+        pairs = pair_up(Layout([*files.names, *inputs.names]), files.names, inputs.names)
+        places = {name: place for place, name in enumerate(files.names)}
+        partners = {name: places[own] for own, names in pairs.items() for name in names}
+        self.of = {index: partners[name] for index, name in enumerate(inputs.names) if name in partners}
         if not self.of:
             raise UserError(f"No file in {key}={path} has the stem of one in input={inputs.root}. Name them alike.")
-        report_notes(
-            unpaired_notes((inputs.names[index] for index in theirs if index not in self.of), [], key, "inputs")
-        )
+        if alone := [name for name in inputs.names if name not in partners]:
+            say(f"Left out {counted(len(alone), 'input')} that {key}= has no file for:{listed(alone, 20)}")
 
 
 class Paint(Task):
@@ -83,6 +93,10 @@ class Paint(Task):
         painted = [self.model.paint(maps, seed) for seed in (0, 1)]
         return {"samples": side_by_side(shown(self.legend, maps), photos, *painted, groups=3)}
 
+    def sample_names(self, count: int) -> list[str]:
+        pictures = [f"{folder}/{index:06d}.png" for folder in ("images", "masks") for index in range(count)]
+        return [*pictures, LEGEND_FILE, *[BOXES_FILE] * bool(len(self.model.memory.boxes))]
+
     def sample_files(self, config: Config) -> Iterator[tuple[str, bytes]]:
         model, stamp, listing = self.model, Stamp(self.model.seen.numpy()), []
         chunks = model.stream(range(config["n"]), config["seed"], config["truncation"])
@@ -110,56 +124,58 @@ class Paint(Task):
             labels = aligned(labels, frame, name, photos.names[photo]).resize(frame[:2], Image.Resampling.NEAREST)
         return torch.from_numpy(np.array(labels))
 
-    def _painting(
-        self, source: FolderSource, out: Path, config: Config
-    ) -> Callable[[int], tuple[Tensor, list[Identity]] | None]:
-        styles = None if config["style"] is None else _Partners("style", config["style"], source, out)
+    def _painting(self, source: FolderSource, outputs: Outputs, config: Config) -> Callable[[int], Work | None]:
+        ranges = self.model.spec.get("ranges")
+        styles = None if config["style"] is None else _Partners("style", config["style"], source, outputs, ranges)
 
-        def paint(index: int) -> tuple[Tensor, list[Identity]] | None:
+        def read(index: int) -> Work | None:
             if styles is not None and index not in styles.of:
                 return None
-            style, used = None, []
+            labels, style, used = self._map(source, index), None, []
             if styles is not None:
                 style = as_pixels(styles.files.read(styles.of[index], self.model.resolution))[None]
                 used.append(styles.files.identity(styles.of[index]))
-            return self.model.paint(self._map(source, index)[None], config["seed"], style, first=index)[0], used
+            return lambda: (self.model.paint(labels[None], config["seed"], style, first=index)[0], used)
 
-        return paint
+        return read
 
-    def _editing(
-        self, source: FolderSource, out: Path, config: Config
-    ) -> Callable[[int], tuple[Tensor, list[Identity]] | None]:
+    def _editing(self, source: FolderSource, outputs: Outputs, config: Config) -> Callable[[int], Work | None]:
         if config["style"] is not None:
             raise UserError("An edit takes its style from its own photo. Leave out style=.")
         if config["before"] is None:
             raise UserError("photo= needs before=: the photo's map as it was, or a run of model=unet that can read it.")
-        photos, path = _Partners("photo", config["photo"], source, out), existing("before", config["before"])
+        photos = _Partners("photo", config["photo"], source, outputs, self.model.spec.get("ranges"))
+        path = existing("before", config["before"])
         is_run = path.suffix == ".ckpt" or (path / "checkpoints").is_dir()
         judge = open_judge("before", str(path), self.model.classes).to(self.model.device) if is_run else None
-        befores = None if is_run else _Partners("before", str(path), source, out)
+        befores = None if is_run else _Partners("before", str(path), source, outputs, None)
 
-        def edit(index: int) -> tuple[Tensor, list[Identity]] | None:
+        def edit(photo: Tensor, before: Tensor | None, after: Tensor) -> Tensor:
+            if before is None:
+                assert judge is not None
+                before = _without_slivers(judge.segment(photo[None])[0], after)
+            return self.model.edit(photo, before, after, config["seed"])
+
+        def read(index: int) -> Work | None:
             if index not in photos.of or (befores is not None and index not in befores.of):
                 return None
             place = photos.of[index]
             photo, after = as_pixels(photos.files.read(place, None)), self._map(source, index, photos.files, place)
-            if befores is not None:
-                before = self._map(befores.files, befores.of[index], photos.files, place)
-            else:
-                assert judge is not None
-                before = _without_slivers(judge.segment(photo[None])[0], after)
-            return self.model.edit(photo, before, after, config["seed"]), [photos.files.identity(place)]
+            before = None if befores is None else self._map(befores.files, befores.of[index], photos.files, place)
+            used = [photos.files.identity(place)]
+            return lambda: (edit(photo, before, after), used)
 
-        return edit
+        return read
 
-    def predict(self, source: FolderSource, out: Path, config: Config) -> str:
+    def predict(self, source: FolderSource, outputs: Outputs, config: Config) -> str:
+        """Only the reading is done by `readable`, so that a fault of the model is never taken for a broken file."""
         if config["photo"] is None and config["before"] is not None:
             raise UserError("before= is for editing, which needs photo= too.")
-        work = (self._painting if config["photo"] is None else self._editing)(source, out, config)
-        targets, stamp = targets_for(source, out, config["overwrite"]), Stamp(self.model.seen.numpy())
-        self.model.settle()
-        for index, (pixels, inputs) in readable(source, work, "Painting"):
-            write_png(as_image(pixels), targets[index], stamp.next(inputs))
+        read = (self._painting if config["photo"] is None else self._editing)(source, outputs, config)
+        targets, stamp = targets_for(source, outputs), Stamp(self.model.seen.numpy())
+        for index, work in readable(source, read, "Painting"):
+            pixels, inputs = work()
+            outputs.write_png(targets[index], png(as_image(pixels), stamp.next(inputs)), "prediction")
         return counted(stamp.count, "picture")
 
     def graphs(self) -> dict[str, Graph]:

@@ -1,7 +1,6 @@
 """Image to label map."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -17,7 +16,8 @@ from ganzoo.data.legend import Legend
 from ganzoo.metrics.labels import Overlap
 from ganzoo.metrics.scorer import pick
 from ganzoo.models.supervised import Segmenter
-from ganzoo.pictures import as_pixels, side_by_side, write_png
+from ganzoo.outputs import Outputs
+from ganzoo.pictures import as_pixels, png, side_by_side
 from ganzoo.tasks.supervised import HeldOut, own_chunks
 from ganzoo.tasks.task import Examiner, Graph, Task, targets_for
 
@@ -52,10 +52,12 @@ class Segment(Task):
         found = self.model.segment(images)
         return {"samples": side_by_side(images, shown(self.legend, maps), shown(self.legend, found), groups=3)}
 
-    def predict(self, source: FolderSource, out: Path, config: Config) -> str:
-        targets, count = targets_for(source, out, config["overwrite"]), 0
+    def predict(self, source: FolderSource, outputs: Outputs, config: Config) -> str:
+        targets, count = targets_for(source, outputs), 0
         for index, photo in readable(source, lambda index: as_pixels(source.read(index, None)), "Segmenting"):
-            write_png(self.legend.write(self.model.segment(photo[None])[0].numpy()), targets[index])
+            outputs.write_png(
+                targets[index], png(self.legend.write(self.model.segment(photo[None])[0].numpy())), "mask"
+            )
             count += 1
         return counted(count, "mask")
 

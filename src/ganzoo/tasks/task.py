@@ -15,7 +15,8 @@ from ganzoo.data.folder import FolderSource
 from ganzoo.errors import UserError
 from ganzoo.metrics.result import Result
 from ganzoo.models.base import ZooModule
-from ganzoo.paths import check_apart, check_unused, picture_paths
+from ganzoo.outputs import Outputs
+from ganzoo.paths import check_apart, picture_paths
 
 
 class Examiner(ABC):
@@ -82,6 +83,10 @@ class Task(ABC):
         """The relative paths and contents of `n` new samples' files."""
         raise UserError(f"A {self.name} reads images and draws none. Use ganzoo.predict with it.")
 
+    def sample_names(self, count: int) -> list[str]:
+        """The relative paths that `sample_files` will give."""
+        return []
+
     def sample_sheet(self, config: Config) -> Image.Image:
         """`n` new samples in one picture."""
         raise UserError(f"A {self.name} reads images and draws none. Use ganzoo.predict with it.")
@@ -91,14 +96,15 @@ class Task(ABC):
         raise UserError(f"A .gif walks through the latents of a noise-to-image model, and a {self.name} is not one.")
 
     @abstractmethod
-    def predict(self, source: FolderSource, out: Path, config: Config) -> str:
+    def predict(self, source: FolderSource, outputs: Outputs, config: Config) -> str:
         """Do the model's job on each input. Returns what was written, as the object of a sentence."""
 
 
-def targets_for(source: FolderSource, out: Path, overwrite: bool, *others: str) -> list[Path]:
-    """Where each input's picture goes, once it is known that neither they nor the `others` replace anything."""
-    targets = picture_paths(source.names, out)
-    for target in targets:
-        check_apart(target, source.root)
-    check_unused([*targets, *(out / name for name in others)], overwrite)
+def targets_for(source: FolderSource, outputs: Outputs, *others: str) -> list[Path]:
+    """Where each input's picture goes, once it is known that they and the `others` may be written."""
+    targets = picture_paths(source.names, outputs.path)
+    for folder in {target.parent for target in targets}:
+        check_apart(folder, source.root)
+    outputs.protect(source.paths)  # they may be links to files in out=
+    outputs.check([*targets, *(outputs.path / name for name in others)])
     return targets

@@ -1,7 +1,5 @@
 """Image to image, between two domains."""
 
-from pathlib import Path
-
 import torch
 from PIL import Image
 from torch import Tensor
@@ -17,7 +15,8 @@ from ganzoo.metrics.features import load_features
 from ganzoo.metrics.result import Result
 from ganzoo.metrics.scorer import Scorer, pick, reference_protocol
 from ganzoo.models.translator import DOMAINS, Translator
-from ganzoo.pictures import as_image, as_pixels, side_by_side, write_png
+from ganzoo.outputs import Outputs
+from ganzoo.pictures import as_image, as_pixels, png, side_by_side
 from ganzoo.tasks.supervised import own_chunks
 from ganzoo.tasks.task import Examiner, Graph, Task, targets_for
 
@@ -95,12 +94,12 @@ class Translate(Task):
         pictures = {"samples": side_by_side(*columns[:3], groups=4)}
         return pictures | ({"heat_maps": side_by_side(columns[0], columns[3], groups=6)} if columns[3:] else {})
 
-    def predict(self, source: FolderSource, out: Path, config: Config) -> str:
+    def predict(self, source: FolderSource, outputs: Outputs, config: Config) -> str:
         to = DOMAINS[self.model.domain(config["to"] or "b")]
-        targets, stamp = targets_for(source, out, config["overwrite"]), Stamp(self.model.seen.numpy())
+        targets, stamp = targets_for(source, outputs), Stamp(self.model.seen.numpy())
         for index, photo in readable(source, lambda index: as_pixels(source.read(index, None)), "Translating"):
             translated = as_image(self.model.translate(photo[None], to)[0])
-            write_png(translated, targets[index], stamp.next([source.identity(index)]))
+            outputs.write_png(targets[index], png(translated, stamp.next([source.identity(index)])), "prediction")
         return f"{counted(stamp.count, 'translation')} into {self.model.classes[DOMAINS.index(to)]}"
 
     def graphs(self) -> dict[str, Graph]:

@@ -1,0 +1,77 @@
+"""data.extra: a second set that is mixed into training, and that must know nothing of the validation photos."""
+
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ganzoo.batch import VOID
+from ganzoo.config import Config
+from ganzoo.data.dataset import Dataset, Split
+from ganzoo.data.folder import FolderSource, suffix_of
+from ganzoo.data.formats import read_set
+from ganzoo.data.formats.annotations import SUFFIXES
+from ganzoo.data.formats.listing import Listing, Options
+from ganzoo.data.formats.mask_labels import LEGEND_FILE
+from ganzoo.data.formats.pairing import masks_among
+from ganzoo.data.labelled import LabelledPhotos
+from ganzoo.data.loading import loaded
+from ganzoo.data.source import Source
+from ganzoo.errors import UserError, suggestion
+
+
+def _source(files: FolderSource, dataset: Dataset, needs: str, main: Options) -> Source:
+    """Masks without a legend of their own are read by the main set's."""
+    options = Options(classes=main.classes, keep=main.keep, generated=True)
+    if needs == "images":
+        return files.photos(read_set(files, "photos", options))
+    has_masks = bool(masks_among(Listing(files, options), expected=True))
+    has_boxes = any(suffix_of(name) in SUFFIXES and name != LEGEND_FILE for name in files.names)
+    if not has_masks and not has_boxes:
+        raise UserError(
+            f"data.extra={files.root} has no masks or boxes. Have a detector label it first: "
+            "python -m ganzoo.prepare data=folder data.root=IMAGES detector=RUN label=true out=DIR."
+        )
+    if has_boxes and (needs == "boxes" or not has_masks):
+        outlines = needs == "maps" and dataset.manifest.maps_from == "outlines"
+        return LabelledPhotos(files, read_set(files, "masks" if outlines else "boxes", options))
+    if LEGEND_FILE in files.names:
+        return LabelledPhotos(files, read_set(files, "masks", options))
+    options = replace(options, instances=main.instances, labels=main.labels)
+    return LabelledPhotos(files, read_set(files, "masks", options, dataset.legend))
+
+
+def _check_no_leak(extra: Split, val: Split, root: Path) -> None:
+    if not all(extra.images.records.values()):
+        raise UserError(
+            f"data.extra={root} is generated, but the pictures that record what its generator was trained "
+            "on (the first eight) are missing. Put one back, or sample again."
+        )
+    if leaked := int(np.isin(val.seen, extra.seen).sum()):
+        raise UserError(
+            f"data.extra={root} holds, or was made by a model that saw, {leaked:,} of the validation photos, "
+            "so scores would be flattered. Train its generator with the same data= as this run, and sample again."
+        )
+
+
+def with_extra(dataset: Dataset, data: Config, needs: str, options: Options) -> Dataset:
+    with closing(FolderSource(Path(data["extra"]), "data.extra")) as files:
+        extra = loaded(source := _source(files, dataset, needs, options), data, needs)
+    splits = [source.manifest.photos[item].split for item in extra.images.items]
+    held = ("test", "val") if {None, "train"} & set(splits) else ("test",)
+    if not (rows := [row for row, split in enumerate(splits) if split not in held]):
+        raise UserError(f"All of data.extra={files.root} is a test split, which is never trained on. Give its folder.")
+    extra = extra.only(rows)
+    if dataset.val is not None:
+        _check_no_leak(extra, dataset.val, files.root)
+    places = {name: place for place, name in enumerate(dataset.names)}
+    if stranger := next((name for name in extra.names if name not in places), None):
+        raise UserError(f"data.extra has the label {stranger}, and data has not. {suggestion(stranger, dataset.names)}")
+    table = np.array([places[name] for name in extra.names], np.int64)
+    for boxes in extra.boxes if extra.boxes and not extra.maps else []:
+        boxes[:, 4] = table[boxes[:, 4].astype(int)]
+    relabel = np.concatenate([table, np.full(256 - len(table), VOID)]).astype(np.uint8) if extra.maps else None
+    extra = replace(extra, classes=None if extra.classes is None else table[extra.classes], relabel=relabel)
+    extra = replace(extra, names=extra.names if extra.maps else dataset.names)
+    return replace(dataset, extra=extra, extra_manifest=source.manifest)

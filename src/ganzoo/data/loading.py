@@ -1,0 +1,38 @@
+"""Caches a source's images, with the labels that a model needs."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ganzoo.config import Config
+from ganzoo.config.training import is_conditional
+from ganzoo.data.cache import cached
+from ganzoo.data.dataset import Split
+from ganzoo.data.labelled import Labelled, Maps, fitted_boxes
+from ganzoo.data.source import Source
+
+
+def loaded(source: Source, data: Config, needs: str) -> Split:
+    """All the source's readable images, whatever their split."""
+    shrink = 2 if needs == "maps" and data["resolution"] <= 128 else 1
+    side, fit, manifest = shrink * data["resolution"], data["fit"], source.manifest
+    images = replace(cached(source, side, fit, data["channels"]), shrink=shrink)
+    if needs == "images" and not is_conditional(data):
+        return Split(images)
+    if needs in ("images", "domains"):
+        places: dict[str | None, int] = {name: place for place, name in enumerate(manifest.labels)}
+        classes = np.array([places.get(manifest.photos[item].class_name, -1) for item in images.items])
+        return Split(images, manifest.labels, classes)
+    assert isinstance(source, Labelled)
+    maps = cached(Maps(source), side, fit, 1, "label maps") if needs == "maps" else None
+    boxes = source.boxes() if needs == "boxes" or manifest.maps_from == "boxes" else {}
+    labelled = maps.items if maps else list(boxes)
+    whole = np.isin(images.items, labelled)
+    lost = {images.names[row]: "its mask cannot be read" for row in np.flatnonzero(~whole)}
+    images = replace(images.only(np.flatnonzero(whole).tolist()), broken=images.broken | lost)
+    return Split(
+        images,
+        source.legend.names if maps else [source.legend.names[label] for label in source.legend.objects],
+        maps=maps and maps.only(np.searchsorted(maps.items, images.items).tolist()),
+        boxes=[fitted_boxes(boxes[item], manifest.photos[item].frame, fit) for item in images.items] if boxes else None,
+    )

@@ -1,0 +1,162 @@
+"""Finds photos that are near-copies: saved again, mirrored, darker, slightly cropped, or the next frame.
+
+Each photo is a grey thumbnail, in logarithms so that exposure is only an offset. Its candidates are its nearest
+neighbours at a coarse scale. A pair is then aligned by phase correlation (Kuglin and Hines 1975), whose peak says
+whether their fine detail agrees, and the ordinary correlation at that shift says whether their layout does.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy import fft, ndimage
+from scipy.signal.windows import tukey
+
+from ganzoo.data.cache import ImageSet
+from ganzoo.draws import stream
+
+SIDE = 48  # of the thumbnails
+MOST_SHIFT = 6
+FLIPS = ((), (-1,), (-2,), (-2, -1))
+CANDIDATES, LEAST_LIKENESS = 8, 0.5
+ALL_PAIRS_UP_TO, LEAF, TREES = 4096, 1024, 3  # a larger set is searched in the leaves of random projection trees
+CHUNK = 2048
+
+
+class Level(NamedTuple):
+    """What a pair needs. Photos from a fixed camera are all alike, so it must also stand out from its set."""
+
+    detail: float
+    layout: float
+    share: float  # the most that its layouts may differ, as a share of what unrelated photos of the set do
+
+
+LIKELY = Level(0.18, 0.8, 0.35)  # enough to keep two photos on one side of a split that ganzoo makes
+CERTAIN = Level(0.4, 0.9, 0.15)  # enough to take a photo out of training
+
+_WINDOW = np.outer(*[tukey(SIDE, 0.5)] * 2).astype(np.float32)
+_CYCLES = SIDE * np.hypot(fft.fftfreq(SIDE)[:, None], fft.rfftfreq(SIDE)).astype(np.float32)
+_DETAIL, _LAYOUT = (_CYCLES > 1.5) & (_CYCLES < SIDE / 2), _CYCLES.clip(max=3) * (_CYCLES < SIDE / 4)
+_NEAR = np.flatnonzero(np.outer(*[np.abs(fft.fftfreq(SIDE) * SIDE) <= MOST_SHIFT] * 2))
+
+
+class Link(NamedTuple):
+    first: int
+    second: int
+    certain: bool
+
+
+def _logs(pixels: np.ndarray) -> np.ndarray:
+    return np.log(pixels + np.float32(8))
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / np.maximum(np.linalg.norm(rows.reshape(len(rows), -1), axis=1), 1e-3).reshape(
+        -1, *[1] * (rows.ndim - 1)
+    )
+
+
+def coarse(pixels: np.ndarray) -> np.ndarray:
+    """Unit descriptors (N, 14, 14) of thumbnails (N, SIDE, SIDE), without their borders and broad shading."""
+    cells = _logs(pixels[:, 3:-3, 3:-3]).reshape(-1, 14, 3, 14, 3).mean((2, 4))
+    return _unit(cells - ndimage.gaussian_filter(cells, 3, mode="nearest", axes=(1, 2)))
+
+
+def _spectra(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    logs = _logs(pixels)
+    logs -= (logs * _WINDOW).sum((1, 2), keepdims=True) / _WINDOW.sum()
+    spectra = fft.rfft2(logs * _WINDOW)
+    parts = spectra * (_DETAIL / (np.abs(spectra) + 1e-3)), spectra * _LAYOUT
+    energies = (2 * own.sum((1, 2)) - own[..., 0].sum(1) for own in (np.abs(part) ** 2 for part in parts))
+    detail, layout = (
+        part * (SIDE / np.sqrt(own + 1))[:, None, None] for part, own in zip(parts, energies, strict=True)
+    )
+    return detail, layout
+
+
+def agreement(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """For pairs of thumbnails, (2, N): how well their detail and their layout agree, each up to 1."""
+    pairs = zip(_spectra(first), _spectra(second), strict=True)
+    surfaces = np.stack([fft.irfft2(a * b.conj()).reshape(len(a), -1)[:, _NEAR] for a, b in pairs])
+    return surfaces[:, np.arange(len(first)), surfaces[0].argmax(1)]
+
+
+class NearCopies:
+    """Searches the thumbnails of a set, in time that is about linear in their number."""
+
+    def __init__(self, thumbnails: ImageSet) -> None:
+        self._thumbnails, count = thumbnails, len(thumbnails)
+        self._kinds = np.unique(thumbnails.hashes[:, :8].copy().view(np.int64), return_inverse=True)[1].ravel()
+        self._coarse = np.concatenate([coarse(self._pixels(rows)) for rows in _chunks(np.arange(count))])
+        first, second = stream(0, 0, "unrelated").integers(count, size=(2, 256))
+        layouts = agreement(self._pixels(first), self._pixels(second))[1][first != second]
+        self._usual_difference = 1 - max(np.quantile(layouts, 0.25), 0) if count >= 8 else 1.0
+
+    def _pixels(self, rows: np.ndarray) -> np.ndarray:
+        return self._thumbnails.pixels[self._thumbnails.rows[rows]][..., 0]
+
+    def _leaves(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Flipping a picture changes only the signs of its cosine transform, so its copies share a leaf."""
+        if len(rows) <= ALL_PAIRS_UP_TO:
+            yield rows
+            return
+        points, chance = (
+            np.abs(fft.dctn(self._coarse[rows], axes=(1, 2))[:, :8, :8]).reshape(len(rows), -1),
+            stream(0, 0, "trees"),
+        )
+        pending = [np.arange(len(rows))] * TREES
+        while pending:
+            if len(own := pending.pop()) <= LEAF:
+                yield rows[own]
+            else:
+                ends = points[chance.choice(own, 2, replace=False)]
+                pending += np.array_split(own[np.argsort(points[own] @ (ends[0] - ends[1]), kind="stable")], 2)
+
+    def _candidates(self, firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+        """(N, 3): a row of `firsts`, one of `seconds`, and the flip that makes them most alike."""
+        roles, found = np.zeros((2, len(self._coarse)), bool), [np.empty((0, 3), int)]
+        roles[0, firsts] = roles[1, seconds] = True
+        for leaf in self._leaves(np.union1d(firsts, seconds)):
+            others = leaf[roles[1, leaf]]
+            keys = torch.from_numpy(np.concatenate([np.flip(self._coarse[others], axes) for axes in FLIPS])).flatten(1)
+            for own in _chunks(leaf[roles[0, leaf]]) if len(others) else []:
+                likeness = torch.from_numpy(self._coarse[own]).flatten(1) @ keys.T
+                best, places = (part.numpy() for part in likeness.topk(min(CANDIDATES + 2, len(keys))))
+                rows = np.stack(
+                    np.broadcast_arrays(own[:, None], others[places % len(others)], places // len(others)), 2
+                )
+                found.append(rows[(best >= LEAST_LIKENESS) & (rows[..., 0] != rows[..., 1])])
+        pairs = np.concatenate(found)
+        mutual = roles[1, pairs[:, 0]] & roles[0, pairs[:, 1]]
+        pairs[mutual, :2] = np.sort(pairs[mutual, :2])
+        return np.unique(pairs, axis=0)
+
+    def _passes(self, scores: np.ndarray, level: Level) -> np.ndarray:
+        return (scores[0] >= level.detail) & (
+            1 - scores[1] <= min(1 - level.layout, level.share * self._usual_difference)
+        )
+
+    def links(self, firsts: np.ndarray, seconds: np.ndarray) -> list[Link]:
+        """Near-copies between two lists of rows, which may be the same list. The closest come first."""
+        kinds = self._kinds
+        one_of = dict(zip(kinds[seconds][::-1].tolist(), seconds[::-1].tolist(), strict=True))
+        equal = [
+            Link(row, one_of[kind], True)
+            for row, kind in zip(firsts.tolist(), kinds[firsts].tolist(), strict=True)
+            if one_of.get(kind, row) != row
+        ]
+        rest, found = np.setdiff1d(firsts, [link.first for link in equal]), []
+        for pairs in _chunks(self._candidates(rest, np.array(sorted(one_of.values()), int))):
+            flipped = self._pixels(pairs[:, 1])
+            for flip, axes in enumerate(FLIPS):
+                flipped[pairs[:, 2] == flip] = np.flip(flipped[pairs[:, 2] == flip], axes)
+            scores = agreement(self._pixels(pairs[:, 0]), flipped)
+            certain = self._passes(scores, CERTAIN)
+            for at in np.flatnonzero(self._passes(scores, LIKELY)):
+                found.append((not certain[at], -scores[0, at], Link(*pairs[at, :2].tolist(), bool(certain[at]))))  # type: ignore[call-arg]
+        return equal + [link for *_, link in sorted(found)]
+
+
+def _chunks(rows: np.ndarray) -> Iterator[np.ndarray]:
+    return (rows[first : first + CHUNK] for first in range(0, len(rows), CHUNK))

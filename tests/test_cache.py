@@ -1,0 +1,53 @@
+"""What renews the cache, and what prunes it."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from sets import each, opened, put, shoot, voc
+from support import ganzoo_command, noise_image
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(monkeypatch):
+    monkeypatch.setenv("GANZOO_CACHE", "cache")
+    shoot()
+    each("{}.xml", voc())
+
+
+def entries(pattern="*/*.*"):
+    return sorted(path for path in Path("cache").glob(pattern) if path.suffix != ".lock")
+
+
+def test_other_files_and_edited_labels_make_no_second_copy():
+    first, before = opened("boxes"), entries()
+    put("notes.md", "about these")
+    put("p1.xml", voc(box=[1, 1, 9, 9]))
+    assert opened("boxes").digest != first.digest and entries() == before
+
+
+@pytest.mark.parametrize("damage", [lambda text: text[:40], lambda _: b"[" * 10**5, lambda _: b"[]"])
+def test_a_damaged_entry_is_made_again(damage):
+    digest = opened("boxes").digest
+    for path in entries("*/*.json"):
+        path.write_bytes(damage(path.read_bytes()))
+    assert opened("boxes").digest == digest
+
+
+def test_the_cache_command_prunes_what_is_outdated_and_nothing_of_anothers():
+    running = opened("folder", complete=False)
+    put("p0.png", noise_image(50))
+    newest = opened("folder", complete=False).train.images.pixels.path
+    shutil.copytree("set", "gone")
+    opened("folder", root="gone", complete=False)
+    shutil.rmtree("gone")
+    Path("cache/images/holiday.json").write_text("mine")
+    assert "to remove" in ganzoo_command("cache", "prune=false") and len(entries("*/*.u8")) == 3
+    output = ganzoo_command("cache")
+    assert entries("*/*.u8") == [newest] and all(part in output for part in ("newer one", "set is gone", "32 px"))
+    assert len(running.train.images.take(range(6))) == 6
+    for path in entries():
+        os.utime(path, (1, 1))
+    ganzoo_command("cache")
+    assert entries() == [Path("cache/images/holiday.json")]

@@ -18,7 +18,7 @@ from ganzoo.config.compose import composed, plain
 from ganzoo.data.augment import Augmentation
 from ganzoo.data.module import ImageData
 from ganzoo.data.opening import open_data
-from ganzoo.metrics.labels import average_precision
+from ganzoo.metrics.detection import MeanAveragePrecision
 
 SIDE, BATCH, RATE = 320, 8, 2e-3
 
@@ -53,7 +53,7 @@ def main() -> None:
         found = [model.eval()(list(data.val.images.take([row]) / 255))[0] for row in range(len(data.val))]
     found = [own | {"labels": own["labels"] - 1} for own in found]
     wanted = [torch.from_numpy(own) * torch.tensor([SIDE] * 4 + [1, 1]) for own in data.val.boxes]
-    scores = average_precision(found, wanted, data.names)
+    scores = MeanAveragePrecision(found, wanted, data.names)()
     print(f"{step:,} steps in {options.minutes:g} minutes: mAP@0.5 {scores['map_50']:.3f}, mAP {scores['map']:.3f}")
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from sets import Read, put
+from PIL.TiffImagePlugin import ImageFileDirectory_v2
+from sets import Read, opened, put
 from support import UNSCORED, ganzoo_command, noise_image, pixels
 
 RAMP = np.tile(np.linspace(0, 1, 32), (32, 1))
@@ -88,3 +89,12 @@ def test_a_phones_heic_is_read_upright():
     put("IMG_1.HEIC", upright.transpose(Image.Transpose.ROTATE_90), quality=95, exif=exif.tobytes())
     found = Read("folder").data.train.images.take([0])[0].permute(1, 2, 0).numpy()
     assert np.abs(found - np.asarray(upright.resize((32, 32)), int)).mean() < 4
+
+
+def test_a_long_stack_is_walked_once(monkeypatch):
+    pages = [Image.new("L", (4, 4), page) for page in range(200)]
+    put("stack.tif", pages[0], save_all=True, append_images=pages[1:], compression="tiff_lzw")
+    loads, load = [], ImageFileDirectory_v2.load
+    monkeypatch.setattr(ImageFileDirectory_v2, "load", lambda *arguments: loads.append(1) or load(*arguments))
+    images = opened("folder", complete=False).train.images
+    assert images.take(range(200))[:, 0, 0, 0].tolist() == [*range(200)] and len(loads) < 40 * 200

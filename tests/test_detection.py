@@ -16,6 +16,7 @@ from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from scipy import stats
+from sets import SHARES, put, shoot
 from support import UNSCORED, dataset, ganzoo_command, pixels, refusal, summary
 from torchvision.models.detection import _utils as theirs
 from torchvision.models.detection.ssd import SSD
@@ -26,7 +27,8 @@ from ganzoo.batch import IGNORED, OBJECT, padded
 from ganzoo.data.augment import Augmentation
 from ganzoo.data.module import ImageData
 from ganzoo.data.orchard import Orchard
-from ganzoo.metrics.labels import average_precision
+from ganzoo.metrics import detection
+from ganzoo.metrics.detection import MeanAveragePrecision
 from ganzoo.networks.ssd import default_boxes, spread_shapes
 from ganzoo.objectives.multibox import decode, encode, match, multibox_loss, suppress
 from ganzoo.runs.contrast import interval
@@ -136,9 +138,39 @@ def test_map_equals_pycocotools(seed):
         boxes = guesses[:, :4] + torch.rand(len(guesses), 4) * torch.tensor([-4, -4, 4, 4])
         found.append({"boxes": boxes, "labels": guesses[:, 4].long(), "scores": torch.rand(len(guesses))})
     found.append(nothing := {key: value[:0] for key, value in found[0].items()})
-    scores = average_precision(found, wanted, list("abcd"))
+    metric = MeanAveragePrecision(found, wanted, list("abcd"))
+    scores, some = metric(), metric(np.array([0, 3]))
+    assert [some["map"], some["map_50"]] == pytest.approx(cocos_map(found[::3], wanted[::3]), abs=1e-6)
     assert [scores["map"], scores["map_50"]] == pytest.approx(cocos_map(found, wanted), abs=1e-6)
-    assert "map/d" not in scores and average_precision([nothing] * 5, wanted, list("abcd"))["map"] == 0
+    assert "map/d" not in scores and MeanAveragePrecision([nothing] * 5, wanted, list("abcd"))()["map"] == 0
+
+
+@given(seeds)
+def test_map_equals_pycocotools_with_ties_crowds_and_over_100_detections(seed):
+    torch.manual_seed(seed)
+
+    def on_a_grid(count):
+        corners = torch.randint(4, (count, 2))
+        return torch.cat([corners, corners + torch.randint(3, 6, (count, 2)), torch.randint(2, (count, 1))], 1).float()
+
+    wanted = [torch.cat([on_a_grid(6), torch.tensor([[1.0]] * 5 + [[IGNORED]])], 1) for _ in range(3)]
+    guesses = [on_a_grid(count) for count in (4, 12, 230)]
+    found = [
+        {"boxes": own[:, :4], "labels": own[:, 4].long(), "scores": torch.randint(9, (len(own),)) / 8}
+        for own in guesses
+    ]
+    scores = MeanAveragePrecision(found, wanted, list("ab"))()
+    assert [scores["map"], scores["map_50"]] == pytest.approx(cocos_map(found, wanted), abs=1e-9)
+
+
+def test_a_set_with_800_classes_is_matched_once_and_reported_briefly(monkeypatch):
+    shoot(stems=range(20))
+    for number in range(20):
+        put(f"{number}.txt", "".join(f"{40 * number + label} {SHARES}\n" for label in range(40)))
+    matched, match = [], detection._outcomes
+    monkeypatch.setattr(detection, "_outcomes", lambda *arguments: matched.append(1) or match(*arguments))
+    output = ganzoo_command("train", *UNSCORED, "model=ssd", "data=boxes", "data.root=set", "steps=1", "out=run")
+    assert len(matched) == 2 * summary("run")["protocol"]["real_count"] and output.count("\n") < 40
 
 
 def fruit_photos(size=(300, 300)):

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 from sets import SHARES, SIZE, STEMS, Read, coco, each, mask, put, shoot, voc
-from support import noise_image
+from support import ganzoo_command, noise_image
 
 from ganzoo import UserError
 from ganzoo.data import near_copies
@@ -222,3 +222,20 @@ def test_the_real_tiles_poured_into_one_folder(real_data):
     train, val = ([tiles[entry["file"]] for entry in images if entry["split"] == split] for split in ("train", "val"))
     leaks = [name[:7] in {own[:7] for own in train} for name in val if "free" not in name]
     assert np.mean(leaks) <= 1 / 3 and 0.18 <= len(val) / len(files) <= 0.22
+
+
+def test_an_extra_set_brings_no_held_out_photo_into_training():
+    for seed, split in enumerate(["train", "val", "test"]):
+        put(f"{split}/{seed}.png", scene(seed))
+    Path("more").mkdir()
+    for seed in range(1, 4):
+        ImageOps.mirror(scene(seed)).save(f"more/{seed}.jpg")
+    assert Read("folder", "data.extra=more").data.extra.images.names == ["3.jpg"]
+    with pytest.raises(UserError, match="1 of the test photos"):
+        Read("folder", "data.extra=set/test")
+
+
+def test_a_set_that_a_detector_has_labelled_keeps_its_splits(detector):
+    LAYOUTS["ImageSets"]()
+    ganzoo_command("prepare", "data=folder", "data.root=set", f"detector={detector}", "label=true", "out=again")
+    assert Read("folder", root="again").splits == STATED

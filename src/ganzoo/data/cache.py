@@ -109,11 +109,16 @@ class ImageSet:
         return sha256("{} {}".format(*self.pixels.shape[2:]).encode() + self.hashes.tobytes()).hexdigest()[:24]
 
     @property
+    def keys(self) -> np.ndarray:
+        """(N,) equal for equal pixels."""
+        return self.hashes[:, :8].copy().view(np.int64)[:, 0]
+
+    @property
     def duplicates(self) -> list[list[str]]:
         """Groups of names with equal pixels."""
-        _, kinds, counts = np.unique(self.hashes[:, :8].copy().view(np.int64), return_inverse=True, return_counts=True)
+        _, kinds, counts = np.unique(self.keys, return_inverse=True, return_counts=True)
         groups = defaultdict(list)
-        for row in np.flatnonzero(counts[kinds := kinds.ravel()] > 1):
+        for row in np.flatnonzero(counts[kinds] > 1):
             groups[kinds[row]].append(self.names[row])
         return list(groups.values())
 

@@ -88,9 +88,9 @@ class Dataset:
     manifest: Manifest
     val: Split | None = None  # scores are reported on these
     pick: Split | None = None  # held out of training, to pick checkpoints on
+    test: Split | None = None  # only ever kept out of training
     extra: Split | None = None
     extra_manifest: Manifest | None = None
-    test_count: int = 0
 
     @property
     def names(self) -> list[str]:

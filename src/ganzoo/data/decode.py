@@ -100,7 +100,10 @@ def as_rgb(image: Image.Image, span: Sequence[float] | None = None) -> Image.Ima
     elif image.mode == "P":
         image = image.convert("RGB")
     transform = _to_srgb(profile, image.mode) if profile else None
-    image = image.convert("RGB") if transform is None else transform.apply(image)
+    if transform is not None:
+        image = transform.apply(image)
+    elif image.mode != "RGB":
+        image = image.convert("RGB")
     return image if alpha is None else Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
 
 

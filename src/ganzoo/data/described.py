@@ -13,6 +13,7 @@ from ganzoo.data.cache import ITEMS_PER_JOB, read_all
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.formats import read_pictures
+from ganzoo.data.formats.listing import Options
 from ganzoo.data.manifest import BROKEN, OTHER_KIND, OWN_OUTPUT, PAST_LIMIT, Manifest
 from ganzoo.data.source import Source
 from ganzoo.errors import UserError
@@ -92,7 +93,7 @@ def report(data: Dataset, most: int | None = 20, batch_size: int = 0) -> None:
     kinds = "" if data.train.classes is None else f" in {len(data.names):,} classes"
     others = {"for validation": data.val, "to pick checkpoints on": data.pick, "extra": data.extra}
     rest = "".join(f", {len(split):,} {what}" for what, split in others.items() if split)
-    rest += f", {data.test_count:,} for testing, which are not used" * bool(data.test_count)
+    rest += f", {len(data.test):,} for testing, which are not used" if data.test else ""
     say(f"Data: {images.title}, {len(images):,} images{kinds} at {images.resolution} px{rest}")
     if data.train.maps or data.train.boxes:
         say(f"Labels: {data.legend if data.train.maps else ', '.join(data.names)}")
@@ -106,11 +107,12 @@ def report(data: Dataset, most: int | None = 20, batch_size: int = 0) -> None:
         say(f"A batch of {batch_size:,} is larger than the {len(images):,} training images, so it repeats some.")
 
 
-def open_pictures(
-    path: Path, key: str, ranges: Mapping[str, list[float]] | None = None, generated: bool = True
-) -> FolderSource:
-    """The pictures that a command is given. `ranges` are those of a model's training set."""
-    files = FolderSource(path, key)
-    pictures = files.photos(manifest := read_pictures(files, generated, ranges))
+def open_pictures(path: Path, key: str, ranges: Mapping[str, list[float]] | None = None) -> FolderSource:
+    """The pictures that a command is given as `key`. `ranges` are those of a model's training set.
+
+    Samples that lie among the real photos are not real, and masks are not scored.
+    """
+    files, options = FolderSource(path, key), Options(generated=key != "real", ranges=dict(ranges or {}))
+    pictures = files.photos(manifest := read_pictures(files, options, masks=key not in ("real", "fake")))
     report_manifest(manifest)
     return pictures

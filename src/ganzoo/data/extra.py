@@ -17,6 +17,9 @@ from ganzoo.data.formats.mask_labels import LEGEND_FILE
 from ganzoo.data.formats.pairing import masks_among
 from ganzoo.data.labelled import LabelledPhotos
 from ganzoo.data.loading import loaded
+from ganzoo.data.manifest import HELD_OUT_COPY
+from ganzoo.data.named import BUILT_IN
+from ganzoo.data.near_copies import NearCopies, thumbnails
 from ganzoo.data.source import Source
 from ganzoo.errors import UserError, suggestion
 
@@ -42,29 +45,42 @@ def _source(files: FolderSource, dataset: Dataset, needs: str, main: Options) ->
     return LabelledPhotos(files, read_set(files, "masks", options, dataset.legend))
 
 
-def _check_no_leak(extra: Split, val: Split, root: Path) -> None:
-    if not all(extra.images.records.values()):
+def _check_no_leak(extra: Split, dataset: Dataset, root: Path) -> None:
+    if dataset.val is not None and not all(extra.images.records.values()):
         raise UserError(
             f"data.extra={root} is generated, but the pictures that record what its generator was trained "
             "on (the first eight) are missing. Put one back, or sample again."
         )
-    if leaked := int(np.isin(val.seen, extra.seen).sum()):
-        raise UserError(
-            f"data.extra={root} holds, or was made by a model that saw, {leaked:,} of the validation photos, "
-            "so scores would be flattered. Train its generator with the same data= as this run, and sample again."
-        )
+    for name, held in {"validation": dataset.val, "test": dataset.test}.items():
+        if held and (leaked := int(np.isin(held.seen, extra.seen).sum())):
+            raise UserError(
+                f"data.extra={root} holds, or was made by a model that saw, {leaked:,} of the {name} photos, so "
+                "scores would be flattered. Train its generator with the same data= as this run, and sample again."
+            )
 
 
-def with_extra(dataset: Dataset, data: Config, needs: str, options: Options) -> Dataset:
+def _copies(extra: Split, source: Source, dataset: Dataset, main: Source) -> dict[int, str]:
+    """The rows of `extra` that are near-copies of held-out photos, each with its reason."""
+    if not (splits := [split for split in (dataset.val, dataset.test) if split]):
+        return {}
+    held = thumbnails(main, np.concatenate([split.images.items for split in splits]))
+    search, count = NearCopies(thumbnails(source, extra.images.items), held), len(extra)
+    links = search.links(np.arange(count), count + np.arange(len(held)))
+    return {link.first: f"{HELD_OUT_COPY}: like {held.names[link.second - count]}" for link in links if link.certain}
+
+
+def with_extra(dataset: Dataset, main: Source, data: Config, needs: str, options: Options) -> Dataset:
+    """`main` is the source of the `dataset`."""
     with closing(FolderSource(Path(data["extra"]), "data.extra")) as files:
         extra = loaded(source := _source(files, dataset, needs, options), data, needs)
-    splits = [source.manifest.photos[item].split for item in extra.images.items]
-    held = ("test", "val") if {None, "train"} & set(splits) else ("test",)
-    if not (rows := [row for row, split in enumerate(splits) if split not in held]):
-        raise UserError(f"All of data.extra={files.root} is a test split, which is never trained on. Give its folder.")
-    extra = extra.only(rows)
-    if dataset.val is not None:
-        _check_no_leak(extra, dataset.val, files.root)
+        splits = [source.manifest.photos[item].split for item in extra.images.items]
+        extra = extra.only([row for row, split in enumerate(splits) if split != "test"])
+        _check_no_leak(extra, dataset, files.root)
+        compared = data["near_copies"] and len(extra) and data["reader"] not in BUILT_IN
+        copies = _copies(extra, source, dataset, main) if compared else {}
+    manifest = source.manifest.without({extra.images.items[row]: reason for row, reason in copies.items()})
+    if not len(extra := extra.only([row for row in range(len(extra)) if row not in copies])):
+        raise UserError(f"data.extra={files.root} has only test photos, or copies of held-out ones. Give another set.")
     places = {name: place for place, name in enumerate(dataset.names)}
     if stranger := next((name for name in extra.names if name not in places), None):
         raise UserError(f"data.extra has the label {stranger}, and data has not. {suggestion(stranger, dataset.names)}")
@@ -74,4 +90,4 @@ def with_extra(dataset: Dataset, data: Config, needs: str, options: Options) -> 
     relabel = np.concatenate([table, np.full(256 - len(table), VOID)]).astype(np.uint8) if extra.maps else None
     extra = replace(extra, classes=None if extra.classes is None else table[extra.classes], relabel=relabel)
     extra = replace(extra, names=extra.names if extra.maps else dataset.names)
-    return replace(dataset, extra=extra, extra_manifest=source.manifest)
+    return replace(dataset, extra=extra, extra_manifest=manifest)

@@ -86,6 +86,7 @@ class FolderSource(Source):
         self.origin = str(root.resolve())
         self.own_outputs: list[str] = []
         self.ranges: dict[str, list[float]] = {}
+        self._stacks: dict[str, list[int]] = {}
         self._zip: zipfile.ZipFile | None = None
         if root.is_dir():
             found = [(name, path, _stamp(path)) for name, path in _walk(root, self.own_outputs)]
@@ -164,6 +165,12 @@ class FolderSource(Source):
         with self._open(index) as file:
             return file.read(most)
 
+    def _page_starts(self, index: int, stack: Image.Image) -> list[int]:
+        if (place := self._places[index]) not in self._stacks:
+            stack.n_frames  # type: ignore[attr-defined]  # noqa: B018
+            self._stacks[place] = getattr(stack, "_frame_pos", [])
+        return self._stacks[place]
+
     @contextmanager
     def _image(self, index: int) -> Iterator[Image.Image]:
         suffix = suffix_of(self.names[index])
@@ -173,6 +180,8 @@ class FolderSource(Source):
                     raise UnidentifiedImageError
                 image = open_image(file)
                 if page := self._pages[index]:
+                    # Pillow would walk through all earlier pages again for each one.
+                    image._frame_pos = self._page_starts(index, image)  # type: ignore[attr-defined]
                     image.seek(page)
                 yield image
             except UnidentifiedImageError:

@@ -12,6 +12,7 @@ from ganzoo.data.legend import Legend
 BROKEN = "broken"
 OTHER_KIND, OWN_OUTPUT = "not part of the set's format", "written by a ganzoo command"
 PAST_LIMIT = "past data.limit"
+HELD_OUT_COPY = "near-copies of held-out photos"
 UNLISTED = "unlisted"  # the split of a photo that a set's own splits leave out
 
 

@@ -136,4 +136,4 @@ def open_as_begun(data: Config, needs: str, digest: str, seen: np.ndarray, names
             source.manifest.photos[whole.images.items[row]].split in ("val", "test") for row in found.train
         ):
             found.notes.append("This run began on the set's held-out photos too, and goes on so. A new run would not.")
-        return assembled(source, whole, found, data, needs)
+        return assembled(source, whole, found, data | {"near_copies": False}, needs)

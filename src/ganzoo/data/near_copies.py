@@ -13,7 +13,8 @@ import torch
 from scipy import fft, ndimage
 from scipy.signal.windows import tukey
 
-from ganzoo.data.cache import ImageSet
+from ganzoo.data.cache import ImageSet, cached
+from ganzoo.data.source import Source
 from ganzoo.draws import stream
 
 SIDE = 48  # of the thumbnails
@@ -82,19 +83,30 @@ def agreement(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return surfaces[:, np.arange(len(first)), surfaces[0].argmax(1)]
 
 
+def thumbnails(source: Source, items: np.ndarray) -> ImageSet:
+    """They are the same whatever a model's resolution and fit, and so then is the split."""
+    small = cached(source, SIDE, "stretch", 1, "thumbnails")
+    return small.only(np.searchsorted(small.items, items).clip(max=len(small) - 1).tolist())
+
+
 class NearCopies:
     """Searches the thumbnails of a set, in time that is about linear in their number."""
 
-    def __init__(self, thumbnails: ImageSet) -> None:
-        self._thumbnails, count = thumbnails, len(thumbnails)
-        self._kinds = np.unique(thumbnails.hashes[:, :8].copy().view(np.int64), return_inverse=True)[1].ravel()
+    def __init__(self, *sets: ImageSet) -> None:
+        """Rows count on from one of the `sets` to the next."""
+        self._sets, count = sets, sum(map(len, sets))
+        self._kinds = np.unique(np.concatenate([own.keys for own in sets]), return_inverse=True)[1]
         self._coarse = np.concatenate([coarse(self._pixels(rows)) for rows in _chunks(np.arange(count))])
         first, second = stream(0, 0, "unrelated").integers(count, size=(2, 256))
         layouts = agreement(self._pixels(first), self._pixels(second))[1][first != second]
         self._usual_difference = 1 - max(np.quantile(layouts, 0.25), 0) if count >= 8 else 1.0
 
     def _pixels(self, rows: np.ndarray) -> np.ndarray:
-        return self._thumbnails.pixels[self._thumbnails.rows[rows]][..., 0]
+        pixels = np.empty((len(rows), SIDE, SIDE), np.uint8)
+        for own in self._sets:
+            inside = (rows >= 0) & (rows < len(own))
+            pixels[inside], rows = own.pixels[own.rows[rows[inside]]][..., 0], rows - len(own)
+        return pixels
 
     def _leaves(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         """Flipping a picture changes only the signs of its cosine transform, so its copies share a leaf."""

@@ -8,16 +8,16 @@ import numpy as np
 
 from ganzoo.config import Config
 from ganzoo.data import splits
-from ganzoo.data.cache import cached, remembered
+from ganzoo.data.cache import remembered
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.domains import Domains
 from ganzoo.data.extra import with_extra
 from ganzoo.data.formats.listing import Options
 from ganzoo.data.labelled import Labelled
 from ganzoo.data.loading import loaded
-from ganzoo.data.manifest import BROKEN, PAST_LIMIT, Box, Manifest
+from ganzoo.data.manifest import BROKEN, HELD_OUT_COPY, PAST_LIMIT, Box, Manifest
 from ganzoo.data.named import BUILT_IN, open_source
-from ganzoo.data.near_copies import SIDE
+from ganzoo.data.near_copies import NearCopies, thumbnails
 from ganzoo.data.orchard import Orchard
 from ganzoo.data.source import Source
 from ganzoo.data.splits import Division
@@ -54,9 +54,8 @@ def _divided(source: Source, whole: Split, data: Config, needs: str, grouped: bo
     if own and (validate or grouped or found.val or found.test):
 
         def divide() -> Config:
-            small = cached(source, SIDE, "stretch", 1, "thumbnails") if data["near_copies"] else whole.images
-            rows = np.searchsorted(small.items, items).clip(max=len(small) - 1).tolist()
-            return asdict(splits.divide(found, small.only(rows), data["near_copies"], validate, grouped or picks))
+            search = NearCopies(thumbnails(source, items)) if data["near_copies"] else None
+            return asdict(splits.divide(found, whole.images, search, validate, grouped or picks))
 
         key = sha256(ascii([stated, items.tobytes()]).encode()).hexdigest()
         settings = f"splits {data['near_copies']} {validate} {grouped or picks} {data['resplit']}"
@@ -93,15 +92,15 @@ def assembled(
     source: Source, whole: Split, found: Division, data: Config, needs: str, complete: bool = False
 ) -> Dataset:
     if not found.train or (needs != "images" and not found.val):
-        copies = any(reason.startswith("near-copies") for _, reason in found.left_out)
+        copies = any(reason.startswith(HELD_OUT_COPY) for _, reason in found.left_out)
         fix = "Those for training are near-copies of held-out ones; if they are not, give data.near_copies=false."
         raise UserError(
             f"{source.title} needs different images to train on and to validate on. {fix if copies else 'Add more.'}"
         )
-    held = {"validation": found.val, "held out of training": found.pick}
-    val, pick = (whole.only(rows, f"{source.title} ({name})") if rows else None for name, rows in held.items())
+    held = {"validation": found.val, "held out of training": found.pick, "test": found.test}
+    val, pick, test = (whole.only(rows, f"{source.title} ({name})") if rows else None for name, rows in held.items())
     manifest = _final_manifest(source, whole, found, complete)
-    dataset = Dataset(whole.only(found.train), manifest, val, pick, test_count=len(found.test))
+    dataset = Dataset(whole.only(found.train), manifest, val, pick, test)
     if needs == "domains":
         assert val is not None
         counts = [len(own) for split in (dataset.train, val) for own in split.by_class(2)]
@@ -110,7 +109,7 @@ def assembled(
                 "Each domain needs two or more images to train on and to validate on, and {}, {} train while {}, {} "
                 "validate. Add more, or give each folder a train/ and a val/.".format(*counts)
             )
-    return dataset if data["extra"] is None else with_extra(dataset, data, needs, options_of(data))
+    return dataset if data["extra"] is None else with_extra(dataset, source, data, needs, options_of(data))
 
 
 def open_data(data: Config, needs: str = "images", complete: bool = False) -> Dataset:

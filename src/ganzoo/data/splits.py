@@ -11,7 +11,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from ganzoo.console import counted
 from ganzoo.data.cache import ImageSet
-from ganzoo.data.manifest import UNLISTED
+from ganzoo.data.manifest import HELD_OUT_COPY, UNLISTED
 from ganzoo.data.near_copies import Link, NearCopies
 from ganzoo.draws import stream
 from ganzoo.errors import UserError
@@ -104,12 +104,12 @@ def _validation(groups: list[list[int]], images: ImageSet) -> list[int]:
     return _taken(ordered, min(max(count, least), most), most) or min((group for _, group in ordered), key=len)
 
 
-def divide(found: Division, thumbnails: ImageSet, compare: bool, validate: bool, grouped: bool) -> Division:
+def divide(found: Division, images: ImageSet, search: NearCopies | None, validate: bool, grouped: bool) -> Division:
     """Makes a validation split if one is needed to `validate`, and takes copies of held-out photos out of training.
 
     Groups are looked for if they are needed for that, or if the set is to be `grouped` anyway.
     """
-    search, names = NearCopies(thumbnails) if compare else None, thumbnails.names
+    names = images.names
 
     def links(firsts: list[int], seconds: list[int]) -> list[Link]:
         return search.links(np.array(firsts, int), np.array(seconds, int)) if search and firsts and seconds else []
@@ -118,12 +118,12 @@ def divide(found: Division, thumbnails: ImageSet, compare: bool, validate: bool,
     splits = (found.train, found.val, found.test) if grouped else (found.train,) if makes else ()
     groups = [_groups(rows, [*links(rows, rows), *_named_alike(rows, names)]) for rows in splits]
     if makes:
-        found.val = _validation(groups[0], thumbnails)
+        found.val = _validation(groups[0], images)
         found.train = sorted(set(found.train) - set(found.val))
         found.notes.append(f"The set has no validation split, so one is made, of {counted(len(found.val), 'image')}.")
     copies = {link.first: link.second for link in reversed(links(found.train, found.val + found.test)) if link.certain}
     found.train = [row for row in found.train if row not in copies]
-    found.left_out += [(row, f"near-copies of held-out photos: like {names[other]}") for row, other in copies.items()]
+    found.left_out += [(row, f"{HELD_OUT_COPY}: like {names[other]}") for row, other in copies.items()]
     found.groups = list(range(len(names))) if splits else []
     for group in (group for own in groups for group in own):
         for row in group:

@@ -32,6 +32,7 @@ MEANINGS = {
     "map": "COCO's mean average precision; higher is better",
     "map_50": "the same at an overlap of 0.5",
 }
+MOST_ROWS = 60
 ADVICE = {
     "collapsed": "the samples have collapsed: they are far more alike than the real images. Early in a run this may "
     "pass. If it does not, try add=diffaug or add=r1, a lower model.lr.generator, or more images.",
@@ -53,9 +54,13 @@ def protocol_line(protocol: dict[str, Any]) -> str:
 def show(result: Result) -> None:
     scores, protocol = result.scores, result.protocol
     names = [name for kind in MEANINGS for name in scores if name.partition("/")[0] == kind]
+    if many := len(names) > MOST_ROWS:
+        names = [name for name in names if "/" not in name]
     errors = {name: f" ± {1.96 * error:.2g}" for name, error in result.errors.items()}
     rows = ([name, f"{scores[name]:.4g}{errors.get(name, '')}", MEANINGS.get(name, "")] for name in names)
     table(["score", "value ± 95%", ""], rows)
+    if many:
+        say("The scores of each class are in the run's summary.json, or in the file that out= names.")
     say(f"Protocol: {protocol_line(protocol)}.")
     if "network" in protocol:
         if protocol["comparable_with_published"]:

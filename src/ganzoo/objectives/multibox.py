@@ -79,12 +79,14 @@ def suppress(
 ) -> list[Tensor]:
     """Each image's detections (D, 6), best first: corners, class and score. Each class's best 400 compete."""
     corners = decode(offsets, defaults).clamp(0, 1)
-    scores, places = logits.mT.softmax(1)[:, 1:].topk(min(400, logits.shape[1]))  # (B, K, 400)
     found = []
-    for own_corners, own_scores, own_places in zip(corners, scores, places, strict=True):
+    for own_corners, own_logits in zip(corners, logits, strict=True):
+        chances = own_logits.T.softmax(0)[1:]
+        present = (chances.amax(1) >= least).nonzero()[:, 0]  # of many classes, an image has few
+        own_scores, own_places = chances[present].topk(min(400, logits.shape[1]))
         classes, ranks = (own_scores >= least).nonzero().unbind(1)
         rows = torch.cat(
-            [own_corners[own_places[classes, ranks]], classes[:, None], own_scores[classes, ranks, None]], 1
+            [own_corners[own_places[classes, ranks]], present[classes, None], own_scores[classes, ranks, None]], 1
         )
         rows = rows[(rows[:, 2:4] > rows[:, :2]).all(1)]
         found.append(rows[batched_nms(rows[:, :4], rows[:, 5], rows[:, 4].long(), overlap)[:keep]])

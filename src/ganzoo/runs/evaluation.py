@@ -37,7 +37,7 @@ def own_data(saved: Checkpoint, given: Config) -> Dataset:
 
 def _data_of(model: ZooModule, saved: Checkpoint, real: Path | None, given: Config) -> Dataset:
     if real is not None and model.needs == "images":
-        with closing(open_pictures(real, "real", model.spec.get("ranges"), generated=False)) as source:
+        with closing(open_pictures(real, "real", model.spec.get("ranges"))) as source:
             images = cached(source, model.resolution, given["fit"] or model.spec["fit"], model.channels)
             return Dataset(Split(images), source.manifest)
     if "run" not in saved:
@@ -102,7 +102,7 @@ def score_folders(real: Path, fake: Path, config: Config) -> Result:
     if metrics["name"] == "none":
         raise UserError(NOTHING_TO_SCORE)
     with (
-        closing(open_pictures(real, "real", generated=False)) as reals,
+        closing(open_pictures(real, "real")) as reals,
         closing(open_pictures(fake, "fake", reals.ranges)) as fakes,
     ):
         resolution = config["data"]["resolution"] or _usual_side(fakes)

@@ -18,8 +18,10 @@ from ganzoo.config.compose import words
 from ganzoo.console import counted, say
 from ganzoo.data.described import readable, report_manifest
 from ganzoo.data.formats.coco import coco_text
+from ganzoo.data.formats.names import Layout
 from ganzoo.data.opening import source_of
 from ganzoo.data.provenance import Stamp
+from ganzoo.data.source import Source
 from ganzoo.errors import UserError, check_choice
 from ganzoo.models.supervised import Detector
 from ganzoo.networks.pretrained import fetching
@@ -100,6 +102,13 @@ def _with_margin(box: list[float], margin: float, photo: Image.Image) -> tuple[i
     )
 
 
+def _names_with_splits(source: Source) -> list[str]:
+    """The new set has no lists or annotations that hold photos out, so its folders must."""
+    layout, photos = Layout(source.names), zip(source.names, source.manifest.photos, strict=True)
+    held = ((name, photo.split if photo.split in ("val", "test") else None) for name, photo in photos)
+    return [f"{split}/{name}" if split and not layout.of(name).split else name for name, split in held]
+
+
 def sift(config: Config, outputs: Outputs) -> None:
     out = outputs.path
     if config["crop"] and config["label"]:
@@ -115,7 +124,7 @@ def sift(config: Config, outputs: Outputs) -> None:
         report_manifest(source.manifest)
         if config["out"] is not None and os.path.isabs(source.origin):
             check_apart(out / "images", Path(source.origin))
-        targets = picture_paths(source.names, out / "images")
+        targets = picture_paths(_names_with_splits(source), out / "images")
         for index, photo in readable(source, lambda index: source.read(index, None), "Detecting"):
             found = [entry for entry in finder.find(photo) if entry["score"] >= least]
             if any(entry["label"] in drop for entry in found):

@@ -20,6 +20,8 @@ from ganzoo.report.records import find_runs
 from ganzoo.report.tables import print_boards
 from ganzoo.runs.runner import Job, Runner, visible_gpus
 
+OF_ONE_SET = ("data.options", "data.format", "data.images", "data.annotations", "data.masks")
+
 
 def gpus_wanted(trainer: Config) -> int:
     if trainer["accelerator"] in ("cpu", "mps"):
@@ -122,7 +124,7 @@ def study_jobs(config: Config, folder: Path, shared: Sequence[str]) -> tuple[lis
             taken = {*map(_key, words)}
             rest = [o for o in shared if takes is not None and o.startswith(takes) and _key(o) not in taken]
             if "data.root" in taken:  # it reads another set than the shared keys describe
-                rest = [o for o in rest if not _key(o).startswith("data.options")]
+                rest = [o for o in rest if not _key(o).startswith(OF_ONE_SET)]
             after, gpus = [folders[other].name for other in used], gpus_wanted(config["trainer"])
             job = Job(folders[name].name, [*rest, *words], folders[name], after, gpus, command, config["cores"])
             batch[job.name] = job

@@ -14,7 +14,8 @@ from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.described import readable
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.legend import shown_color
-from ganzoo.metrics.labels import average_precision, gathered
+from ganzoo.metrics.detection import MeanAveragePrecision
+from ganzoo.metrics.labels import gathered
 from ganzoo.metrics.scorer import pick
 from ganzoo.models.supervised import Detector
 from ganzoo.objectives.multibox import decode
@@ -48,7 +49,7 @@ class Detect(Task):
         found = gathered([own for chunk in chunks for own in self.model.detect(split.images.take(chunk))])
         scale = np.array([self.model.resolution] * 4 + [1, 1], np.float32)
         wanted = [Tensor(split.boxes[row] * scale) for row in rows]
-        return lambda kept: average_precision([found[i] for i in kept], [wanted[i] for i in kept], self.model.classes)
+        return MeanAveragePrecision(found, wanted, self.model.classes)
 
     def examiner(self, data: Dataset, metrics: Config) -> Examiner:
         return HeldOut(data, metrics, self._measure)

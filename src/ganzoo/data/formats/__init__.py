@@ -1,6 +1,5 @@
 """A reader for each format. All give a `Manifest`, and none guesses between two candidates."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 from ganzoo.data.cache import remembered
@@ -57,7 +56,8 @@ def read_set(files: FolderSource, labels: str, options: Options, legend: Legend 
     return replace(manifest, left_out=manifest.left_out | dict.fromkeys(files.own_outputs, OWN_OUTPUT))
 
 
-def read_pictures(files: FolderSource, generated: bool, ranges: Mapping[str, list[float]] | None) -> Manifest:
-    """Every picture, whatever split or role it may have. Unless `generated`, samples among photos are left out."""
-    listing = Listing(files, Options(generated=generated, ranges=dict(ranges or {})))
-    return listing.manifest(_pages(listing, listing.pictures))
+def read_pictures(files: FolderSource, options: Options, masks: bool) -> Manifest:
+    """Every picture, whatever its split, and with or without those that are `masks` of others."""
+    listing = Listing(files, options)
+    listing.leave_out([] if masks else masks_among(listing, expected=False), "masks")
+    return listing.manifest(_pages(listing, [name for name in listing.pictures if name not in listing.left_out]))

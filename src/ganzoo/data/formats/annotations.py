@@ -61,7 +61,8 @@ def read_sheets(listing: Listing, files: list[str], stems: Container[str], outli
     wanted = listing.options.format
     if any(name_of(file).startswith("instances_") for file in files):
         files = [file for file in files if not name_of(file).startswith(coco.BESIDE_INSTANCES)]
-    for file in (file for file in files if name_of(file).endswith(tuple(DOCUMENTS))):
+    suffixes = tuple(suffix for suffix, (_, readers) in DOCUMENTS.items() if wanted in (None, *readers))
+    for file in (file for file in files if name_of(file).endswith(suffixes)):
         kind, sheets = read_document(listing, file, outlines)
         found[kind] += sheets
     found["yolo"] = yolo.read(listing, files, stems) if wanted in (None, "yolo") else []

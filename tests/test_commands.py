@@ -191,6 +191,15 @@ def test_help(name):
     assert f"Example: python -m ganzoo.{name}" in printed.stdout
 
 
+@pytest.mark.parametrize(
+    "text", ["x: " + "[" * 5000 + "]" * 5000, "x: &x [*x]", "x: [oops"], ids=["deep", "a loop", "cut"]
+)
+def test_a_config_file_that_cannot_be_read_gets_one_line(text):
+    Path("conf/experiment").mkdir(parents=True)
+    Path("conf/experiment/mine.yaml").write_text(f"# @package _global_\n{text}")
+    assert refusal("train", "experiment=mine", "--config-dir", "conf").count("\n") == 1
+
+
 def test_the_columns_of_the_list_stay_apart(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["ganzoo", "list"])
     main()

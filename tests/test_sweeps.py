@@ -247,6 +247,12 @@ def planted_trials(monkeypatch):
     return plant
 
 
+def test_a_sweep_can_be_declared_on_the_command_line(planted_trials):
+    planted_trials("kid")
+    ganzoo_command("train", "-m", "+hydra.sweeper.params.seed='0,1'", "model=gan,aae", "out=sweep")
+    assert len(list(Path("sweep").glob("*_seed-[01]/summary.json"))) == 4
+
+
 @pytest.mark.parametrize("direction", [[], ["hydra.sweeper.direction=maximize"]])
 @pytest.mark.parametrize(("score", "best"), [("map", 2), ("kid", 1)])
 def test_optuna_finds_the_best_score_and_outlives_a_diverged_trial(planted_trials, score, best, direction):

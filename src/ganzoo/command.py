@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from io import TextIOWrapper
 from pathlib import Path
+from traceback import walk_tb
 from typing import Any
 
 import hydra
@@ -117,13 +118,16 @@ def _one_line_errors(name: str, arguments: Sequence[str]) -> Iterator[None]:
         print(f"Error: {printable(_explained(error, name, arguments) if from_hydra else error)}", file=sys.stderr)
         sys.exit(1)
     except (MemoryError, RuntimeError, yaml.YAMLError) as error:
+        frames = (frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__))
         if out_of_memory(error):
-            fix = "Give smaller pictures or a smaller batch, close other programs, or use another device."
-            print(f"Error: Ran out of memory. {fix}", file=sys.stderr)
+            text = "Ran out of memory. Give smaller pictures or batches, close other programs, or use another device."
         elif isinstance(error, yaml.YAMLError):
-            print(f"Error: A config file is not valid YAML: {' '.join(str(error).split())}", file=sys.stderr)
+            text = f"A config file is not valid YAML: {' '.join(str(error).split())}"
+        elif isinstance(error, RecursionError) and any(name.startswith(("yaml", "omegaconf")) for name in frames):
+            text = "A config file is nested too deeply, or has an alias inside its own anchor. Mend it."
         else:
             raise
+        print(f"Error: {text}", file=sys.stderr)
         sys.exit(1)
 
 
@@ -139,10 +143,9 @@ def launch(name: str, job: Callable[[DictConfig], Any], arguments: Sequence[str]
     with _one_line_errors(name, arguments):
         # Lightning starts the other ranks from sys.argv, and argparse wants flags before or after all overrides.
         sys.argv[1:] = flags + [quoted(argument, bool(flags)) for argument in arguments if argument not in flags]
-        if flags:
-            given = (re.sub(r"'[^']*'", "", argument).partition("=") for argument in sys.argv[1:])
-            swept = [key.lstrip("+") for key, _, value in given if re.search(r"[,(]", value)]
-            os.environ["GANZOO_SWEPT"] = " ".join(["model", *swept])  # for the names of the jobs' folders
-        else:
+        given = (re.sub(r"'[^']*'", "", argument).partition("=") for argument in sys.argv[1:])
+        swept = [key.lstrip("+") for key, _, value in given if re.search(r"[,(]", value)]
+        os.environ["GANZOO_SWEPT"] = " ".join(["model", *swept])  # for the names of the jobs' folders
+        if not flags:
             job = _one_line_errors(name, arguments)(job)  # before Hydra can add a line of its own
         hydra.main("pkg://ganzoo.conf", name, version_base="1.3")(job)()

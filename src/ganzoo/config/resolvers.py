@@ -39,7 +39,7 @@ def job_name(*, _root_: DictConfig) -> str:
     sweeper = OmegaConf.to_container(_root_.hydra.sweeper)
     assert isinstance(sweeper, dict)
     declared = flattened(sweeper.get("params") or {}), (sweeper.get("search_space") or {}).items()
-    swept += [key.lstrip("+~") for own in declared for key, _ in own] if swept else []
+    swept += [key.lstrip("+~") for own in declared for key, _ in own]
     words = [str(_root_.model.name)]
     for override in OmegaConf.to_container(_root_.hydra.overrides.task) or []:
         key, _, value = str(override).lstrip("+~").partition("=")
@@ -47,7 +47,7 @@ def job_name(*, _root_: DictConfig) -> str:
             continue
         if key == "model":
             words[0] = value
-        elif key in swept or (not swept and key != "out"):
+        elif key in swept:
             words.append(f"{key.removeprefix('model.')}={value}")
     full = "_".join(words).replace("=", "-").replace("'", "")
     name = re.sub(r"[^\w.+-]+", "-", full)

@@ -34,7 +34,7 @@ def _outcomes(boxes: np.ndarray, labels: np.ndarray, wanted: np.ndarray) -> np.n
 
 def _precisions(outcomes: np.ndarray, objects: int) -> np.ndarray:
     """The average precision at each overlap, of one class's detections, best first."""
-    hits, misses = ((kind == outcomes.T).cumsum(1) for kind in (HIT, MISS))
+    hits, misses = (np.equal(outcomes.T, kind).cumsum(1) for kind in (HIT, MISS))
     precision = np.pad(hits / np.maximum(hits + misses, 1), ((0, 0), (0, 1)))  # 0 at recalls that are never reached
     envelope = np.maximum.accumulate(precision[:, ::-1], 1)[:, ::-1]
     return np.take_along_axis(envelope, np.stack([own.searchsorted(RECALLS) for own in hits / objects]), 1).mean(1)

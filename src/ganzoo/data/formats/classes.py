@@ -8,7 +8,17 @@ from itertools import takewhile
 from ganzoo.console import listed
 from ganzoo.data.formats.finder import Finder
 from ganzoo.data.formats.listing import Listing, Options
-from ganzoo.data.formats.names import Layout, class_name, clean_path, name_of, role_of, split_word, usual_spellings
+from ganzoo.data.formats.names import (
+    Layout,
+    class_name,
+    clean_path,
+    name_of,
+    role_of,
+    split_in_column,
+    split_word,
+    title_of,
+    usual_spellings,
+)
 from ganzoo.data.formats.sheet import flag, located
 from ganzoo.data.formats.tables import FILE_TITLES, LABEL_TITLES, cell
 from ganzoo.data.manifest import UNLISTED, Manifest, Photo
@@ -35,20 +45,20 @@ def _json_lines(listing: Listing, file: str) -> Iterator[Row]:
     for place, line in enumerate(listing.text(file).splitlines(), 1):
         with located(f"{file}, line {place}", "a JSON object with a file_name"):
             if row := load_json(line) if line.strip() else None:
-                yield row["file_name"], _label(cell(row, LABEL_TITLES)), split_word(str(row.get("split", "")))
+                yield row["file_name"], _label(cell(row, LABEL_TITLES)), split_in_column(row.get("split"))
 
 
 def _table(listing: Listing, file: str) -> Iterator[Row]:
     """A column of labels, or in Roboflow's _classes.csv a column of 0 and 1 for each class."""
     records = listing.records(file, FILE_TITLES) if re.search("file|image|path|id", listing.glimpse(file), re.I) else []
-    spelt = {title.casefold(): title for _, cells in listing.table(file)[:5] for title in cells} if records else {}
+    spelt = {title_of(title): title for _, cells in listing.table(file)[:5] for title in cells} if records else {}
     for place, row in records:
         with located(f"{file}, row {place}", "a file name and one class"):
             label = _label(cell(row, LABEL_TITLES))
             if name_of(file) == "_classes.csv":
                 marked = [spelt.get(key, key) for key, value in row.items() if key not in FILE_TITLES and flag(value)]
                 label = " + ".join(marked) or None
-            yield cell(row, FILE_TITLES), label, split_word(row.get("split", ""))
+            yield cell(row, FILE_TITLES), label, split_in_column(row.get("split"))
 
 
 READERS = {"dataset.json": _stylegan, "metadata.jsonl": _json_lines, "metadata.csv": _table, "_classes.csv": _table}

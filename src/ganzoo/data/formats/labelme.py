@@ -22,7 +22,7 @@ def recognises(document: Any) -> bool:
 
 
 def _box(shape: dict[str, Any], size: tuple[float, float] | None) -> Box:
-    label, kind = class_name(shape["label"]), shape.get("shape_type") or "polygon"
+    label, kind = class_name(shape["label"]), (shape.get("shape_type") or "polygon").strip().casefold()
     points = [number(value) for x, y in shape["points"] for value in (x, y)]
     ignored = label == "__ignore__" or flag(shape.get("difficult"))
     if kind in WITHOUT_AREA:

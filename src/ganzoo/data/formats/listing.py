@@ -13,7 +13,7 @@ from ganzoo.data.cache import read_all
 from ganzoo.data.decode import Header
 from ganzoo.data.depth import SIXTEEN_BITS, extremes, range_for
 from ganzoo.data.folder import JPEG_SUFFIXES, FolderSource, suffix_of
-from ganzoo.data.formats.names import LABEL_ROLES, MASK_WORDS, Layout, clean_path, stem_of, without_word
+from ganzoo.data.formats.names import LABEL_ROLES, MASK_WORDS, Layout, clean_path, stem_of, title_of, without_word
 from ganzoo.data.manifest import BROKEN, OTHER_KIND, Manifest, Photo
 from ganzoo.errors import UserError, nearest
 
@@ -144,10 +144,10 @@ class Listing:
         return [(number, cells) for number, row in rows if any(cells := [cell.strip() for cell in row])]
 
     def records(self, name: str, *columns: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
-        """The rows below the first that has one of the titles for each of `columns`. Titles are in lower case."""
+        """The rows below the first that has one of the titles for each of `columns`. See `title_of`."""
         rows = iter(self.table(name))
         for _, cells in rows:
-            titles = [cell.casefold() for cell in cells]
+            titles = list(map(title_of, cells))
             if all(set(titles) & set(column) for column in columns):
                 break
         else:

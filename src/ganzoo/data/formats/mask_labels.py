@@ -49,13 +49,13 @@ def _labelmap(listing: Listing, file: str) -> Entries:
 def _table(listing: Listing, file: str) -> Entries:
     """Roboflow's pixel values, or a colour for each name."""
     entries: Entries = []
-    for place, row in listing.records(file, ("class", "name", "class_names"), ("pixel value", "r")):
+    for place, row in listing.records(file, ("class", "name", "class_names"), ("pixel_value", "r")):
         with located(f"{file}, row {place}", "a name, and a pixel value or r, g and b"):
             name = class_name(row.get("class") or row.get("name") or row.get("class_names"))
             if "r" in row:
                 entries.append((name, len(entries), _color(row["r"], row["g"], row["b"])))
             else:
-                entries.append((name, _color(row["pixel value"]), None))
+                entries.append((name, _color(row["pixel_value"]), None))
     return entries
 
 

@@ -50,6 +50,18 @@ def clean_path(text: object) -> str:
     return unicodedata.normalize("NFC", str(text)).strip().replace("\\", "/")
 
 
+def title_of(cell: str) -> str:
+    """One spelling of a column's title."""
+    return re.sub(r"[\s-]+", "_", cell.casefold())
+
+
+def split_in_column(value: object) -> str | None:
+    """A word that is not known might mean a held-out split, so it is never taken for training."""
+    if (text := "" if value is None else str(value).strip()) and not split_word(text):
+        raise ValueError(f"its split, {text}, is not train, val or test")
+    return split_word(text)
+
+
 def class_name(value: object) -> str:
     """One spelling, whichever system or editor typed its accents and spaces."""
     text = str(value) if isinstance(value, str | int | float) else ""

@@ -4,7 +4,7 @@ import re
 
 from ganzoo.data.formats.class_lists import ClassLists
 from ganzoo.data.formats.listing import Listing
-from ganzoo.data.formats.names import class_name, clean_path, name_of, split_in_name, split_word
+from ganzoo.data.formats.names import class_name, clean_path, name_of, split_in_column, split_in_name
 from ganzoo.data.formats.sheet import Sheet, flag, located, number, size_of
 from ganzoo.data.manifest import Box
 from ganzoo.errors import UserError
@@ -37,7 +37,7 @@ def _csv(listing: Listing, file: str) -> list[Sheet]:
     for place, row in _rows(listing, file):
         with located(f"{file}, row {place}", "a file name, a class, and four numbers"):
             path, corners = clean_path(cell(row, FILE_TITLES)), [cell(row, titles) for titles in CORNER_TITLES]
-            split = split_word(row.get("split", "")) or split_in_name(file)
+            split = split_in_column(row.get("split")) or split_in_name(file)
             sheet = sheets.setdefault(path, Sheet(file, path, [], size_of(row.get("width"), row.get("height")), split))
             if any(corners):  # a row without any is a photo with no objects
                 label = class_name(cell(row, LABEL_TITLES)) if row.keys() & set(LABEL_TITLES) else "object"

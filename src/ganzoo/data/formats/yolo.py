@@ -29,7 +29,9 @@ def _rows(listing: Listing, file: str) -> Rows:
             values = list(map(float, line.split()))
         except ValueError:
             with located(f"{file}, line {place}", "a class and then numbers"):
-                values = [] if line.lstrip().startswith("#") else list(map(number, _fields(line)))
+                values = (
+                    [] if line.lstrip().startswith("#") else [number(own.replace(",", ".")) for own in _fields(line)]
+                )
         rows += [(place, values)] if values else []
     return rows
 

@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 READY := .venv/.installed
+PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=worksteal
 
-.PHONY: install demo test lint bench wheel-check
+.PHONY: install demo test test-slow test-all lint bench wheel-check
 
 install: $(READY)
 
@@ -15,7 +16,13 @@ demo: $(READY)
 	$(BIN)/python -m ganzoo.train model=bigbigan data=orchard size=small data.resolution=32 minutes=2 metrics=none
 
 test: $(READY)
-	$(BIN)/python -m pytest --numprocesses=2 --dist=worksteal
+	$(PYTEST) -m "not slow"
+
+test-slow: $(READY)
+	$(PYTEST) -m slow
+
+test-all: $(READY)
+	$(PYTEST)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -22,6 +22,8 @@ from support import (
     wait_for_step,
 )
 
+pytestmark = pytest.mark.slow
+
 OWN = Path(__file__).parent / "own"
 TWO = ["trainer.devices=2", "trainer.accelerator=cpu"]
 # Nothing in this model or its losses looks across samples. With β1 = 0, Adam's first moment is the gradient itself.

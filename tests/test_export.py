@@ -14,6 +14,7 @@ from ganzoo.tasks import task_of
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.slow
 def test_an_export_loads_and_its_onnx_equals_pytorch_at_any_batch_size(name):
     model, trainer = ganzoo.create(name, size="tiny", classes=3), plain_trainer(max_steps=2)
     trainer.fit(model, loader_for(model))

@@ -52,6 +52,7 @@ def test_37_steps_and_then_60_equal_60_with_scores_schedule_and_the_default_prec
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_a_signal_saves_and_prints_the_command_that_resumes(number, undisturbed):
     process = spawn(*LONG, "out=my run")
     wait_for_step("my run", 5, process)
@@ -64,6 +65,7 @@ def test_a_signal_saves_and_prints_the_command_that_resumes(number, undisturbed)
     assert rows("my run") == rows(undisturbed)
 
 
+@pytest.mark.slow
 def test_kills_at_random_moments(undisturbed):
     chance = random.Random(0)
     for turn in range(3):

@@ -66,6 +66,7 @@ LAYOUTS = {
     "COCO's file names": coco_files,
     "folders": in_folders("{}", ("Training", "valid", "test_set")),
     "folders with a prefix": in_folders("seg_{0}/seg_{0}"),
+    "folders whose prefix holds a split's word": in_folders("medieval_{}"),
     "folders below a wrapper called test": in_folders("test/{}"),
     "a class called train in each": in_folders("{}/train"),
 }

@@ -15,6 +15,8 @@ from ganzoo.config.compose import composed, plain
 from ganzoo.metrics import features
 from ganzoo.runs.runner import Runner
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def stages_in_this_process(monkeypatch):

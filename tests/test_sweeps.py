@@ -54,6 +54,7 @@ def of_kind(records, kind):
     return [getattr(record, kind) for record in records if record.HasField(kind)]
 
 
+@pytest.mark.slow
 def test_a_two_rank_sweep_leaves_one_folder_and_one_wandb_run_per_job():
     two = ["trainer.devices=2", "trainer.accelerator=cpu"]
     output = finish(spawn("-m", "model=bigbigan,fqgan", *two, "logger=wandb", *QUICK))
@@ -88,6 +89,7 @@ def pixels(path):
     return Image.open(path).tobytes()
 
 
+@pytest.mark.slow
 def test_wandb_is_closed_on_failure_and_a_resume_keeps_its_run():
     wild = ["model.lr.generator=1e30", "model.lr.discriminator=1e30"]
     ganzoo_command("train", *UNSCORED, "model=gan", "logger=wandb", *wild, "out=wild", code=1)
@@ -100,6 +102,7 @@ def test_wandb_is_closed_on_failure_and_a_resume_keeps_its_run():
     assert [row["trainer/global_step"] for row in history if "loss/d" in row] == [1, 2, 3, 4]
 
 
+@pytest.mark.slow
 def test_wandb_is_not_even_imported_by_default():
     code = "import sys; from ganzoo import train; train.main(); assert 'wandb' not in sys.modules"
     assert "Trained" in finish(spawn(*QUICK, launcher=[sys.executable, "-c", code]))
@@ -119,6 +122,7 @@ def test_the_dashboard_shows_keys_that_runs_log(trained):
     assert "fast/kid" in view._to_model().model_dump_json()
 
 
+@pytest.mark.slow
 def test_a_failing_job_does_not_stop_the_others_and_a_second_try_skips_what_finished():
     sweep = ["-m", *UNSCORED, "model=dcgan", "model.generator.attention=5,null", "steps=2", "out=my sweep"]
     output = ganzoo_command("train", *sweep, code=1)
@@ -128,6 +132,7 @@ def test_a_failing_job_does_not_stop_the_others_and_a_second_try_skips_what_fini
     assert "finished before" in ganzoo_command("train", *sweep, code=1)
 
 
+@pytest.mark.slow
 def test_a_stopped_sweep_saves_its_job():
     process = spawn("-m", *UNSCORED, "model=gan", "seed=0,1", "steps=99999", "out=sweep")
     wait_for_step("sweep/gan_seed-0", 3, process)
@@ -136,6 +141,7 @@ def test_a_stopped_sweep_saves_its_job():
     assert summary("sweep/gan_seed-0")["status"] == "interrupted" and not Path("sweep/gan_seed-1").exists()
 
 
+@pytest.mark.slow
 def test_a_study_feeds_one_stage_to_the_next():
     Path("conf/experiment").mkdir(parents=True)
     Path("conf/experiment/study.yaml").write_text(
@@ -198,6 +204,7 @@ def test_a_run_keeps_to_its_cores_and_may_resume_on_others(monkeypatch):
         assert "cores=0 is not valid" in refusal("train", *sweep, "cores=0")
 
 
+@pytest.mark.slow
 def test_train_returns_its_score_to_the_sweeper(monkeypatch):
     from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 
@@ -208,6 +215,7 @@ def test_train_returns_its_score_to_the_sweeper(monkeypatch):
         assert returned[-1][0].return_value == summary(f"{launcher}/gan")["scores"]["kid"]
 
 
+@pytest.mark.slow
 def test_submitit_resumes_a_requeued_job():
     process = spawn("-m", *UNSCORED, "model=gan", "steps=1500", "hydra/launcher=submitit_local", "out=sweep")
     wait_for_step("sweep/gan", 5, process)
@@ -218,6 +226,7 @@ def test_submitit_resumes_a_requeued_job():
     assert [int(row["step"]) for row in rows("sweep/gan")] == list(range(1, 1501))
 
 
+@pytest.mark.slow
 def test_a_sweep_that_a_config_declares_runs_every_job():
     Path("conf/experiment").mkdir(parents=True)
     sweep = "# @package _global_\nhydra:\n  mode: MULTIRUN\n  sweeper:\n    params:\n      seed: 0,1\n"

@@ -108,6 +108,7 @@ def test_a_seed_gives_the_same_pictures_however_many_are_drawn(name):
 
 
 @every_model
+@pytest.mark.slow
 def test_the_command_writes_a_whole_run_that_resumes_exactly_and_can_be_moved(name):
     settings = [*UNSCORED, f"model={name}", "data.flip=true", *["data.classes=true"] * (FAMILY[name] == "gan")]
     settings += (
@@ -188,6 +189,7 @@ def test_every_loss_attaches(name):
 
 
 @every_model
+@pytest.mark.slow
 def test_no_tensor_is_left_on_the_cpu(name):
     model = tiny(name, add=attachments(name))
     batch = batch_for(model).to("meta")
@@ -205,6 +207,7 @@ def test_no_tensor_is_left_on_the_cpu(name):
 @pytest.mark.parametrize(
     ("size", "sides"), [*zip(SIZES, [[1024], [32, 64, 256], [32, 128], [32, 64, 1024]], strict=True)]
 )
+@pytest.mark.slow
 def test_every_size_builds_and_gives_its_losses(name, size, sides, monkeypatch):
     """On tensors that have shapes and no values. Pretrained networks keep their layout, and lose their download."""
     create = timm.create_model

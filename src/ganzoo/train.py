@@ -1,6 +1,7 @@
 """python -m ganzoo.train: train a model, continue a run, or sweep."""
 
 import os
+import re
 import signal
 import sys
 from pathlib import Path
@@ -126,8 +127,8 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     if "hydra/launcher=submitit_slurm" in arguments:
         arguments = ["hydra.launcher.max_num_timeout=100", *arguments]  # the plug-in's own default is never to requeue
-    if any(word.lstrip("+").startswith("hydra.sweeper.params") for word in arguments):
-        arguments = ["hydra.sweeper.params={}", *arguments]  # Hydra cannot add keys to its default, which is null
+    # Hydra fails to add keys to its default params, which are null. A plain override means the same.
+    arguments = [re.sub(r"""^\+*hydra\.sweeper\.params\.([^=]+=)(['"]?)(.*)\2$""", r"\1\3", word) for word in arguments]
     Plugins.instance().register(ProcessLauncher)  # Hydra's search for plug-ins misses editable installs
     launch("train", train, arguments)
 

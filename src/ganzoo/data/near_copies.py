@@ -83,6 +83,13 @@ def agreement(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return surfaces[:, np.arange(len(first)), surfaces[0].argmax(1)]
 
 
+def equal_links(keys: np.ndarray, firsts: np.ndarray, seconds: np.ndarray) -> list[Link]:
+    """From each of the rows `firsts` to the first of `seconds` that has its key, unless that is itself."""
+    one_of = dict(zip(keys[seconds][::-1].tolist(), seconds[::-1].tolist(), strict=True))
+    rows = zip(firsts.tolist(), keys[firsts].tolist(), strict=True)
+    return [Link(row, one_of[key], True) for row, key in rows if one_of.get(key, row) != row]
+
+
 def thumbnails(source: Source, items: np.ndarray) -> ImageSet:
     """They are the same whatever a model's resolution and fit, and so then is the split."""
     small = cached(source, SIDE, "stretch", 1, "thumbnails")
@@ -95,7 +102,7 @@ class NearCopies:
     def __init__(self, *sets: ImageSet) -> None:
         """Rows count on from one of the `sets` to the next."""
         self._sets, count = sets, sum(map(len, sets))
-        self._kinds = np.unique(np.concatenate([own.keys for own in sets]), return_inverse=True)[1]
+        self._keys = np.concatenate([own.keys for own in sets])
         self._coarse = np.concatenate([coarse(self._pixels(rows)) for rows in _chunks(np.arange(count))])
         first, second = stream(0, 0, "unrelated").integers(count, size=(2, 256))
         layouts = agreement(self._pixels(first), self._pixels(second))[1][first != second]
@@ -151,15 +158,10 @@ class NearCopies:
 
     def links(self, firsts: np.ndarray, seconds: np.ndarray) -> list[Link]:
         """Near-copies between two lists of rows, which may be the same list. The closest come first."""
-        kinds = self._kinds
-        one_of = dict(zip(kinds[seconds][::-1].tolist(), seconds[::-1].tolist(), strict=True))
-        equal = [
-            Link(row, one_of[kind], True)
-            for row, kind in zip(firsts.tolist(), kinds[firsts].tolist(), strict=True)
-            if one_of.get(kind, row) != row
-        ]
-        rest, found = np.setdiff1d(firsts, [link.first for link in equal]), []
-        for pairs in _chunks(self._candidates(rest, np.array(sorted(one_of.values()), int))):
+        equal, found = equal_links(self._keys, firsts, seconds), []
+        rest = np.setdiff1d(firsts, [link.first for link in equal])
+        distinct = seconds[np.unique(self._keys[seconds], return_index=True)[1]]
+        for pairs in _chunks(self._candidates(rest, distinct)):
             flipped = self._pixels(pairs[:, 1])
             for flip, axes in enumerate(FLIPS):
                 flipped[pairs[:, 2] == flip] = np.flip(flipped[pairs[:, 2] == flip], axes)

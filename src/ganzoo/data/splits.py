@@ -12,7 +12,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from ganzoo.console import counted
 from ganzoo.data.cache import ImageSet
 from ganzoo.data.manifest import HELD_OUT_COPY, UNLISTED
-from ganzoo.data.near_copies import Link, NearCopies
+from ganzoo.data.near_copies import Link, NearCopies, equal_links
 from ganzoo.draws import stream
 from ganzoo.errors import UserError
 
@@ -112,7 +112,8 @@ def divide(found: Division, images: ImageSet, search: NearCopies | None, validat
     names = images.names
 
     def links(firsts: list[int], seconds: list[int]) -> list[Link]:
-        return search.links(np.array(firsts, int), np.array(seconds, int)) if search and firsts and seconds else []
+        rows = np.array(firsts, int), np.array(seconds, int)
+        return search.links(*rows) if search and firsts and seconds else equal_links(images.keys, *rows)
 
     makes = validate and not found.val and len(found.train) > 1
     splits = (found.train, found.val, found.test) if grouped else (found.train,) if makes else ()

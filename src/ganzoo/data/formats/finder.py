@@ -9,6 +9,7 @@ from ganzoo.data.formats.names import Layout, folder_of, name_of, role_of, split
 from ganzoo.errors import UserError
 
 ANY_SPLIT = "any"
+OTHER_FOLDER, OTHER_SPLIT, FARTHEST = 1, 2, 3  # what adds to a match's distance
 _Key = tuple[str | None, tuple[str, ...], tuple[str, ...] | None]  # a split, and folders that start and end a path
 
 
@@ -67,7 +68,7 @@ class Finder:
             return None
         if len(photos) > 1 and not split:
             photos = [photo for photo in photos if not self.layout.of(photo).split] or photos
-        return Match(photos, int(self.layout.of(photos[0]).key != key))
+        return Match(photos, OTHER_FOLDER * (self.layout.of(photos[0]).key != key))
 
     def named(self, file: str, path: str, split: str | None = None) -> Match | None:
         """The photo that a file for many photos calls `path`. `split` is the file's own, and only breaks ties."""
@@ -80,7 +81,9 @@ class Finder:
             return None
         found = self.layout.of(photos[0])
         other_folder = bool(below) and found.key[-1:] != below[-1:]
-        return Match(photos, other_folder + 2 * bool(split and found.split not in (split, None)))
+        return Match(
+            photos, OTHER_FOLDER * other_folder + OTHER_SPLIT * bool(split and found.split not in (split, None))
+        )
 
 
 def _called(name: str, photos: list[str]) -> list[str]:

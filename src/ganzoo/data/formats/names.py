@@ -9,13 +9,15 @@ from typing import NamedTuple
 
 from ganzoo.data.folder import IMAGE_SUFFIXES
 
-SPLIT_WORDS = {"trainval": "train", "training": "train", "train": "train", "testing": "test", "test": "test"}
+SPLIT_WORDS = {"trainval": "train", "training": "train", "train": "train"}
+SPLIT_WORDS |= dict.fromkeys(("testing", "test", "holdout", "heldout"), "test")
 SPLIT_WORDS |= dict.fromkeys(("validation", "valid", "val", "eval", "dev"), "val")
 FILLERS = {"", "set", "data", "dataset", "split", "autosplit", "list", "files", "objdata"}  # beside a split's word
 
 ROLES = dict.fromkeys(("images", "image", "imgs", "img", "photos", "jpegimages", "leftimg8bit", "imgdir"), "photo")
 ROLES |= dict.fromkeys(("masks", "mask", "labels", "label", "maps", "annotations", "annotation", "annot"), "label")
 ROLES |= dict.fromkeys(("segmentationclass", "segmentationclasspng", "gt", "gtfine", "groundtruth", "anndir"), "label")
+ROLES |= dict.fromkeys(("seg", "segs", "segmentation", "segmentations", "ann", "anns"), "label")
 ROLES |= dict.fromkeys(("segmentationobject", "inst", "instances"), "instance")
 LABEL_ROLES = ("label", "instance")
 
@@ -78,13 +80,19 @@ def usual_spellings(names: Iterable[str]) -> dict[str, str]:
     return {name: usual[name.casefold()] if sum(map(str.isalpha, name)) > 1 else name for name in counts}
 
 
+def _squashed(name: str) -> str:
+    return re.sub(r"[ _.-]", "", name.casefold())
+
+
 @lru_cache(maxsize=4096)
 def _parsed(name: str) -> tuple[str | None, str]:
     """The split that a word in a name could mean, and the rest of the name, without separators."""
-    squashed = re.sub(r"[ _.-]", "", name.casefold())
-    if found := re.search("|".join(SPLIT_WORDS), squashed):
-        return SPLIT_WORDS[found[0]], squashed[: found.start()] + squashed[found.end() :]
-    return None, squashed
+    words, text = "|".join(SPLIT_WORDS), re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
+    if found := re.search(rf"(?<![a-z])({words})(?![a-z])", text) or re.search(
+        words, text
+    ):  # medieval_test, trainannot
+        return SPLIT_WORDS[found[0]], _squashed(text[: found.start()] + text[found.end() :])
+    return None, _squashed(text)
 
 
 def split_word(name: str) -> str | None:
@@ -102,7 +110,7 @@ def split_in_name(file: str) -> str | None:
 def role_of(name: str) -> str | None:
     """photo, label or instance, for a folder such as JPEGImages or train_label."""
     rest = _parsed(name)[1]
-    return ROLES.get(rest.strip("0123456789") if split_word(name) else re.sub(r"[ _.-]", "", name.casefold()))
+    return ROLES.get(rest.strip("0123456789") if split_word(name) else _squashed(name))
 
 
 class Place(NamedTuple):

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from ganzoo.data.formats.annotations import read_document
 from ganzoo.data.formats.class_lists import yolo_descriptions
-from ganzoo.data.formats.finder import Finder
+from ganzoo.data.formats.finder import FARTHEST, Finder
 from ganzoo.data.formats.listing import Listing
 from ganzoo.data.formats.names import clean_path, folder_of, name_of, role_of, split_in_name, split_word, stem_of
 from ganzoo.data.manifest import UNLISTED, Photo
@@ -31,10 +31,9 @@ def _in_lines(finder: Finder, file: str, text: str, split: str) -> Iterator[str]
     """A line is a path or a stem, after which there may be other columns."""
     for line in filter(None, map(clean_path, text.splitlines())):
         paths = line, re.split(r"[,;\t]", line)[0].strip('" '), line.split()[0], line.rsplit(None, 1)[0]
-        if (
-            match := next(filter(None, (finder.named(file, path, split) for path in paths)), None)
-        ) and match.distance != 3:
-            yield from match.photos if split != "train" or len(match.photos) < 10 else []
+        match = next(filter(None, (finder.named(file, path, split) for path in paths)), None)
+        if match and match.distance < FARTHEST:
+            yield match.single(f"{file}, {line},")
 
 
 def _listed(listing: Listing, finder: Finder, file: str, split: str) -> set[str]:
@@ -67,9 +66,9 @@ class _Paths:
 
 
 def _joined(members: dict[str, set[str]], files: dict[str, str]) -> Stated:
-    if members.get("val") == members.get("train"):  # a set that validates on its training photos has no such split
-        members.pop("val", None)
-    return {photo: (split, files[split]) for split in ("train", "test", "val") for photo in members.get(split, ())}
+    """A set that validates or tests on just its training photos has no such split."""
+    splits = ["train", *(split for split in ("test", "val") if members.get(split) != members.get("train"))]
+    return {photo: (split, files[split]) for split in splits for photo in members.get(split, ())}
 
 
 def _described(listing: Listing, finder: Finder) -> Iterator[Stated]:

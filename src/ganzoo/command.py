@@ -20,6 +20,7 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from ganzoo.collector import collector_paused
 from ganzoo.config import Config
 from ganzoo.config.checks import check
 from ganzoo.config.compose import composed, keys, plain
@@ -70,10 +71,9 @@ def checked(config: DictConfig, *required: str) -> Config:
 def load_libraries() -> None:
     """Import Lightning, and with it torch. The collector would spend a quarter of that time on objects that stay."""
     if "pytorch_lightning" not in sys.modules:
-        gc.disable()
-        import_module("pytorch_lightning")
-        gc.freeze()
-        gc.enable()
+        with collector_paused():
+            import_module("pytorch_lightning")
+            gc.freeze()
 
 
 def _help(config: DictConfig) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ganzoo.collector import collector_paused
 from ganzoo.data.cache import remembered
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.formats.classes import described, lone_train_class, with_classes
@@ -48,6 +49,7 @@ def _read(files: FolderSource, labels: str, options: Options, legend: Legend | N
     return with_classes(manifest, listing.layout, options, files.title)
 
 
+@collector_paused()
 def read_set(files: FolderSource, labels: str, options: Options, legend: Legend | None = None) -> Manifest:
     """`labels` is masks or boxes, or photos for a set that has only splits and classes."""
     settings = ascii([labels, options, legend])

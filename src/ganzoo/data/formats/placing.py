@@ -25,10 +25,12 @@ def _fits(sheet: Sheet, size: tuple[float, float]) -> bool:
 
 
 def _moved(points: list[float], scale: tuple[float, float], frame: tuple[int, int, int], turn: bool) -> list[float]:
-    xs, ys = (points[1::2], points[::2]) if turn else (points[::2], points[1::2])
+    if not turn:
+        return [round(value * scale[place % 2], 2) for place, value in enumerate(points)]
+    xs, ys = points[1::2], points[::2]
     width, height, orientation = frame
-    xs = [width - x * scale[0] if turn and orientation in (6, 7) else x * scale[0] for x in xs]
-    ys = [height - y * scale[1] if turn and orientation in (7, 8) else y * scale[1] for y in ys]
+    xs = [width - x * scale[0] if orientation in (6, 7) else x * scale[0] for x in xs]
+    ys = [height - y * scale[1] if orientation in (7, 8) else y * scale[1] for y in ys]
     return [round(value, 2) for point in zip(xs, ys, strict=True) for value in point]
 
 

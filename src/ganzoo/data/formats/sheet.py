@@ -68,8 +68,8 @@ def bounds(points: Sequence[float]) -> list[float]:
 
 
 def polygon(label: str, points: Sequence[float], ignored: bool = False) -> Box:
-    if len(points) % 2:
-        raise ValueError("a point lacks its y")
+    if not points or len(points) % 2:
+        raise ValueError("a point lacks its y" if points else "it has no points")
     return Box(label, bounds(points), ignored, [list(points)])
 
 

@@ -15,10 +15,10 @@ def recognises(root: Element) -> bool:
 
 def _box(found: Element) -> Box:
     label, difficult = class_name(found.findtext("name")), flag(found.findtext("difficult"))
-    points = [number(point.findtext(axis)) for point in found.findall("polygon/pt") for axis in "xy"]
-    if found.find("bndbox") is None and points:
+    if (corners := found.find("bndbox")) is None:
+        points = [number(point.findtext(axis)) for point in found.findall("polygon/pt") for axis in "xy"]
         return polygon(label, points, difficult)
-    return Box(label, [number(found.findtext(f"bndbox/{key}")) for key in ("xmin", "ymin", "xmax", "ymax")], difficult)
+    return Box(label, [number(corners.findtext(key)) for key in ("xmin", "ymin", "xmax", "ymax")], difficult)
 
 
 def read(root: Element, file: str, outlines: bool) -> list[Sheet]:

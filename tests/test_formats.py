@@ -452,6 +452,7 @@ def test_cityscapes():
     found = Read("masks")
     assert found.labels_at(INSIDE, OUTSIDE, (9, 58)) == ["car", "road", "void"] and found.has(("car", BOX))
     assert (len(found.data.train), len(found.data.val)) == (4, 2)
+    assert Read("masks", "data.instances=true").has(("object", BOX))
 
 
 def test_mvtec_keeps_its_test_split_until_it_is_split_again():
@@ -590,6 +591,13 @@ def test_classes_that_sound_like_splits(names):
     for seed, name in enumerate(names.split()):
         put(f"{name}/a.png", noise_image(seed))
     assert Read("folder", "data.classes=true").labels == names.split()
+
+
+def test_a_train_among_the_classes_of_each_split():
+    for seed, folder in enumerate(["train/train", "train/car", "test/train", "test/car"]):
+        put(f"{folder}/a.png", noise_image(seed))
+    found = Read("folder", "data.classes=true")
+    assert [f"{entry['split']}/{entry['class']}/a.png" for entry in found.images] == list(found.boxes)
 
 
 def test_the_real_groceries(real_data):

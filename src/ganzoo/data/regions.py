@@ -36,6 +36,8 @@ def numbers_in(mask: Image.Image, name: str) -> np.ndarray:
     """int32 (H, W): 0 for the background, -1 for void, and from 1 for each other value or colour."""
     indexed = mask.mode in ("P", "L", "F") or mask.mode.startswith("I")
     values = np.asarray(mask) if indexed else codes_of(mask, name)
+    if "_gtfine_instanceids" in name.casefold():  # Cityscapes numbers objects from 1000, and has classes below that
+        values = values * (values >= 1000)
     found, numbers = np.unique(values, return_inverse=True)
     table, void = np.arange(len(found), dtype=np.int32) + (found[0] != 0), VOID if indexed else VOID * GREY
     if found[found > 0].min(initial=VOID) < 8 * (void // VOID) and void - void // VOID not in found:

@@ -34,9 +34,12 @@ def _label_masks(listing: Listing, masks: list[str]) -> list[str]:
     if listing.options.masks is not None:
         return masks
     kinds = {name: own[2] if (own := CITYSCAPES.search(stem_of(name))) else None for name in masks}
-    wanted = next((kind for kind in ("labelids", "labeltrainids") if kind in kinds.values()), None)
-    kept = [name for name in masks if kinds[name] == wanted and "_gtcoarse_" not in name_of(name)] if wanted else masks
     numbered = listing.options.instances
+    wanted = next(
+        (kind for kind in (["instanceids"] if numbered else ["labelids", "labeltrainids"]) if kind in kinds.values()),
+        None,
+    )
+    kept = [name for name in masks if kinds[name] == wanted and "_gtcoarse_" not in name_of(name)] if wanted else masks
     kept = [name for name in kept if (listing.layout.of(name).role == "instance") == numbered] or kept
     listing.leave_out(set(masks) - set(kept), "other pictures of the labels, which data.masks chooses")
     return kept

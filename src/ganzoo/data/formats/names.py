@@ -144,14 +144,17 @@ class Layout:
     def _split_of(self, parent: str, name: str) -> str | None:
         """A name such as seg_test counts beside seg_train. The classes valid and invalid are not splits."""
         split, rest = _parsed(name)
-        if (
-            not split
-            or name.casefold() in self._classes
-            or self._splits_by_rest.get((parent, "in")) == {"val"} == {split}
-        ):
+        is_class = name.casefold() in self._classes or (
+            split == "val" and "invalid" in map(str.casefold, self._children.get(parent, ()))
+        )
+        if not split or is_class:
             return None
-        repeats = name.casefold() == name_of(parent) and self.place(parent).split == split
-        return split if split_word(name) or repeats or len(self._splits_by_rest.get((parent, rest), ())) > 1 else None
+        above, rivals = self.place(parent).split, len(self._splits_by_rest.get((parent, rest), ())) > 1
+        if above == split and name.casefold() == name_of(parent) and len(self._children.get(parent, ())) <= 1:
+            return split  # an archive that was unpacked into a folder of its own name
+        if split == "train" and above and parent not in self._wrappers:
+            return split if rivals and above == "train" else None  # within a split, a train is a vehicle
+        return split if split_word(name) or rivals else None
 
     def place(self, folder: str) -> Place:
         if folder in self._places:
@@ -159,8 +162,6 @@ class Layout:
         parent, _, name = folder.rpartition("/")
         above, role = self.place(parent), role_of(name)
         split = self._split_of(parent, name)
-        if split == "train" and above.split and parent not in self._wrappers and name.casefold() != name_of(parent):
-            split = split if len(self._splits_by_rest.get((parent, ""), ())) > 1 and above.split == "train" else None
         if split is None:
             key = above.key if role else (*above.key, name.casefold())
             place = Place(above.split, role or above.role, key, (*above.folders, name))

@@ -120,7 +120,7 @@ def _file_groups(listing: Listing) -> list[list[str]]:
 
 
 def _nothing_found(listing: Listing, count: int, outlines: bool) -> UserError:
-    needs = "masks, and no polygons" if outlines else "boxes"
+    needs = "masks or polygons" if outlines else "boxes"
     start = f"{listing.files.root} has {counted(count, 'photo')} and no {needs} for them."
     if orphan := next((file for file, reason in listing.left_out.items() if "no photo" in reason), None):
         return UserError(f"{start} Its annotations, such as {orphan}, name other photos. Check data.root.")

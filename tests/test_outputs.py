@@ -175,7 +175,7 @@ def test_an_export_holds_no_training_data_unless_asked(name):
     assert exported.paint(maps).shape == (2, 3, 32, 32)
 
 
-def test_results_inside_the_data_folder_hide_no_photo_and_are_no_photos(trained, painter):
+def test_results_inside_the_data_folder_hide_no_photo_and_are_no_photos(trained, painter, segmenter):
     photos("set/cats", 3)
     photos("set/dogs", 3, first=3)
     digest = opened("folder").digest
@@ -184,6 +184,8 @@ def test_results_inside_the_data_folder_hide_no_photo_and_are_no_photos(trained,
         ganzoo_command("sample", f"run={trained}", "n=2", "frames=2", f"out={out}")
     ganzoo_command("sample", f"run={painter}", "n=2", "out=set/pairs")
     ganzoo_command("predict", f"run={trained}", "input=set/dogs/003.png", "out=set/again")
+    ganzoo_command("predict", f"run={segmenter}", "input=set/dogs/003.png", "out=set/found")
+    ganzoo_command("prepare", "data=folder", "data.root=set/dogs", "out=set/seen")
     shutil.copy("set/dogs/000000.png", "set/cats/favourite.png")
     assert opened("folder").digest == digest and "ganzoo" in opened("folder").manifest.left_out["dogs/000000.png"]
     ganzoo_command("train", "resume=set/cats", "steps=3")

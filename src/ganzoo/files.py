@@ -29,6 +29,21 @@ def atomic(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
         raise
 
 
+def create(path: Path, content: bytes) -> bool:
+    """Write a new file in one go. False, with nothing done, if its name is taken or its folder is missing."""
+    try:
+        file = open(path, "xb")  # noqa: SIM115
+    except (FileExistsError, FileNotFoundError):
+        return False
+    try:
+        with file:
+            file.write(content)
+    except BaseException:
+        path.unlink()
+        raise
+    return True
+
+
 def encoded(text: str) -> bytes:
     return text.encode("utf-8", "backslashreplace")
 

@@ -11,7 +11,7 @@ from typing import BinaryIO, Self
 from filelock import FileLock, Timeout
 
 from ganzoo.errors import UserError
-from ganzoo.files import atomic, encoded
+from ganzoo.files import atomic, create, encoded
 from ganzoo.signatures import CHECKSUMS_FILE, Role, checksums_in, is_ours, record_checksum, signed
 
 
@@ -30,7 +30,7 @@ class Outputs:
 
     def __init__(self, path: Path, overwrite: bool, inputs: Iterable[object] = (), renew: bool = False) -> None:
         self.path, self.overwrite, self.renew = path, overwrite, renew
-        self._lock, self._inputs = _lock(path), set[Path]()
+        self._lock, self._inputs = _lock(path), set[str]()
         self.protect(inputs)
 
     def __enter__(self) -> Self:
@@ -45,12 +45,16 @@ class Outputs:
 
     def protect(self, inputs: Iterable[object]) -> None:
         """Add to the inputs. Any None among them is a key that was not given."""
-        self._inputs.update(Path(os.path.realpath(os.path.expanduser(str(own)))) for own in inputs if own is not None)
+        self._inputs.update(os.path.realpath(os.path.expanduser(str(own))) for own in inputs if own is not None)
 
     def check_outside_inputs(self, path: Path) -> None:
-        real = Path(os.path.realpath(path))
-        if found := next((own for own in (real, *real.parents) if own in self._inputs), None):
-            raise UserError(f"Writing {path} would change {found}, which is being read. Choose an out= apart from it.")
+        real, below = os.path.realpath(path), None
+        while real != below:
+            if real in self._inputs:
+                raise UserError(
+                    f"Writing {path} would change {real}, which is being read. Choose an out= apart from it."
+                )
+            real, below = os.path.dirname(real), real
 
     def _needs_checksum(self, path: Path) -> bool:
         return path.suffix.lower() != ".png" and (self.renew or path != self.path)
@@ -73,6 +77,7 @@ class Outputs:
                 raise UserError(f"{path} already exists. Choose another out=, or add overwrite=true.")
 
     def remove(self, paths: list[Path]) -> None:
+        """Remove earlier results. Nothing goes unless all may."""
         self.check(paths)
         for path in paths:
             path.unlink(missing_ok=True)
@@ -87,8 +92,10 @@ class Outputs:
                 record_checksum(path)
 
     def write(self, path: Path, content: bytes | str) -> None:
-        with self.open(path) as file:
-            file.write(encoded(content) if isinstance(content, str) else content)
+        content = encoded(content) if isinstance(content, str) else content
+        if self._needs_checksum(path) or not create(path, content):  # most files are new pictures, which need no check
+            with self.open(path) as file:
+                file.write(content)
 
     def write_png(self, path: Path, png: bytes, role: Role) -> None:
         self.write(path, signed(png, path.name, role))

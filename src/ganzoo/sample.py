@@ -2,7 +2,8 @@
 
 import os
 import re
-from itertools import chain
+from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 from zipfile import ZipFile
@@ -23,24 +24,27 @@ if TYPE_CHECKING:
 MOST_GRID_PIXELS = 100_000_000
 
 
-def _earlier_samples(out: Path) -> list[Path]:
+def _earlier_samples(out: Path) -> Iterator[Path]:
     """The files that `sample` wrote in a folder, as far as they are unchanged."""
     pictures = (path for folder in ("", "images", "masks") for path in sorted((out / folder).glob("[0-9]*.png")))
-    lists = [path for name in ("labels.json", "boxes.json") if is_ours(path := out / name)]
-    return [path for path in pictures if path.stem.isdecimal() and proven_role(path) == "sample"] + lists
+    yield from (path for path in pictures if path.stem.isdecimal() and proven_role(path) == "sample")
+    yield from (path for name in ("labels.json", "boxes.json") if is_ours(path := out / name))
 
 
 def _write_files(task: "Task", config: Config, outputs: Outputs, zipped: bool) -> None:
     out, drawn = outputs.path, task.sample_files(config)
     drawn = chain([next(drawn)], drawn)  # a wrong label fails here, before anything is replaced
-    files = ((name, signed(own, Path(name).name, "sample") if name.endswith(".png") else own) for name, own in drawn)
+    files = (
+        (name, signed(own, os.path.basename(name), "sample") if name.endswith(".png") else own) for name, own in drawn
+    )
     if zipped:
         with outputs.open(out) as file, ZipFile(file, "w") as archive:
             for name, content in files:
                 archive.writestr(name, content)
         return
-    outputs.check(out / name for name in task.sample_names(config["n"]))
-    outputs.remove(_earlier_samples(out))
+    earlier = set(_earlier_samples(out))
+    outputs.check(path for name in task.sample_names(config["n"]) if (path := out / name) not in earlier)
+    outputs.remove(list(earlier))
     for name, content in files:
         outputs.write(out / name, content)
 
@@ -89,7 +93,7 @@ def sample(composed: DictConfig) -> None:
     if config["mix"] and kind != "grid":
         raise UserError("mix=true draws one grid. Give out= a name that ends in .png.")
     with Outputs(out, config["overwrite"], [path]) as outputs:
-        outputs.check(_earlier_samples(out) if kind == "folder" else [out])
+        outputs.check(islice(_earlier_samples(out), 1) if kind == "folder" else [out])
         load_libraries()
         _write(path, kind, config, outputs)
 

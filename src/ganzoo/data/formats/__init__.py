@@ -35,7 +35,7 @@ def _read(files: FolderSource, labels: str, options: Options, legend: Legend | N
     if options.classes and (lone := lone_train_class(listing.pictures)):
         listing.layout = Layout(listing.pictures, [*options.keep, *lone])
     masks = [] if options.literal and labels == "photos" else masks_among(listing, expected=labels == "masks")
-    taken = {*masks, *listing.left_out}
+    taken = set(masks)
     names = listing.photos_among(name for name in listing.pictures if name not in taken)
     manifest = None
     outlines = any(name.casefold().endswith((".json", ".xml")) for own in listing.chosen("annotations") for name in own)

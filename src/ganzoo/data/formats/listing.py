@@ -75,9 +75,12 @@ class Listing:
         if self.options.literal or len(self.index) == 1:
             return pictures
         roles = {name: header.role for name, header in self.headers.items() if header.role}
-        others = (name for name in pictures if roles.get(name, "photo") in ("photo", "preview"))
-        mixed = not self.options.generated and not all(map(self._named_like_a_mask, others))
-        unwanted = ("sheet", "sample", "prediction") if mixed else ("sheet",)
+        others = (name for name in pictures if roles.get(name, "photo") == "photo")
+        unwanted = {"sheet"}
+        if not self.options.generated and not all(map(self._named_like_a_mask, others)):
+            unwanted |= {"sample", "prediction", "preview"}
+        elif not self.options.generated and "preview" in roles.values():
+            unwanted |= {"sample", "prediction"}
         self.leave_out((name for name, role in roles.items() if role in unwanted), GENERATED)
         return [name for name in pictures if name not in self.left_out]
 
@@ -111,10 +114,12 @@ class Listing:
         return [name for name in names if name in chosen] or names
 
     def photos_among(self, pictures: Iterable[str]) -> list[str]:
-        """Those that data.images allows."""
+        """Those that data.images allows, and that are not masks which a U-Net wrote."""
         pictures, chosen = list(pictures), set[str]().union(*self.chosen("images"))
         self.leave_out((name for name in pictures if chosen and name not in chosen), "outside data.images")
-        return [name for name in pictures if not chosen or name in chosen]
+        masks = (name for name in pictures if name in self.headers and self.headers[name].role == "mask")
+        self.leave_out([] if self.options.literal else masks, "masks that ganzoo predicted")
+        return [name for name in pictures if name not in self.left_out]
 
     def content(self, name: str) -> bytes:
         return self.files.content(self.index[name])

@@ -130,6 +130,13 @@ def test_the_frames_of_a_cvat_video_and_a_turned_box():
     assert list(Read("boxes").boxes.values()) == [[("crab", [20, 22, 50, 32])]] * 5 + [[]]
 
 
+def test_an_outline_of_background_cuts_a_hole():
+    shoot()
+    hole = {"label": "background", "shape_type": "circle", "points": [INSIDE, [40, 27]]}
+    each("{}.json", lambda stem: labelme(stem, {"shape_type": "rectangle", "points": [BOX[:2], BOX[2:]]}, hole))
+    assert Read("masks").labels == ["background", "crab"] == Read("masks").labels_at(INSIDE, (22, 14))
+
+
 def test_labelme_groups_are_one_object_and_points_are_none():
     parts = [{"points": [[x, 12], [x + 5, 12], [x + 5, 42]], "group_id": 1} for x in (20, 45)]
     shoot()

@@ -87,8 +87,8 @@ def test_a_column_of_splits_and_vocs_lists_for_masks():
         "file_name,split\n" + "".join(f"JPEGImages/{s}.png,{split}\n" for split in STATED for s in MEMBERS[split]),
     )
     assert Read("folder").splits == STATED
-    put("more/metadata.csv", "File name,Split\n../JPEGImages/p0.png,holdout\n")
-    with pytest.raises(UserError, match=r"row 2.*holdout"):
+    put("more/metadata.csv", "File name,Split\n../JPEGImages/p0.png,reserve\n")
+    with pytest.raises(UserError, match=r"row 2.*reserve"):
         Read("folder")
     each("SegmentationClass/{}.png", mask(1))
     each("SegmentationObject/{}.png", mask(2))

@@ -134,6 +134,7 @@ class LabelledPhotos(Labelled):
         rows = (
             [x1 / width, y1 / height, x2 / width, y2 / height, self._labels[label] - 1, IGNORED if ignored else OBJECT]
             for label, (x1, y1, x2, y2), ignored, _ in boxes
+            if self._labels[label]
         )
         return np.array(sorted(rows), np.float32).reshape(-1, 6)
 

@@ -6,11 +6,12 @@ from contextlib import suppress
 from typing import Any
 
 from ganzoo.data.formats.class_lists import is_class_list, listed_names
+from ganzoo.data.formats.legends import legend_from
 from ganzoo.data.formats.listing import GENERATED, Listing
 from ganzoo.data.formats.names import class_name, name_of, stem_of
 from ganzoo.data.formats.pairing import CITYSCAPES
 from ganzoo.data.formats.sheet import located, number
-from ganzoo.data.formats.survey import Values, legend_from
+from ganzoo.data.formats.survey import Values
 from ganzoo.data.legend import Legend
 from ganzoo.errors import UserError
 from ganzoo.parsing import load_json

@@ -3,12 +3,12 @@
 import re
 
 from ganzoo.batch import VOID
+from ganzoo.data.formats.legends import legend_of, with_defects
 from ganzoo.data.formats.listing import Listing
 from ganzoo.data.formats.mask_labels import described_labels
 from ganzoo.data.formats.names import folder_of, name_of, stem_of
 from ganzoo.data.formats.pairing import CITYSCAPES, one_mask_each, pair_up
 from ganzoo.data.formats.splits import annotated_splits, with_splits
-from ganzoo.data.formats.survey import legend_of, with_defects
 from ganzoo.data.legend import Legend
 from ganzoo.data.manifest import Manifest, Photo
 from ganzoo.errors import UserError

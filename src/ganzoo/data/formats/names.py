@@ -21,7 +21,7 @@ ROLES |= dict.fromkeys(("seg", "segs", "segmentation", "segmentations", "ann", "
 ROLES |= dict.fromkeys(("segmentationobject", "inst", "instances"), "instance")
 LABEL_ROLES = ("label", "instance")
 
-MASK_WORDS = "masks?|labels?|labelids|seg|segmentation|gt|anno|annotation|map|m|l|gtfine_label(train)?ids"
+MASK_WORDS = "masks?|labels?|labelids|seg|segmentation|gt|anno|annotation|map|m|l|gtfine_(label|labeltrain|instance)ids"
 PHOTO_WORDS = "img|image|photo|rgb|sat|leftimg8bit"
 
 

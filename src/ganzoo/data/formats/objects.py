@@ -198,7 +198,8 @@ def read_objects(listing: Listing, names: list[str], outlines: bool) -> Manifest
         raise UserError(f"The annotations in {listing.files.root} hold no box that has an area.{''.join(doubts[:1])}")
     if max(max(box.corners) for box in boxes) <= 1.01:
         raise UserError(f"No box in {listing.files.root} is over a pixel wide. Give them in pixels, and not as shares.")
-    labels = sorted({box.label for box in boxes} - {"__ignore__"}) or ["object"]
+    no_objects = {"__ignore__", *["background"] * outlines}  # an outline of background cuts a hole
+    labels = sorted({box.label for box in boxes} - no_objects) or ["object"]
     if any(box.label == "__ignore__" for box in boxes):  # LabelMe's region of no class
         photos = [
             p._replace(boxes=tuple(b._replace(label=labels[0]) if b.label == "__ignore__" else b for b in p.boxes))

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from sets import SHARES, SIZE, each, mask, put, voc
+from sets import SHARES, SIZE, coco, each, mask, put, voc
 
 from ganzoo import UserError
 from ganzoo.config.compose import composed, plain
@@ -42,7 +42,14 @@ def with_described_splits():
     put("data.yaml", "val: some.txt\nnames: [crab]")
 
 
+def with_two_coco_files():
+    shoot("{}.ppm")
+    put("crabs.json", coco([f"{stem}.ppm" for stem in STEMS]))
+    put("eels.json", coco([f"{stem}.ppm" for stem in STEMS], "eel"))
+
+
 SETS = {
+    "two files that disagree": (with_two_coco_files, "boxes", ["data=boxes"]),
     "a test folder": (with_test_folder, "images", ["data=folder", "data.classes=true"]),
     "a limit": (with_test_folder, "images", ["data=folder", "data.limit=4"]),
     "masks": (with_masks, "maps", ["data=masks"]),

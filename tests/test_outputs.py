@@ -1,6 +1,7 @@
 """No command destroys a user's file, gives their data away, or lets its own results into a set."""
 
 import os
+import random
 import shutil
 from pathlib import Path
 from zipfile import ZipFile
@@ -8,8 +9,6 @@ from zipfile import ZipFile
 import numpy as np
 import pytest
 import torch
-from hypothesis import HealthCheck, Phase, given, settings
-from hypothesis import strategies as st
 from safetensors.torch import load_file
 from sets import opened
 from support import UNSCORED, ganzoo_command, noise_image, photos, refusal, squares
@@ -72,45 +71,49 @@ def commands(trained, painter, detector, segmenter):
     ]
 
 
+def plant(path, chance):
+    """A user's file, or a link to one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    ways = [lambda: path.write_text("mine"), lambda: noise_image(0).save(path, "PNG")]
+    ways += [lambda: path.symlink_to(Path("photos/b.png").absolute()), lambda: path.hardlink_to("photos/b.png")]
+    chance.choice(ways)()
+
+
+def take_over(result, chance):
+    """The user edits a result, keeps a copy of it, or puts a file of their own in its place. Returns their file."""
+    way = chance.choice(["edit", "copy", "replace"])
+    if way == "copy" and not os.path.lexists(copy := result.with_stem("000077")):
+        return Path(shutil.copy(result, copy))
+    if way == "replace":
+        result.unlink()
+        plant(result, chance)
+    else:
+        result.write_bytes(result.read_bytes() + b" ")
+    return result
+
+
+@pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("command", range(13))
-@settings(max_examples=10, phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(data=st.data())
-def test_no_command_changes_a_file_that_ganzoo_did_not_write(commands, command, tmp_path_factory, data):
-    """Between commands, the user adds files and links under the names that ganzoo uses, and edits or copies results."""
-    os.chdir(tmp_path_factory.mktemp("user"))
+def test_no_command_changes_a_file_that_ganzoo_did_not_write(commands, command, seed):
+    """Between three runs of a command, the user adds files under the names that ganzoo uses, and takes results over."""
     inputs()
-    theirs, folder = contents(), data.draw(st.sampled_from(["out", "out", "out", "photos", "maps", "."]))
-    (name, *arguments), read = commands[command]
-    for _ in range(2):
-        for file in data.draw(st.lists(st.sampled_from(NAMES), max_size=4)):
-            path, kind = Path(folder, file), data.draw(st.sampled_from(["text", "photo", "link", "hard link"]))
+    chance, theirs, ((name, *arguments), read) = random.Random(f"{command} {seed}"), contents(), commands[command]
+    folder = ["out", "out", "out", "photos", "maps", "."][seed]
+    for _ in range(3):
+        for path in (Path(folder, file) for file in chance.sample(NAMES, chance.choice([0, 0, 2, 8]))):
             if not os.path.lexists(path):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                make = {"text": lambda p: p.write_text("mine"), "photo": lambda p: noise_image(0).save(p, "PNG")}
-                make["link"] = lambda p: p.symlink_to(Path("photos/b.png").absolute())
-                make.get(kind, lambda p: p.hardlink_to("photos/b.png"))(path)
+                plant(path, chance)
                 theirs[path] = contents()[path]
-        out = Path(
-            folder,
-            data.draw(st.sampled_from([*FILE_OUTS.get(name, []), *[""] * (name not in ("compare", "evaluate"))])),
-        )
-        overwrite = (
-            [] if name in ("train", "evaluate") else [f"overwrite={data.draw(st.sampled_from([True, True, False]))}"]
-        )
+        out = Path(folder, chance.choice([*FILE_OUTS.get(name, []), *[""] * 4 * (name not in ("compare", "evaluate"))]))
+        overwrite = [] if name in ("train", "evaluate") else [f"overwrite={chance.random() < 0.8}"]
         ganzoo_command(name, *arguments, f"out={out}", *overwrite, code=(0, 1))
         if overwrite != ["overwrite=False"] and not any(out.is_relative_to(own) for own in read):
             theirs.pop(out, None)  # out= names that very file
         now = contents()
         assert {path: now.get(path) for path in theirs} == theirs
-        results = sorted(
-            path for path in now.keys() - theirs.keys() if not path.name.startswith(".") and not path.is_symlink()
-        )
-        for path in data.draw(st.lists(st.sampled_from(results), max_size=1)) if results else []:
-            if data.draw(st.booleans()):
-                path.write_bytes(now[path] + b" ")
-            else:
-                path = Path(shutil.copy(path, path.with_stem("000077")))
-            theirs[path] = path.read_bytes()
+        if results := sorted(own for own in now.keys() - theirs.keys() if own.name[0] != "." and not own.is_symlink()):
+            path = take_over(chance.choice(results), chance)
+            theirs[path] = contents()[path]
 
 
 def test_overwrite_replaces_earlier_samples_and_no_numbered_photo(trained):

@@ -17,12 +17,14 @@ from ganzoo.data.manifest import OWN_OUTPUT, UNLISTED, Manifest, Photo
 
 
 def _pages(listing: Listing, names: list[str]) -> list[Photo]:
-    stacks = {name: own.pages for name, own in listing.headers.items() if own.pages and not listing.options.literal}
+    stacks = {name: own.pages for name, own in listing.headers.items() if own.pages}
     return [Photo(name, page) for name in names for page in stacks.get(name, [None])]
 
 
 def _read_photos(listing: Listing, names: list[str]) -> Manifest:
     """Where folders are the splits, a folder beside them belongs to none."""
+    if listing.options.literal:
+        return listing.manifest([Photo(name, split=listing.layout.of(name).split) for name in names])
     photos = with_splits(listing, described(listing, annotated_splits(listing, _pages(listing, names))))
     splits = {listing.layout.place(folder).split for folder in listing.layout.filled}
     if "train" in splits and (splits & {"val", "test"} or listing.options.classes):

@@ -39,7 +39,7 @@ def listed_names(listing: Listing, file: str, numbers: Collection[int]) -> dict[
     lines = [line.strip().rstrip(",;\t").strip('"') for line in listing.text(file).splitlines()]
     counting = {number: class_name(line) for number, line in enumerate(lines) if line.strip()}
     skipping = dict(enumerate(counting.values()))
-    fitting = [names for names in (skipping, counting) if names.keys() >= set(numbers)]
+    fitting = [names for names in (skipping, counting)[: 2 - listing.options.literal] if names.keys() >= set(numbers)]
     if (
         len(fitting) == 2
         and (odd := next((n for n in sorted(numbers) if skipping[n] != counting[n]), None)) is not None
@@ -87,7 +87,9 @@ class ClassLists:
 
     def names_for(self, file: str, numbers: Collection[int]) -> dict[int, str]:
         """Without any list, classes are called by their numbers."""
-        lists = {own: self._read(own, numbers) for own in self.lists_for(file)}
+        lists = {
+            own: self._read(own, numbers) for own in self.lists_for(file)[: 1 if self.listing.options.literal else None]
+        }
         self.listing.used.update(lists)
         first, names = next(iter(lists.items()), ("", {number: str(number) for number in numbers}))
         for other, theirs in lists.items():

@@ -38,7 +38,7 @@ class Options:
     hints: dict[str, Any] | None = None  # names for values that a survey of the masks may find
     generated: bool = False  # whether generated pictures count, even among photos
     ranges: dict[str, list[float]] = field(default_factory=dict)  # of deep images, where they are not to be measured
-    literal: bool = False  # no pages, shared scale, merged spellings or described labels: see `migration`
+    literal: bool = False  # as runs of checkpoint format 1 read a set: see `migration`
 
 
 class Listing:

@@ -86,6 +86,8 @@ def _claims(listing: Listing, finder: Finder, files: list[str], outlines: bool) 
 
 
 def _agreed(listing: Listing, photo: str, claims: list[_Claim], outlines: bool) -> Placed:
+    if listing.options.literal:
+        claims = [claim for claim in claims if claim.format == claims[0].format][-1:]
     frame, (first, *others) = listing.headers[photo].frame, claims
     placed = place(first.sheet, frame, outlines)
     for other in others:

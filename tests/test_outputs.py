@@ -94,6 +94,7 @@ def take_over(result, chance):
 
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("command", range(13))
+@pytest.mark.slow
 def test_no_command_changes_a_file_that_ganzoo_did_not_write(commands, command, seed):
     """Between three runs of a command, the user adds files under the names that ganzoo uses, and takes results over."""
     inputs()

@@ -250,6 +250,7 @@ def learns(model, loader, error, below, within):
 
 
 @every_gan
+@pytest.mark.slow
 def test_learns_two_colours(name):
     colours, labels, model = (
         torch.tensor([[0.9, 0.1, 0.1], [0.1, 0.2, 0.9]]),

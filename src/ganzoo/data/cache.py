@@ -23,7 +23,7 @@ from torch.nn import functional as F
 from ganzoo.console import tracked
 from ganzoo.data.cache_folder import entry_path, read_entry
 from ganzoo.data.decode import quiet_pillow
-from ganzoo.data.source import NotAnImage, Source
+from ganzoo.data.source import NotAnImage, Source, no_readable_image
 from ganzoo.errors import UserError, out_of_memory
 from ganzoo.files import atomic, write_text
 
@@ -75,9 +75,8 @@ class _Pixels:
         weakref.finalize(self, self._file.close)
 
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
-        return np.asarray(
-            np.memmap(self._file, np.uint8, "r", shape=self.shape)[rows]
-        )  # a lasting map counts as memory
+        """The file is mapped anew each time, because the pages of a lasting map would count as the run's memory."""
+        return np.asarray(np.memmap(self._file, np.uint8, "r", shape=self.shape)[rows])
 
 
 @dataclass(frozen=True)
@@ -209,7 +208,6 @@ def _build(source: Source, path: Path, resolution: int, fit: str, channels: int)
             file.write(data := pixels.tobytes())
             hashes.append(sha256(data).hexdigest())
         if not items:
-            reasons = "".join(f" {name}: {reason}." for name, reason in list(broken.items())[:3])
-            raise UserError(f"{source.title} has no readable image among its {len(source.names)} files.{reasons}")
+            raise no_readable_image(source, broken)
     facts = {"items": items, "prints": prints, "records": records, "broken": broken, "enlarged": enlarged}
     return facts | {"hashes": "".join(hashes)}

@@ -17,7 +17,7 @@ from ganzoo.data.decode import Header, as_rgb, frame_of, header_of, open_image, 
 from ganzoo.data.depth import SIXTEEN_BITS, ask_for_low_bytes, depth_of, eight_bits, has_deep_color
 from ganzoo.data.manifest import Manifest
 from ganzoo.data.provenance import Identity, identity_of
-from ganzoo.data.source import NotAnImage, Source
+from ganzoo.data.source import NotAnImage, Source, no_readable_image
 from ganzoo.errors import UserError
 from ganzoo.paths import existing, own_outputs_in
 
@@ -151,8 +151,7 @@ class FolderSource(Source):
 
     def photos(self, manifest: Manifest) -> "FolderSource":
         if not manifest.photos:
-            reasons = "".join(f" {name}: {reason}." for name, reason in list(manifest.left_out.items())[:3])
-            raise UserError(f"{self.title} has no readable image among its {len(self.names)} files.{reasons}")
+            raise no_readable_image(self, manifest.left_out)
         part = self.named((photo.file for photo in manifest.photos), [photo.page for photo in manifest.photos])
         part.manifest, part.ranges = manifest, manifest.ranges
         return part

@@ -74,17 +74,17 @@ def _divided(
             found.val = [
                 row
                 for row in range(len(whole))
-                if not trained[row] and splits.lot(splits.stem_of(names[row]), "val") < 0.2
+                if not trained[row] and splits.lot(splits.original_stem(names[row]), "val") < splits.VALIDATION_SHARE
             ]
         if not found.val and len(found.train) > 1:
-            lots = {row: splits.lot(splits.stem_of(names[row]), "val") for row in found.train}
+            lots = {row: splits.lot(splits.original_stem(names[row]), "val") for row in found.train}
             cut = min(max(splits.VALIDATION_SHARE, sorted(lots.values())[1]), max(lots.values()))
             found.val = [row for row in found.train if lots[row] < cut and (trained is None or not trained[row])]
         held = {whole.images.hashes[row].tobytes() for row in found.val + found.test}
         found.train = [row for row in found.train if whole.images.hashes[row].tobytes() not in held]
     train = splits.limited([row for row in found.train if trained is None or trained[row]], data["limit"])
     if needs in ("maps", "boxes") and len(train) >= splits.PICK_FROM:
-        by_lot = sorted(train, key=lambda row: splits.lot(splits.stem_of(names[row]), "pick"))
+        by_lot = sorted(train, key=lambda row: splits.lot(splits.original_stem(names[row]), "pick"))
         found.pick = sorted(by_lot[: min(len(train) // 10, splits.PICK_AT_MOST)])
     return Division(sorted(set(train) - set(found.pick)), found.val, pick=found.pick)
 

@@ -12,6 +12,10 @@ from ganzoo.data.decode import MAX_PIXELS
 from ganzoo.data.manifest import Box
 
 
+def rectangle(x1: float, y1: float, x2: float, y2: float) -> list[float]:
+    return [x1, y1, x2, y1, x2, y2, x1, y2]
+
+
 def checked_rle(rle: dict[str, Any]) -> dict[str, Any]:
     """In its compressed form, as plain values."""
     height, width = map(int, rle["size"])
@@ -66,7 +70,6 @@ def drawn(boxes: Sequence[Box], labels: dict[str, int], photo: Sequence[int], si
     for box in sorted(
         boxes, key=lambda box: (box.outline is not None, -np.prod(np.diff(np.reshape(box.corners, (2, 2)), axis=0)))
     ):
-        x1, y1, x2, y2 = box.corners
-        region = _region(box.outline or [[x1, y1, x2, y1, x2, y2, x1, y2]], scale, size)
+        region = _region(box.outline or [rectangle(*box.corners)], scale, size)
         found[region] = VOID if box.ignored or box.outline is None else labels[box.label]
     return found

@@ -9,10 +9,16 @@ from PIL import Image
 from ganzoo.data.decode import square
 from ganzoo.data.manifest import Manifest
 from ganzoo.data.provenance import Identity
+from ganzoo.errors import UserError
 
 
 class NotAnImage(Exception):
     """An item that never claimed to be an image, such as a text file. It is passed over, and is no fault."""
+
+
+def no_readable_image(source: "Source", reasons: dict[str, str]) -> UserError:
+    first = "".join(f" {name}: {reason}." for name, reason in list(reasons.items())[:3])
+    return UserError(f"{source.title} has no readable image among its {len(source.names)} files.{first}")
 
 
 class Source(ABC):

@@ -33,7 +33,7 @@ class Division:
     notes: list[str] = field(default_factory=list)
 
 
-def stem_of(name: str) -> str:
+def original_stem(name: str) -> str:
     """Roboflow's copies of one photo share what comes before their .rf."""
     return PurePosixPath(name).stem.casefold().partition(".rf.")[0]
 
@@ -70,13 +70,13 @@ def _groups(rows: list[int], links: Iterable[Link]) -> list[list[int]]:
 
 def _named_alike(rows: list[int], names: list[str]) -> Iterable[Link]:
     firsts: dict[str, int] = {}
-    copies = ((firsts.setdefault(stem_of(names[row]), row), row) for row in rows if ".rf." in names[row])
+    copies = ((firsts.setdefault(original_stem(names[row]), row), row) for row in rows if ".rf." in names[row])
     return [Link(first, row, False) for first, row in copies if first != row]
 
 
 def _lots(groups: list[list[int]], images: ImageSet, purpose: str) -> list[tuple[float, list[int]]]:
     """In order. A lone photo's lot is its stem's, so that editing it does not move it. Any other goes by content."""
-    stems = {group[0]: stem_of(images.names[group[0]]) for group in groups if len(group) == 1}
+    stems = {group[0]: original_stem(images.names[group[0]]) for group in groups if len(group) == 1}
     uses = Counter(stems.values())
     keys = (
         stems[group[0]] if uses[stems.get(group[0], "")] == 1 else min(images.prints[row] for row in group)

@@ -50,13 +50,16 @@ def reference_protocol(reference: ImageSet, count: int) -> dict[str, Any]:
 class Scorer:
     """In a distributed run every rank calls it, each with its own share of the images."""
 
-    def __init__(self, network: FeatureNetwork, reference: ImageSet, most: int | None, device: torch.device) -> None:
+    def __init__(
+        self, network: FeatureNetwork, reference: ImageSet, most: int | None, device: torch.device, mirrors: bool = True
+    ) -> None:
+        """Without `mirrors`, mirrored copies are not looked for. That suits a caller that reports no memorisation."""
         if len(reference) < 2:
             raise UserError(
                 f"Scores need two or more real images, and {reference.title} has one. Add more, or use metrics=none."
             )
         self.network, self.reference, self.device = network, reference, device
-        self.chosen = pick(len(reference), most)
+        self.chosen, self.mirrors = pick(len(reference), most), mirrors
 
     def _joined(self, share: Tensor) -> Tensor:
         return torch.cat(gather_all_tensors(share.to(self.device))).cpu() if ranks.world_size() > 1 else share
@@ -112,6 +115,8 @@ class Scorer:
 
     def _features(self, fakes: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
         """Those of the images, and the same again but with any that may be a mirrored copy turned back."""
+        if not self.mirrors:
+            return (features := self.network(fakes, self.device)), features
         mirrors, suspects, turned = self._mirrors, list[bool](), list[bool]()
 
         def with_mirror_images() -> Iterator[Tensor]:

@@ -50,7 +50,8 @@ class PaintExaminer(Examiner):
         if self.picks:
             network = load_features(metrics["name"], model.resolution, metrics["weights"])
             self.scorers = [
-                Scorer(network, s.images, metrics["reference"], model.device) for s in (data.train, data.val)
+                Scorer(network, s.images, metrics["reference"], model.device, mirrors=False)
+                for s in (data.train, data.val)
             ]
 
     def ready(self) -> float:

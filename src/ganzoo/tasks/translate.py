@@ -33,7 +33,7 @@ class _Examiner(Examiner):
         self.domains = [split.by_class(2) for split in self.splits]
         most = metrics["curve_samples"], metrics["reference"]
         self.scorers = [
-            [Scorer(network, own.images, count, model.device) for own in pair]
+            [Scorer(network, own.images, count, model.device, mirrors=False) for own in pair]
             for pair, count in zip(self.domains, most, strict=True)
         ]
 

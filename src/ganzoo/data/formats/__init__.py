@@ -40,7 +40,7 @@ def _read(files: FolderSource, labels: str, options: Options, legend: Legend | N
     taken = set(masks)
     names = listing.photos_among(name for name in listing.pictures if name not in taken)
     manifest = None
-    outlines = any(name.casefold().endswith((".json", ".xml")) for own in listing.chosen("annotations") for name in own)
+    outlines = any(name.casefold().endswith((".json", ".xml")) for name in listing.chosen("annotations"))
     if labels == "masks" and (options.format == "masks" or (options.format is None and not outlines)):
         manifest = read_masks(listing, names, masks, legend)
     if manifest is None:

@@ -39,7 +39,8 @@ def listed_names(listing: Listing, file: str, numbers: Collection[int]) -> dict[
     lines = [line.strip().rstrip(",;\t").strip('"') for line in listing.text(file).splitlines()]
     counting = {number: class_name(line) for number, line in enumerate(lines) if line.strip()}
     skipping = dict(enumerate(counting.values()))
-    fitting = [names for names in (skipping, counting)[: 2 - listing.options.literal] if names.keys() >= set(numbers)]
+    readings = [skipping] if listing.options.literal else [skipping, counting]
+    fitting = [names for names in readings if names.keys() >= set(numbers)]
     if (
         len(fitting) == 2
         and (odd := next((n for n in sorted(numbers) if skipping[n] != counting[n]), None)) is not None

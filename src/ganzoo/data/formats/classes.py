@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from ganzoo.console import listed
 from ganzoo.data.formats.finder import Finder
 from ganzoo.data.formats.listing import Listing, Options
 from ganzoo.data.formats.names import (
@@ -14,6 +13,7 @@ from ganzoo.data.formats.names import (
     clean_path,
     name_of,
     role_of,
+    spelling_notes,
     split_in_column,
     split_word,
     title_of,
@@ -51,11 +51,12 @@ def _json_lines(listing: Listing, file: str) -> Iterator[Row]:
 def _table(listing: Listing, file: str) -> Iterator[Row]:
     """A column of labels, or in Roboflow's _classes.csv a column of 0 and 1 for each class."""
     records = listing.records(file, FILE_TITLES) if re.search("file|image|path|id", listing.glimpse(file), re.I) else []
-    spelt = {title_of(title): title for _, cells in listing.table(file)[:5] for title in cells} if records else {}
+    one_hot = records and name_of(file) == "_classes.csv"
+    spelt = {title_of(title): title for _, cells in listing.table(file)[:5] for title in cells} if one_hot else {}
     for place, row in records:
         with located(f"{file}, row {place}", "a file name and one class"):
             label = _label(cell(row, LABEL_TITLES))
-            if name_of(file) == "_classes.csv":
+            if one_hot:
                 marked = [spelt.get(key, key) for key, value in row.items() if key not in FILE_TITLES and flag(value)]
                 label = " + ".join(marked) or None
             yield cell(row, FILE_TITLES), label, split_in_column(row.get("split"))
@@ -66,7 +67,7 @@ READERS = {"dataset.json": _stylegan, "metadata.jsonl": _json_lines, "metadata.c
 
 def described(listing: Listing, photos: list[Photo]) -> list[Photo]:
     """With the classes and splits that such files give. data.annotations may name a table that is called otherwise."""
-    options, chosen = listing.options, set[str]().union(*listing.chosen("annotations"))
+    options, chosen = listing.options, listing.chosen("annotations")
     files = listing.with_suffix(".json", ".jsonl", ".csv")
     files = [file for file in files if name_of(file) in READERS or (file in chosen and name_of(file).endswith(".csv"))]
     wanted = (options.classes is True or options.keep) and options.classes != "leaf"
@@ -134,8 +135,7 @@ def with_classes(manifest: Manifest, layout: Layout, options: Options, title: st
     for wanted in options.keep:
         check_choice("data.keep", folded.get(wanted.casefold(), wanted), sorted(folded.values()))
     usual = usual_spellings(filter(None, names))
-    if changed := [f"{name} as {own}" for name, own in usual.items() if name != own]:
-        manifest.notes.append(f"Read classes that differ only in letter case as one:{listed(changed, None)}")
+    manifest.notes += spelling_notes(usual)
     keep, reasons = {name.casefold() for name in options.keep}, {}
     training = [photo.split in (None, "train") for photo in photos]
     training = training if any(training) else [photo.split != UNLISTED for photo in photos]

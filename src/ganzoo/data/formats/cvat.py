@@ -7,9 +7,9 @@ import numpy as np
 
 from ganzoo.data.decode import MAX_PIXELS
 from ganzoo.data.formats.names import class_name, clean_path, split_word
-from ganzoo.data.formats.sheet import Sheet, ellipse, flag, located, number, polygon, rectangle, size_of, turned
+from ganzoo.data.formats.sheet import Sheet, ellipse, flag, located, number, polygon, size_of, turned
 from ganzoo.data.manifest import Box
-from ganzoo.data.outlines import placed, rle_corners
+from ganzoo.data.outlines import placed, rectangle, rle_corners
 
 SIGNS = ("<annotations",)
 NEEDS = "a label, and the numbers of its shape"

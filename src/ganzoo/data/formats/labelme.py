@@ -9,9 +9,9 @@ import numpy as np
 
 from ganzoo.data.decode import open_image
 from ganzoo.data.formats.names import class_name, clean_path
-from ganzoo.data.formats.sheet import Sheet, bounds, ellipse, flag, located, number, polygon, rectangle, size_of
+from ganzoo.data.formats.sheet import Sheet, bounds, ellipse, flag, located, number, polygon, size_of
 from ganzoo.data.manifest import Box
-from ganzoo.data.outlines import placed, rle_corners
+from ganzoo.data.outlines import placed, rectangle, rle_corners
 
 SIGNS = ('"shapes"',)
 WITHOUT_AREA = ("point", "points", "line", "linestrip")

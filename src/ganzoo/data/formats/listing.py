@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from io import StringIO
 from typing import Any
 
+from ganzoo.config.checks import listed_or_one
 from ganzoo.console import counted, listed, tracked
 from ganzoo.data.cache import read_all
 from ganzoo.data.decode import Header
@@ -52,6 +53,7 @@ class Listing:
         self.left_out: dict[str, str] = {}
         self.notes: list[str] = []
         self.headers: dict[str, Header] = {}
+        self._chosen: dict[str, list[set[str]]] = {}
         self._by_suffix: dict[str, list[str]] = defaultdict(list)
         for name in self.index:
             self._by_suffix[suffix_of(name)].append(name)
@@ -94,10 +96,19 @@ class Listing:
         for name in names:
             self.left_out.setdefault(name, reason)
 
-    def chosen(self, key: str) -> list[set[str]]:
+    def chosen(self, key: str) -> set[str]:
+        """All the files that data.KEY means."""
+        return set[str]().union(*self.chosen_by_entry(key))
+
+    def chosen_by_entry(self, key: str) -> list[set[str]]:
         """For each path or pattern that data.KEY gives, the files that it means."""
+        if key not in self._chosen:
+            self._chosen[key] = self._matching(key)
+        return self._chosen[key]
+
+    def _matching(self, key: str) -> list[set[str]]:
         given, found = getattr(self.options, key), []
-        for entry in [] if given is None else given if isinstance(given, list) else [given]:
+        for entry in [] if given is None else listed_or_one(given):
             path = clean_path(entry).removeprefix(f"{self.files.root.absolute().as_posix()}/").removeprefix("./")
             path = path.rstrip("/").casefold()
             folded = ((name, name.casefold()) for name in self.index)
@@ -110,12 +121,12 @@ class Listing:
 
     def preferred(self, names: list[str]) -> list[str]:
         """Of files that describe the set, those that data.annotations names, or all if it names none of them."""
-        chosen = set[str]().union(*self.chosen("annotations")) if len(names) > 1 else set()
+        chosen = self.chosen("annotations") if len(names) > 1 else set()
         return [name for name in names if name in chosen] or names
 
     def photos_among(self, pictures: Iterable[str]) -> list[str]:
         """Those that data.images allows, and that are not masks which a U-Net wrote."""
-        pictures, chosen = list(pictures), set[str]().union(*self.chosen("images"))
+        pictures, chosen = list(pictures), self.chosen("images")
         self.leave_out((name for name in pictures if chosen and name not in chosen), "outside data.images")
         masks = (name for name in pictures if name in self.headers and self.headers[name].role == "mask")
         self.leave_out([] if self.options.literal else masks, "masks that ganzoo predicted")

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+from ganzoo.console import listed
 from ganzoo.data.folder import IMAGE_SUFFIXES
 
 SPLIT_WORDS = {"trainval": "train", "training": "train", "train": "train"}
@@ -78,6 +79,12 @@ def usual_spellings(names: Iterable[str]) -> dict[str, str]:
     for name in sorted(counts, key=lambda name: (-counts[name], name)):
         usual.setdefault(name.casefold(), name)
     return {name: usual[name.casefold()] if sum(map(str.isalpha, name)) > 1 else name for name in counts}
+
+
+def spelling_notes(usual: dict[str, str]) -> list[str]:
+    """What to tell the user of `usual_spellings`. Nothing, if no name was changed."""
+    changed = [f"{name} as {own}" for name, own in usual.items() if name != own]
+    return [f"Read classes that differ only in letter case as one:{listed(changed, None)}"] if changed else []
 
 
 def _squashed(name: str) -> str:

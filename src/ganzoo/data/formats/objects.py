@@ -11,7 +11,7 @@ from ganzoo.data.formats.annotations import SUFFIXES, read_sheets
 from ganzoo.data.formats.class_lists import is_class_list
 from ganzoo.data.formats.finder import Finder, Match
 from ganzoo.data.formats.listing import Listing
-from ganzoo.data.formats.names import folder_of, name_of, stem_of, usual_spellings
+from ganzoo.data.formats.names import folder_of, name_of, spelling_notes, stem_of, usual_spellings
 from ganzoo.data.formats.placing import Placed, agree, place
 from ganzoo.data.formats.sheet import Sheet
 from ganzoo.data.formats.splits import is_split_list, most_held_out, with_splits
@@ -111,7 +111,7 @@ def _agreed(listing: Listing, photo: str, claims: list[_Claim], outlines: bool) 
 def _file_groups(listing: Listing) -> list[list[str]]:
     """The candidates, for each entry of data.annotations. The objects of several entries are joined."""
     files, groups = listing.with_suffix(*SUFFIXES), []
-    for chosen in listing.chosen("annotations"):
+    for chosen in listing.chosen_by_entry("annotations"):
         groups.append(
             [file for file in files if file in chosen and not is_class_list(file) and not is_split_list(file)]
         )
@@ -178,9 +178,9 @@ def _annotated(
 
 def _spelt_alike(listing: Listing, photos: list[Photo]) -> list[Photo]:
     usual = usual_spellings(box.label for photo in photos for box in photo.boxes)
-    if not (changed := [f"{name} as {own}" for name, own in usual.items() if name != own]):
+    if not (notes := spelling_notes(usual)):
         return photos
-    listing.notes.append(f"Read classes that differ only in letter case as one:{listed(changed, None)}")
+    listing.notes += notes
     return [own._replace(boxes=tuple(box._replace(label=usual[box.label]) for box in own.boxes)) for own in photos]
 
 

@@ -48,8 +48,8 @@ def masks_among(listing: Listing, expected: bool) -> list[str]:
     """
     pictures, layout = listing.pictures, listing.layout
     labelled = [own for own in pictures if layout.of(own).role in LABEL_ROLES or CITYSCAPES.search(stem_of(own))]
-    if chosen := set[str]().union(*listing.chosen("masks")):
-        photos = set[str]().union(*listing.chosen("images"))
+    if chosen := listing.chosen("masks"):
+        photos = listing.chosen("images")
         others = [name for name in labelled if name not in photos] if len(labelled) < len(pictures) else []
         listing.leave_out((name for name in others if name not in chosen), "outside data.masks")
         return [name for name in pictures if name in chosen]

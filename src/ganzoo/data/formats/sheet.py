@@ -81,9 +81,5 @@ def turned(points: Sequence[float], degrees: float) -> list[float]:
     return [v for a, b in pairs for v in (x + c * (a - x) - s * (b - y), y + s * (a - x) + c * (b - y))]
 
 
-def rectangle(x1: float, y1: float, x2: float, y2: float) -> list[float]:
-    return [x1, y1, x2, y1, x2, y2, x1, y2]
-
-
 def ellipse(x: float, y: float, across: float, down: float) -> list[float]:
     return [v for step in range(64) for v in (x + across * cos(tau * step / 64), y + down * sin(tau * step / 64))]

@@ -10,10 +10,12 @@ import numpy as np
 import pytest
 from PIL import Image
 from sets import SHARES, SIZE, coco, each, mask, put, voc
+from support import photos
 
 from ganzoo import UserError
 from ganzoo.config.compose import composed, plain
 from ganzoo.data.migration import open_as_begun
+from ganzoo.data.provenance import fingerprint_of
 
 STEMS = [f"p{number}" for number in range(12)]
 
@@ -80,3 +82,15 @@ def test_the_images_are_those_that_the_run_began_with(name):
     put(data.train.images.names[0], Image.new("RGB", SIZE))
     with pytest.raises(UserError, match="have changed"):
         open_as_begun(*run)
+
+
+def test_an_extra_set_that_the_run_never_saw_is_refused():
+    with_test_folder()
+    recorded, extra = RECORDED["a limit"], f"data.extra={photos('more', 2)}"
+    settings = ["model=dcgan", "data.root=set", "data.resolution=32", "data.fit=stretch", *SETS["a limit"][2], extra]
+    seen = np.frombuffer(bytes.fromhex(recorded["seen"]), "<i8")
+    run = plain(composed("train", settings))["data"], "images", recorded["digest"]
+    with pytest.raises(UserError, match=r"data\.extra"):
+        open_as_begun(*run, seen, [], True)
+    both = np.append(seen, [fingerprint_of(path) for path in Path("more").iterdir()])
+    assert len(open_as_begun(*run, both, [], True).extra) == 2

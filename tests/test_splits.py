@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 from sets import SHARES, SIZE, STEMS, Read, coco, each, mask, put, shoot, voc
-from support import ganzoo_command, noise_image
+from support import ganzoo_command, noise_image, photos
 
 from ganzoo import UserError
 from ganzoo.data import near_copies
@@ -243,3 +243,9 @@ def test_a_set_that_a_detector_has_labelled_keeps_its_splits(detector):
     LAYOUTS["ImageSets"]()
     ganzoo_command("prepare", "data=folder", "data.root=set", f"detector={detector}", "label=true", "out=again")
     assert Read("folder", root="again").splits == STATED
+
+
+def test_one_kept_folder_takes_an_extra_set_that_has_no_folders():
+    shoot("crab/{}.png")
+    shoot("eel/{}.png", first=10)
+    assert len(Read("folder", "data.keep=[crab]", f"data.extra={photos('more', 3, first=20)}").data.extra) == 3

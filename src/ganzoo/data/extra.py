@@ -26,7 +26,7 @@ from ganzoo.errors import UserError, suggestion
 
 def _source(files: FolderSource, dataset: Dataset, needs: str, main: Options) -> Source:
     """Masks without a legend of their own are read by the main set's."""
-    options = Options(classes=main.classes, keep=main.keep, generated=True)
+    options = Options(classes=main.classes, keep=main.keep if dataset.names else [], generated=True)
     if needs == "images":
         return files.photos(read_set(files, "photos", options))
     has_masks = bool(masks_among(Listing(files, options), expected=True))

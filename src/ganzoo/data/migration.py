@@ -136,4 +136,7 @@ def open_as_begun(data: Config, needs: str, digest: str, seen: np.ndarray, names
             source.manifest.photos[whole.images.items[row]].split in ("val", "test") for row in found.train
         ):
             found.notes.append("This run began on the set's held-out photos too, and goes on so. A new run would not.")
-        return assembled(source, whole, found, data | {"near_copies": False}, needs)
+        dataset = assembled(source, whole, found, data | {"near_copies": False}, needs)
+    if dataset.extra and not np.isin(dataset.extra.seen, seen).all():
+        raise OtherImages(f"The images of data.extra={data['extra']} have changed since this run began. Put them back.")
+    return dataset

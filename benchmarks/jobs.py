@@ -31,14 +31,14 @@ from torchvision.ops import box_convert, box_iou
 from training import SSD, made
 
 import ganzoo
-from ganzoo.batch import to_bytes
 from ganzoo.config.compose import composed, plain
+from ganzoo.core.batch import to_bytes
 from ganzoo.data.opening import open_data
 from ganzoo.layers.quantizer import Quantizer
+from ganzoo.losses.multibox import multibox_loss
 from ganzoo.metrics.features import HUB_NAMES
 from ganzoo.models import checkpoint
 from ganzoo.networks.ssd import PAPER_RATIOS, PAPER_SIZES, default_boxes, spread_shapes
-from ganzoo.objectives.multibox import multibox_loss
 
 FAKES, REALS = 200, 320  # in the proportion of a default run on the motorbikes
 

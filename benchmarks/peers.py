@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torchvision.models.detection.anchor_utils import DefaultBoxGenerator
 from torchvision.models.detection.ssd import SSD
 
-from ganzoo.batch import OBJECT, Batch
+from ganzoo.core.batch import OBJECT, Batch
 from ganzoo.networks.ssd import PAPER_RATIOS
 
 BATCH, CLASSES = 32, 10

@@ -22,9 +22,9 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import flop_registry
 
-from ganzoo import hardware
+from ganzoo.runtime import hardware
 
-PRELOADED = ["ganzoo.runs.training", "timm", "torch._dynamo"]  # by all contenders, so that memory starts equal
+PRELOADED = ["ganzoo.training.fit", "timm", "torch._dynamo"]  # by all contenders, so that memory starts equal
 
 
 class Arithmetic(TorchDispatchMode):

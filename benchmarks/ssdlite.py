@@ -13,12 +13,12 @@ import torch
 from peers import targets_of
 from torchvision.models.detection import ssdlite320_mobilenet_v3_large
 
-from ganzoo import hardware
 from ganzoo.config.compose import composed, plain
 from ganzoo.data.augment import Augmentation
 from ganzoo.data.module import ImageData
 from ganzoo.data.opening import open_data
 from ganzoo.metrics.detection import MeanAveragePrecision
+from ganzoo.runtime import hardware
 
 SIDE, BATCH, RATE = 320, 8, 2e-3
 

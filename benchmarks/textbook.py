@@ -14,8 +14,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.batch import Batch
-from ganzoo.draws import Draws
+from ganzoo.core.batch import Batch
+from ganzoo.core.draws import Draws
 from ganzoo.layers import blur, weights
 from ganzoo.layers.style import GAIN, NOISE_RATE
 from ganzoo.layers.ylg import esa_order
@@ -66,7 +66,7 @@ def transposed_conv(self: Any, x: Tensor) -> Tensor:
     return F.conv_transpose2d(x.contiguous(), self.kernel(), self.bias, stride=2, padding=1)
 
 
-FORMS["ganzoo.layers.convolution.Conv2d.forward"] = nn.Conv2d.forward
+FORMS["ganzoo.ops.convolution.Conv2d.forward"] = nn.Conv2d.forward
 
 
 @form_of("layers.resample.UpConv.forward")
@@ -200,8 +200,8 @@ def class_activation(self: Any, x: Tensor) -> tuple[Tensor, Tensor]:
     return F.leaky_relu(self.fuse(torch.cat(copies, 1)), self.slope), logits
 
 
-FORMS["ganzoo.objectives.proposal.Players.joins"] = lambda self, rows: self.group == 1
-FORMS["ganzoo.objectives.translating.Direction._together"] = None
+FORMS["ganzoo.losses.generator_pass.Players.joins"] = lambda self, rows: self.group == 1
+FORMS["ganzoo.losses.translating.Direction._together"] = None
 
 
 @form_of("networks.fastgan._gated")
@@ -209,7 +209,7 @@ def gated(x: Tensor) -> Tensor:
     return F.glu(x, 1)
 
 
-@form_of("objectives.diffaugment.recolor")
+@form_of("losses.diffaugment.recolor")
 def recolor(x: Tensor, amounts: Tensor) -> Tensor:
     x = x + amounts[:, 0]
     for dims, factor in ((1, 1 + 2 * amounts[:, 1]), ((1, 2, 3), 1 + amounts[:, 2])):
@@ -218,7 +218,7 @@ def recolor(x: Tensor, amounts: Tensor) -> Tensor:
     return x
 
 
-@form_of("objectives.diffaugment.shift")
+@form_of("losses.diffaugment.shift")
 def shift(x: Tensor, offsets: Tensor, reach: int) -> Tensor:
     places = (torch.arange(x.shape[-1], device=x.device) + offsets[:, :, None] + 1).clamp(0, x.shape[-1] + 1)
     images = torch.arange(len(x), device=x.device)[:, None, None]

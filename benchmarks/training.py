@@ -17,7 +17,7 @@ from ganzoo.config.compose import composed
 from ganzoo.config.training import needs_of, resolve_training
 from ganzoo.data.module import ImageData
 from ganzoo.data.opening import open_data
-from ganzoo.runs.starting import new_model
+from ganzoo.training.starting import new_model
 
 MIMICRY = "model=sagan size=paper data.resolution=32 data.batch_size=32 data.classes=true"
 SSD = "model=ssd model.fitted_boxes=null"  # the paper's default boxes, which are torchvision's

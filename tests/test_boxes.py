@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 from support import dataset, noise_image, refusal
 
-from ganzoo.batch import IGNORED, OBJECT
+from ganzoo.core.batch import IGNORED, OBJECT
 from ganzoo.data.augment import Augmentation
 from ganzoo.data.module import ImageData
 

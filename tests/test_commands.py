@@ -21,9 +21,9 @@ from support import TINY, UNSCORED, ganzoo_command, noise_image, photos, pixels,
 import ganzoo
 from ganzoo.callbacks.progress import ProgressBar
 from ganzoo.cli import COMMANDS, main
-from ganzoo.command import quoted
+from ganzoo.cli.launch import quoted
 from ganzoo.metrics.result import Result
-from ganzoo.runs.state import Record
+from ganzoo.training.state import Record
 
 
 def test_a_scored_run_folder_is_whole(trained):

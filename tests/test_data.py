@@ -15,7 +15,8 @@ from PIL import Image, ImageEnhance, ImageOps
 from support import UNSCORED, dataset, ganzoo_command, noise_image, photos, refusal, summary
 
 from ganzoo import UserError
-from ganzoo.batch import Batch, to_bytes
+from ganzoo.core.batch import Batch, to_bytes
+from ganzoo.core.draws import Draws
 from ganzoo.data import cache, folder
 from ganzoo.data.augment import Augmentation
 from ganzoo.data.cache import cached
@@ -24,8 +25,7 @@ from ganzoo.data.described import open_pictures
 from ganzoo.data.module import shuffled
 from ganzoo.data.named import open_source
 from ganzoo.data.orchard import Orchard
-from ganzoo.draws import Draws
-from ganzoo.paths import picture_paths
+from ganzoo.files.paths import picture_paths
 
 CPU = torch.device("cpu")
 

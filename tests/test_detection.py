@@ -23,15 +23,15 @@ from torchvision.models.detection.ssd import SSD
 from torchvision.ops import box_convert, box_iou
 
 import ganzoo
-from ganzoo.batch import IGNORED, OBJECT, padded
+from ganzoo.core.batch import IGNORED, OBJECT, padded
 from ganzoo.data.augment import Augmentation
 from ganzoo.data.module import ImageData
 from ganzoo.data.orchard import Orchard
+from ganzoo.losses.multibox import decode, encode, match, multibox_loss, suppress
 from ganzoo.metrics import detection
 from ganzoo.metrics.detection import MeanAveragePrecision
 from ganzoo.networks.ssd import default_boxes, spread_shapes
-from ganzoo.objectives.multibox import decode, encode, match, multibox_loss, suppress
-from ganzoo.runs.contrast import interval
+from ganzoo.sweeps.contrast import interval
 
 CPU = torch.device("cpu")
 DEFAULTS = default_boxes(spread_shapes([0.15, 0.4, 0.9], ((2,), (2, 3))), [7, 3], [1 / 7, 1 / 3], CPU)

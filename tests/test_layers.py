@@ -11,17 +11,18 @@ from torch import nn
 from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
-from ganzoo.layers import attention, convolution, resample, thin, winograd
+from ganzoo.layers import attention, resample
 from ganzoo.layers.attention import SelfAttention, second_derivatives
-from ganzoo.layers.held import holding_kernels
+from ganzoo.layers.kernel_cache import holding_kernels
 from ganzoo.layers.norm import ConditionalNorm, refitting
 from ganzoo.layers.quantizer import Quantizer
 from ganzoo.layers.resample import DownConv, UpConv
-from ganzoo.layers.sparse import Sparse
 from ganzoo.layers.warp import shift, shift_mirrored
 from ganzoo.layers.weights import Conv, ConvTranspose, Embedding, Linear, initialise, track_spectral_norms
 from ganzoo.networks.generators import Conditioner, _ResidualStage
 from ganzoo.networks.trunks import _ResidualBlock
+from ganzoo.ops import convolution, thin, winograd
+from ganzoo.ops.sparse import Sparse
 
 sides, widths = st.integers(1, 4).map(lambda half: 2 * half), st.integers(1, 6)
 

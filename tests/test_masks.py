@@ -11,9 +11,9 @@ from PIL import Image, ImageFilter
 from support import dataset, noise_image, refusal, squares
 
 from ganzoo import UserError
-from ganzoo.batch import VOID, Batch, padded
+from ganzoo.core.batch import VOID, Batch, padded
+from ganzoo.core.draws import Draws
 from ganzoo.data.augment import Augmentation
-from ganzoo.draws import Draws
 
 COLOURS = np.array([[0, 0, 0], [255, 0, 0], [0, 0, 255]], np.uint8)
 NAMED = "data.labels={background:black,fruit:red,rot:blue}"

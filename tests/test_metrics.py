@@ -21,8 +21,8 @@ from ganzoo.metrics.distances import fid, inception_score, kid
 from ganzoo.metrics.features import HUB_NAMES, load_features
 from ganzoo.metrics.neighbours import manifold_scores, memorization, spread
 from ganzoo.metrics.result import Result
-from ganzoo.metrics.scorer import Scorer
 from ganzoo.metrics.scores import ImageScores
+from ganzoo.tasks.fid_kid import Scorer
 
 CPU = torch.device("cpu")
 counts = st.integers(6, 60)

@@ -15,9 +15,9 @@ from support import UNSCORED, ganzoo_command, last_checkpoint, plain_trainer, re
 from torch.utils.data import DataLoader
 
 import ganzoo
+from ganzoo.core.draws import Draws
+from ganzoo.data.adapter import Intake
 from ganzoo.data.opening import open_data
-from ganzoo.draws import Draws
-from ganzoo.models.intake import Intake
 from ganzoo.networks.prior import Prior
 
 HERE = Path(__file__).parent
@@ -46,7 +46,7 @@ def test_importing_is_light_and_changes_nothing():
     code = "import sys, ganzoo.cli, ganzoo.train; sys.argv[1:] = ['list']; ganzoo.cli.main(); print(*sys.modules)"
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "CR-BigBiGAN" in printed and "motorbike" in printed
-    assert not {"torch", "wandb", "ganzoo.hardware"} & set(printed.split())
+    assert not {"torch", "wandb", "ganzoo.runtime.hardware"} & set(printed.split())
 
 
 def test_create_depends_on_its_seed_alone_and_leaves_the_global_generator_be():

@@ -32,23 +32,23 @@ from test_objectives import DRAWS, make_round, reaches
 from torch.nn import functional as F
 
 import ganzoo
-from ganzoo.batch import Batch
+from ganzoo.core.batch import Batch
+from ganzoo.core.draws import Draws
 from ganzoo.data.augment import Augmentation
 from ganzoo.data.module import ImageData
-from ganzoo.draws import Draws
 from ganzoo.layers import norm, style
 from ganzoo.layers.blur import blur
 from ganzoo.layers.norm import InstanceNorm, LayerInstanceNorm
 from ganzoo.layers.style import GAIN, MinibatchDeviation, ModulatedLayer, Noise
+from ganzoo.losses.adaptive import Ada, LeCam
+from ganzoo.losses.adversarial import LOSSES
+from ganzoo.losses.context import Round
+from ganzoo.losses.penalties import R1, PathLength
 from ganzoo.models.build import build
 from ganzoo.networks.perceptual import Frozen
 from ganzoo.networks.r3gan import Bottleneck
 from ganzoo.networks.stylegan import growth
 from ganzoo.networks.translators import ClassActivation
-from ganzoo.objectives.adaptive import Ada, LeCam
-from ganzoo.objectives.losses import LOSSES
-from ganzoo.objectives.penalties import R1, PathLength
-from ganzoo.objectives.round import Round
 
 CPU = torch.device("cpu")
 

@@ -10,19 +10,19 @@ from torch import nn
 from torch.nn import functional as F
 
 import ganzoo
-from ganzoo.batch import Batch
 from ganzoo.config.checks import LOSS_NAMES
 from ganzoo.config.training import ATTACHMENT_NAMES
-from ganzoo.draws import Draws
+from ganzoo.core.batch import Batch
+from ganzoo.core.draws import Draws
+from ganzoo.losses.adversarial import LOSSES
+from ganzoo.losses.consistency import Consistency, LatentConsistency
+from ganzoo.losses.context import Round
+from ganzoo.losses.diffaugment import DiffAugment
+from ganzoo.losses.generator_pass import Players, Proposal
+from ganzoo.losses.penalties import R1, GradientPenalty, off_diagonal_energy
+from ganzoo.losses.term import Adversarial
+from ganzoo.models.adversarial import term_values
 from ganzoo.models.build import ATTACHMENTS
-from ganzoo.models.game import term_values
-from ganzoo.objectives.consistency import Consistency, LatentConsistency
-from ganzoo.objectives.diffaugment import DiffAugment
-from ganzoo.objectives.losses import LOSSES
-from ganzoo.objectives.penalties import R1, GradientPenalty, off_diagonal_energy
-from ganzoo.objectives.proposal import Players, Proposal
-from ganzoo.objectives.round import Round
-from ganzoo.objectives.term import Adversarial
 
 DRAWS = Draws.for_rank(0, 0, 6, torch.device("cpu"))
 LN2 = math.log(2)

@@ -15,9 +15,9 @@ from support import UNSCORED, ganzoo_command, noise_image, photos, refusal, squa
 
 import ganzoo
 from ganzoo.data.orchard import LEGEND, Orchard
-from ganzoo.files import atomic
+from ganzoo.files.atomic import atomic
+from ganzoo.files.outputs import Outputs
 from ganzoo.models.painter import Painter
-from ganzoo.outputs import Outputs
 
 NAMES = ["000000.png", "000001.png", "000099.png", "a.png", "images/000000.png", "images/a.png", "masks/000001.png"]
 NAMES += ["labels.json", "boxes.json", "detections.json", "codes.npz", "manifest.json", "contact_sheet.png", "x.zip"]

@@ -14,18 +14,18 @@ from test_layers import assert_equivalent, conv
 from torch.nn import functional as F
 
 import ganzoo
-from ganzoo.batch import VOID, Batch
+from ganzoo.core.batch import VOID, Batch
+from ganzoo.core.draws import Draws
 from ganzoo.data.orchard import LEGEND, Orchard
-from ganzoo.draws import Draws
 from ganzoo.layers.attention import SelfAttention
 from ganzoo.layers.spade import Layout, Spade
-from ganzoo.layers.sparse import Picking
 from ganzoo.layers.tiles import tiled
 from ganzoo.layers.ylg import esa_order
+from ganzoo.losses.context import Round
 from ganzoo.metrics.labels import Overlap
 from ganzoo.models.layouts import moved_defects
 from ganzoo.networks.segments import SegmentBank
-from ganzoo.objectives.round import Round
+from ganzoo.ops.sparse import Picking
 
 CPU = torch.device("cpu")
 

@@ -25,8 +25,8 @@ from support import (
 )
 
 import ganzoo
-from ganzoo.runs.folder import RunFolder
-from ganzoo.runs.table import MetricsTable
+from ganzoo.training.folder import RunFolder
+from ganzoo.training.metrics_csv import MetricsTable
 
 OWN = Path(__file__).parent / "own"
 LONG = [*UNSCORED, "model=fqgan", "add=bcr+r1", "steps=60"]

@@ -13,7 +13,7 @@ from support import TINY, ganzoo_command, models_of, summary
 
 from ganzoo.config.compose import composed, plain
 from ganzoo.metrics import features
-from ganzoo.runs.runner import Runner
+from ganzoo.sweeps.runner import Runner
 
 pytestmark = pytest.mark.slow
 
@@ -83,7 +83,7 @@ def test_the_leaderboard_has_every_noise_to_image_model():
 def test_a_finished_stage_is_kept_when_others_are_put_back(monkeypatch):
     seen = []
     monkeypatch.setattr(
-        "ganzoo.runs.sweep.run_jobs", lambda jobs, _: seen.append({job.name: job.overrides for job in jobs})
+        "ganzoo.sweeps.sweep.run_jobs", lambda jobs, _: seen.append({job.name: job.overrides for job in jobs})
     )
     for left_out in (["stages.gan=null"], []):
         ganzoo_command("train", "experiment=leaderboard", "size=tiny", *left_out, code=1)

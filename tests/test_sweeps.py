@@ -17,8 +17,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from wandb.proto import wandb_internal_pb2
 
 from ganzoo.dashboard import workspace
-from ganzoo.runs import runner
-from ganzoo.runs.runner import Job, Runner
+from ganzoo.sweeps import runner
+from ganzoo.sweeps.runner import Job, Runner
 
 QUICK = [*TINY, "metrics=fast", "metrics.curve_samples=8", "metrics.samples=8", "metrics.reference=8", "steps=4"]
 

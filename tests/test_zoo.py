@@ -29,13 +29,13 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils.data import DataLoader, TensorDataset
 
 import ganzoo
-from ganzoo.batch import Batch
 from ganzoo.config.compose import composed
 from ganzoo.config.resolvers import SIZES
 from ganzoo.config.training import ATTACHMENT_NAMES
-from ganzoo.draws import Draws
-from ganzoo.objectives.losses import LOSSES
-from ganzoo.objectives.term import Adversarial
+from ganzoo.core.batch import Batch
+from ganzoo.core.draws import Draws
+from ganzoo.losses.adversarial import LOSSES
+from ganzoo.losses.term import Adversarial
 
 SETTINGS = {name: composed("train", [f"model={name}"]).model for name in MODELS}
 every_model = pytest.mark.parametrize("name", MODELS)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ganzoo.errors import UserError
+from ganzoo.core.errors import UserError
 
 if TYPE_CHECKING:
     from ganzoo.models.base import ZooModule
@@ -46,7 +46,7 @@ def load(run: str | os.PathLike[str], *, trust: Collection[str] = ()) -> "ZooMod
 
     A model that has a class of your own in it loads only if `trust` names that class's module.
     """
+    from ganzoo.files.paths import checkpoint_of
     from ganzoo.models import checkpoint
-    from ganzoo.paths import checkpoint_of
 
     return checkpoint.restore(checkpoint.read(checkpoint_of("run", run)), trust)

@@ -4,10 +4,10 @@ from collections import defaultdict
 
 from omegaconf import DictConfig
 
-from ganzoo.command import checked, launch
-from ganzoo.console import say, table
+from ganzoo.cli.launch import checked, launch
+from ganzoo.core.console import say, table
 from ganzoo.data.cache_folder import entries
-from ganzoo.paths import cache_home
+from ganzoo.files.paths import cache_home
 
 
 def cache(composed: DictConfig) -> None:

@@ -2,9 +2,9 @@
 
 from omegaconf import DictConfig
 
-from ganzoo.command import checked, launch
-from ganzoo.errors import UserError
-from ganzoo.paths import existing, user_path
+from ganzoo.cli.launch import checked, launch
+from ganzoo.core.errors import UserError
+from ganzoo.files.paths import existing, user_path
 
 
 def compare(composed: DictConfig) -> None:

@@ -4,8 +4,8 @@ from typing import Any
 
 from omegaconf import DictConfig
 
-from ganzoo.command import checked, launch
-from ganzoo.errors import UserError
+from ganzoo.cli.launch import checked, launch
+from ganzoo.core.errors import UserError
 
 STEP = "trainer/global_step"  # the axis that Lightning's logger writes
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from omegaconf import DictConfig
 
-from ganzoo.command import checked, launch, load_libraries
-from ganzoo.errors import UserError
-from ganzoo.outputs import Outputs
-from ganzoo.parsing import load_json
-from ganzoo.paths import checkpoint_of, existing, user_path
+from ganzoo.cli.launch import checked, launch, load_libraries
+from ganzoo.core.errors import UserError
+from ganzoo.files.outputs import Outputs
+from ganzoo.files.parsing import load_json
+from ganzoo.files.paths import checkpoint_of, existing, user_path
 
 
 def _holds_scores(path: Path) -> bool:
@@ -35,7 +35,7 @@ def evaluate(composed: DictConfig) -> None:
 
     load_libraries()
     from ganzoo.metrics.display import show
-    from ganzoo.runs.evaluation import score_folders, score_run
+    from ganzoo.training.evaluation import score_folders, score_run
 
     if run is not None:
         result = score_run(run, real, config)

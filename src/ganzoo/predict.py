@@ -2,9 +2,9 @@
 
 from omegaconf import DictConfig
 
-from ganzoo.command import checked, launch, load_libraries
-from ganzoo.outputs import Outputs
-from ganzoo.paths import check_apart, checkpoint_of, existing, output_path
+from ganzoo.cli.launch import checked, launch, load_libraries
+from ganzoo.files.outputs import Outputs
+from ganzoo.files.paths import check_apart, checkpoint_of, existing, output_path
 
 
 def predict(composed: DictConfig) -> None:
@@ -14,10 +14,10 @@ def predict(composed: DictConfig) -> None:
     check_apart(out, inputs)
 
     load_libraries()
-    from ganzoo.console import say
+    from ganzoo.core.console import say
     from ganzoo.data.described import open_pictures
-    from ganzoo.runs.opening import open_model
     from ganzoo.tasks import task_of
+    from ganzoo.training.opening import open_model
 
     model, _ = open_model(path, config)
     task = task_of(model)

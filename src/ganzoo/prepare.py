@@ -2,11 +2,11 @@
 
 from omegaconf import DictConfig
 
-from ganzoo.command import checked, given_keys, launch, load_libraries
+from ganzoo.cli.launch import checked, given_keys, launch, load_libraries
 from ganzoo.config.checks import RESOLUTIONS, check_resolution, check_root
-from ganzoo.errors import UserError
-from ganzoo.outputs import Outputs
-from ganzoo.paths import check_apart, output_path, user_path
+from ganzoo.core.errors import UserError
+from ganzoo.files.outputs import Outputs
+from ganzoo.files.paths import check_apart, output_path, user_path
 
 
 def prepare(composed: DictConfig) -> None:
@@ -27,11 +27,11 @@ def prepare(composed: DictConfig) -> None:
     with Outputs(out, config["overwrite"], sources if config["out"] is not None else []) as outputs:
         load_libraries()
         if config["detector"] is None:
-            from ganzoo.runs.inspection import inspect
+            from ganzoo.preparation.inspection import inspect
 
             inspect(config, outputs)
         else:
-            from ganzoo.runs.sifting import sift
+            from ganzoo.preparation.detector import sift
 
             sift(config, outputs)
 

@@ -10,12 +10,12 @@ from zipfile import ZipFile
 
 from omegaconf import DictConfig
 
-from ganzoo.command import checked, launch, load_libraries
+from ganzoo.cli.launch import checked, launch, load_libraries
 from ganzoo.config import Config
-from ganzoo.errors import UserError
-from ganzoo.outputs import Outputs
-from ganzoo.paths import checkpoint_of, output_path
-from ganzoo.signatures import is_ours, proven_role, signed
+from ganzoo.core.errors import UserError
+from ganzoo.files.outputs import Outputs
+from ganzoo.files.paths import checkpoint_of, output_path
+from ganzoo.files.signatures import is_ours, proven_role, signed
 
 if TYPE_CHECKING:
     from ganzoo.models.checkpoint import Checkpoint
@@ -59,9 +59,9 @@ def _check_not_training_data(file: Path, saved: "Checkpoint") -> None:
 
 
 def _write(path: Path, kind: str, config: Config, outputs: Outputs) -> None:
-    from ganzoo.pictures import GIF_COMMENT, png
-    from ganzoo.runs.opening import open_model
+    from ganzoo.files.pictures import GIF_COMMENT, png
     from ganzoo.tasks import task_of
+    from ganzoo.training.opening import open_model
 
     model, saved = open_model(path, config)
     task, out, n = task_of(model), outputs.path, config["n"]
@@ -97,7 +97,7 @@ def sample(composed: DictConfig) -> None:
         load_libraries()
         _write(path, kind, config, outputs)
 
-    from ganzoo.console import counted, say
+    from ganzoo.core.console import counted, say
 
     say(f"Wrote {counted(config['n'], 'image')} to {out}")
 

@@ -11,13 +11,13 @@ from hydra.core.plugins import Plugins
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from ganzoo.command import given_keys, launch, load_libraries
+from ganzoo.cli.launch import given_keys, launch, load_libraries
 from ganzoo.config import Config
 from ganzoo.config.checks import check_root
 from ganzoo.config.inherit import inherit_model, resumed_config
 from ganzoo.config.training import check_attached, check_plain, checked_training, own_modules, resolve_training
-from ganzoo.errors import UserError
-from ganzoo.paths import check_no_run, checkpoint_of, output_path, user_path
+from ganzoo.core.errors import UserError
+from ganzoo.files.paths import check_no_run, checkpoint_of, output_path, user_path
 from hydra_plugins.ganzoo_launcher import ProcessLauncher
 
 
@@ -33,8 +33,8 @@ def _searching() -> bool:
 def _study(config: Config) -> None:
     from ganzoo.config.compose import composed, plain
     from ganzoo.report.writing import write_report
-    from ganzoo.runs.contrast import report_contrast
-    from ganzoo.runs.sweep import failure, run_jobs, study_jobs
+    from ganzoo.sweeps.contrast import report_contrast
+    from ganzoo.sweeps.sweep import failure, run_jobs, study_jobs
 
     folder = output_path(config["out"], "study")
     # A stage that has finished stays so when others are left out or put back.
@@ -87,10 +87,11 @@ def train(composed: DictConfig) -> float | None:
             raise UserError("freeze= keeps weights that were trained before, so it needs init=RUN.")
 
     load_libraries()
-    from ganzoo.console import say, warn
+    from ganzoo.core.console import say, warn
     from ganzoo.models import checkpoint
-    from ganzoo.runs import narration, training
-    from ganzoo.runs.sweep import objective
+    from ganzoo.sweeps.sweep import objective
+    from ganzoo.training import fit as training
+    from ganzoo.training import messages as narration
 
     last, init = (None if path is None else checkpoint.read(path) for path in (last_path, init_path))
     trust = None

@@ -4,10 +4,11 @@ import os
 
 import torch
 
-from ganzoo import ranks, train
+from ganzoo import train
 from ganzoo.callbacks.budget import Budget
+from ganzoo.losses.generator_pass import Proposal
 from ganzoo.metrics.features import FeatureNetwork
-from ganzoo.objectives.proposal import Proposal
+from ganzoo.runtime import ranks
 
 seen = {"images": [], "latents": [], "features": []}
 propose, extract, end = Proposal.__init__, FeatureNetwork.__call__, Budget.end

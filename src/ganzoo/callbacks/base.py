@@ -4,7 +4,7 @@ from typing import Any
 
 import pytorch_lightning as pl
 
-from ganzoo.runs.state import Run
+from ganzoo.training.state import Run
 
 
 class RunCallback(pl.Callback):

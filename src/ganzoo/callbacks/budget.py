@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
-from ganzoo import ranks
 from ganzoo.callbacks.base import RunCallback
-from ganzoo.draws import stream
+from ganzoo.core.draws import stream
+from ganzoo.runtime import ranks
 
 ESTIMATE_OVER = 0.1  # of a budget in minutes
 

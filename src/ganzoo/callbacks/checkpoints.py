@@ -2,8 +2,8 @@
 
 import time
 
-from ganzoo import ranks
 from ganzoo.callbacks.base import RunCallback
+from ganzoo.runtime import ranks
 
 
 class Checkpoints(RunCallback):

@@ -3,8 +3,8 @@
 import torch
 
 from ganzoo.callbacks.base import RunCallback
-from ganzoo.hardware import memory_in_use
-from ganzoo.runs.table import MetricsTable
+from ganzoo.runtime.hardware import memory_in_use
+from ganzoo.training.metrics_csv import MetricsTable
 
 
 class Journal(RunCallback):

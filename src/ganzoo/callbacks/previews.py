@@ -1,7 +1,7 @@
 """Pictures from fixed inputs, in samples/ and on the tracker."""
 
 from ganzoo.callbacks.base import RunCallback
-from ganzoo.pictures import write_sheet
+from ganzoo.files.pictures import write_sheet
 from ganzoo.tasks import task_of
 
 

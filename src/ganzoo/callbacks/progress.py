@@ -8,7 +8,7 @@ from typing import Any
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from ganzoo.callbacks.base import RunCallback
-from ganzoo.console import console, say
+from ganzoo.core.console import console, say
 from ganzoo.metrics.result import MAIN_SCORES
 
 SECONDS_BETWEEN_LINES = 30

@@ -2,12 +2,12 @@
 
 import time
 
-from ganzoo import ranks
 from ganzoo.callbacks.base import RunCallback
+from ganzoo.files.pictures import write_sheet
 from ganzoo.models import checkpoint
-from ganzoo.pictures import write_sheet
-from ganzoo.runs.state import Run
+from ganzoo.runtime import ranks
 from ganzoo.tasks.task import Examiner
+from ganzoo.training.state import Run
 
 TIME_SHARE = 0.15  # the most that scores during training may take, as a share of the training time
 MOST_SCORES = 30  # under a budget in minutes

@@ -8,8 +8,8 @@ from typing import Any
 from ganzoo.config import Config
 from ganzoo.config.compose import flattened
 from ganzoo.config.resolvers import SIZES
-from ganzoo.errors import UserError, check_choice, suggestion
-from ganzoo.paths import existing
+from ganzoo.core.errors import UserError, check_choice, suggestion
+from ganzoo.files.paths import existing
 
 OBJECT_FORMATS = ("coco", "voc", "labelme", "cvat", "createml", "csv", "yolo")  # where several agree, the first is read
 FORMATS = {"boxes": OBJECT_FORMATS, "folder": ("folders",), "motorbike": ("folders",)}  # of each reader

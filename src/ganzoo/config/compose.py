@@ -12,7 +12,7 @@ from omegaconf.errors import ConfigKeyError
 
 from ganzoo.config import Config, resolvers  # noqa: F401
 from ganzoo.config.catalogue import options
-from ganzoo.errors import UserError, check_choice, suggestion
+from ganzoo.core.errors import UserError, check_choice, suggestion
 
 
 def composed(command: str, overrides: Sequence[str]) -> DictConfig:

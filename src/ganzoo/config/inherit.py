@@ -7,7 +7,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from ganzoo.config import Config
 from ganzoo.config.compose import flattened
-from ganzoo.errors import UserError
+from ganzoo.core.errors import UserError
 
 FREE_ON_RESUME = (
     "trainer",

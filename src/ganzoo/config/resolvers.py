@@ -7,7 +7,7 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
-from ganzoo.paths import output_path
+from ganzoo.files.paths import output_path
 
 SIZES = ("tiny", "small", "medium", "paper")
 

@@ -8,7 +8,7 @@ from omegaconf import DictConfig
 from ganzoo.config import Config
 from ganzoo.config.checks import RESOLUTIONS, check, check_resolution
 from ganzoo.config.compose import plain, words
-from ganzoo.errors import UserError, check_choice
+from ganzoo.core.errors import UserError, check_choice
 
 ATTACHMENT_NAMES = (
     "gp",

@@ -20,12 +20,12 @@ from filelock import FileLock
 from torch import Tensor
 from torch.nn import functional as F
 
-from ganzoo.console import tracked
+from ganzoo.core.console import tracked
+from ganzoo.core.errors import UserError, out_of_memory
 from ganzoo.data.cache_folder import entry_path, read_entry
 from ganzoo.data.decode import quiet_pillow
 from ganzoo.data.source import NotAnImage, Source, no_readable_image
-from ganzoo.errors import UserError, out_of_memory
-from ganzoo.files import atomic, write_text
+from ganzoo.files.atomic import atomic, write_text
 
 ITEMS_PER_JOB = 16
 

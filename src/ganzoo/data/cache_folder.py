@@ -12,9 +12,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from ganzoo.files import PARTIAL_FILES
-from ganzoo.parsing import load_json
-from ganzoo.paths import cache_home
+from ganzoo.files.atomic import PARTIAL_FILES
+from ganzoo.files.parsing import load_json
+from ganzoo.files.paths import cache_home
 
 CACHE_VERSION = 3  # raise it when the same files would give another entry
 FOLDERS = {"images": "images", "labels": "labels and splits", "features": "features of real images"}

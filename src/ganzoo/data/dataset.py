@@ -7,7 +7,7 @@ from hashlib import sha256
 import numpy as np
 import torch
 
-from ganzoo.batch import Batch, padded
+from ganzoo.core.batch import Batch, padded
 from ganzoo.data.cache import ImageSet
 from ganzoo.data.legend import Legend
 from ganzoo.data.manifest import Manifest

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ganzoo.console import counted, listed, say, tracked, warn
+from ganzoo.core.console import counted, listed, say, tracked, warn
+from ganzoo.core.errors import UserError
 from ganzoo.data.cache import ITEMS_PER_JOB, read_all
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.folder import FolderSource
@@ -16,7 +17,6 @@ from ganzoo.data.formats import read_pictures
 from ganzoo.data.formats.listing import Options
 from ganzoo.data.manifest import BROKEN, OTHER_KIND, OWN_OUTPUT, PAST_LIMIT, Manifest
 from ganzoo.data.source import Source
-from ganzoo.errors import UserError
 
 T = TypeVar("T")
 UNREMARKABLE = (OTHER_KIND, OWN_OUTPUT, PAST_LIMIT)

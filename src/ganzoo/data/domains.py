@@ -7,6 +7,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from ganzoo.core.errors import UserError
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.formats import read_set
 from ganzoo.data.formats.listing import Options
@@ -14,7 +15,6 @@ from ganzoo.data.formats.names import split_word
 from ganzoo.data.manifest import Manifest
 from ganzoo.data.provenance import Identity
 from ganzoo.data.source import Source
-from ganzoo.errors import UserError
 
 DOMAIN_FOLDER = re.compile(r"(?:^|/)(?:(train|test|val|valid|validation)[ _/-]?)?([ab])/", re.IGNORECASE)
 

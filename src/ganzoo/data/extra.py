@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ganzoo.batch import VOID
 from ganzoo.config import Config
+from ganzoo.core.batch import VOID
+from ganzoo.core.errors import UserError, suggestion
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.folder import FolderSource, suffix_of
 from ganzoo.data.formats import read_set
@@ -21,7 +22,6 @@ from ganzoo.data.manifest import HELD_OUT_COPY
 from ganzoo.data.named import BUILT_IN
 from ganzoo.data.near_copies import NearCopies, thumbnails
 from ganzoo.data.source import Source
-from ganzoo.errors import UserError, suggestion
 
 
 def _source(files: FolderSource, dataset: Dataset, needs: str, main: Options) -> Source:

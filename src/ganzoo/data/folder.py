@@ -13,13 +13,13 @@ from typing import IO
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
+from ganzoo.core.errors import UserError
 from ganzoo.data.decode import Header, as_rgb, frame_of, header_of, open_image, upright
 from ganzoo.data.depth import SIXTEEN_BITS, ask_for_low_bytes, depth_of, eight_bits, has_deep_color
 from ganzoo.data.manifest import Manifest
 from ganzoo.data.provenance import Identity, identity_of
 from ganzoo.data.source import NotAnImage, Source, no_readable_image
-from ganzoo.errors import UserError
-from ganzoo.paths import existing, own_outputs_in
+from ganzoo.files.paths import existing, own_outputs_in
 
 MAX_ZIP_BYTES = 500 * 10**9
 MAX_MEMBER_BYTES = 2 * 10**9

@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from PIL import Image
 
-from ganzoo.batch import IGNORED, OBJECT, PADDING, VOID
-from ganzoo.console import tracked
+from ganzoo.core.batch import IGNORED, OBJECT, PADDING, VOID
+from ganzoo.core.console import tracked
+from ganzoo.core.errors import UserError
 from ganzoo.data.cache import read_all, remembered
 from ganzoo.data.decode import SIDEWAYS, fitted
 from ganzoo.data.folder import FolderSource
@@ -19,7 +20,6 @@ from ganzoo.data.outlines import drawn
 from ganzoo.data.provenance import Identity
 from ganzoo.data.regions import boxes_round, boxes_round_numbers, numbers_in
 from ganzoo.data.source import Source
-from ganzoo.errors import UserError
 from ganzoo.layers.windows import clipped, filled
 
 LARGEST_MAP = 2048  # a side, for drawing outlines and for finding regions

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 
-from ganzoo.console import counted, listed
+from ganzoo.core.console import counted, listed
 from ganzoo.data.legend import Legend
 
 BROKEN = "broken"

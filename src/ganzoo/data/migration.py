@@ -11,8 +11,9 @@ from hashlib import sha256
 
 import numpy as np
 
-from ganzoo.batch import IGNORED
 from ganzoo.config import Config
+from ganzoo.core.batch import IGNORED
+from ganzoo.core.errors import UserError
 from ganzoo.data import splits
 from ganzoo.data.cache import cached
 from ganzoo.data.dataset import Dataset, Split
@@ -24,7 +25,6 @@ from ganzoo.data.provenance import fingerprints
 from ganzoo.data.regions import boxes_round
 from ganzoo.data.source import Source
 from ganzoo.data.splits import Division
-from ganzoo.errors import UserError
 
 SPLIT_FOLDERS = {"train", "training", "val", "valid", "validation", "test", "testing"}
 

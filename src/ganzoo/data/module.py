@@ -9,12 +9,12 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
-from ganzoo import ranks
-from ganzoo.batch import Batch, padded
 from ganzoo.config import Config
+from ganzoo.core.batch import Batch, padded
+from ganzoo.core.draws import Draws, stream
 from ganzoo.data.augment import Augmentation
 from ganzoo.data.dataset import Dataset
-from ganzoo.draws import Draws, stream
+from ganzoo.runtime import ranks
 
 
 @lru_cache(maxsize=2)

@@ -9,6 +9,7 @@ import numpy as np
 from filelock import FileLock
 from PIL import Image
 
+from ganzoo.core.errors import UserError, check_choice
 from ganzoo.data.domains import one_root, two_folders
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.formats import read_set
@@ -19,8 +20,7 @@ from ganzoo.data.labelled import LabelledPhotos
 from ganzoo.data.manifest import Manifest, Photo
 from ganzoo.data.orchard import Orchard
 from ganzoo.data.source import Source
-from ganzoo.errors import UserError, check_choice
-from ganzoo.paths import cache_home, data_home, user_path
+from ganzoo.files.paths import cache_home, data_home, user_path
 
 
 class ArraySource(Source):

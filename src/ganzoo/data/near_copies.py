@@ -13,9 +13,9 @@ import torch
 from scipy import fft, ndimage
 from scipy.signal.windows import tukey
 
+from ganzoo.core.draws import stream
 from ganzoo.data.cache import ImageSet, cached
 from ganzoo.data.source import Source
-from ganzoo.draws import stream
 
 SIDE = 48  # of the thumbnails
 MOST_SHIFT = 6

@@ -7,6 +7,7 @@ from hashlib import sha256
 import numpy as np
 
 from ganzoo.config import Config
+from ganzoo.core.errors import UserError
 from ganzoo.data import splits
 from ganzoo.data.cache import remembered
 from ganzoo.data.dataset import Dataset, Split
@@ -21,7 +22,6 @@ from ganzoo.data.near_copies import NearCopies, thumbnails
 from ganzoo.data.orchard import Orchard
 from ganzoo.data.source import Source
 from ganzoo.data.splits import Division
-from ganzoo.errors import UserError
 
 
 def options_of(data: Config, **changes: bool) -> Options:

@@ -5,12 +5,12 @@ from hashlib import sha256
 import numpy as np
 from PIL import Image
 
+from ganzoo.core.draws import stream
 from ganzoo.data.domains import Domains
 from ganzoo.data.labelled import Labelled
 from ganzoo.data.legend import Legend
 from ganzoo.data.manifest import Manifest, Photo
 from ganzoo.data.provenance import Identity
-from ganzoo.draws import stream
 
 # Skin colour, blush colour, and height over width.
 SPECIES = {

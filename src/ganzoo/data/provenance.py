@@ -13,8 +13,8 @@ import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from ganzoo import signatures
-from ganzoo.pictures import GIF_COMMENT
+from ganzoo.files import signatures
+from ganzoo.files.pictures import GIF_COMMENT
 
 CHUNK = b"gaNz"
 COPIES = 8

@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from ganzoo.batch import OBJECT, VOID
+from ganzoo.core.batch import OBJECT, VOID
 from ganzoo.data.legend import GREY, Legend, codes_of
 
 SMALL_SHARE = 0.001  # of an image

@@ -6,10 +6,10 @@ from hashlib import sha256
 import numpy as np
 from PIL import Image
 
+from ganzoo.core.errors import UserError
 from ganzoo.data.decode import square
 from ganzoo.data.manifest import Manifest
 from ganzoo.data.provenance import Identity
-from ganzoo.errors import UserError
 
 
 class NotAnImage(Exception):

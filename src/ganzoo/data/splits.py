@@ -9,12 +9,12 @@ from pathlib import PurePosixPath
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from ganzoo.console import counted
+from ganzoo.core.console import counted
+from ganzoo.core.draws import stream
+from ganzoo.core.errors import UserError
 from ganzoo.data.cache import ImageSet
 from ganzoo.data.manifest import HELD_OUT_COPY, UNLISTED
 from ganzoo.data.near_copies import Link, NearCopies, equal_links
-from ganzoo.draws import stream
-from ganzoo.errors import UserError
 
 VALIDATION_SHARE, LEEWAY = 0.2, 0.02  # of a set that has no split of its own
 PICK_FROM, PICK_AT_MOST = 500, 500  # a tenth of a training set this large is held out; fewer would pick by chance

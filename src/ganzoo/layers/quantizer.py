@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo import ranks
-from ganzoo.layers.precision import no_autocast
+from ganzoo.runtime import ranks
+from ganzoo.runtime.precision import no_autocast
 
 SMOOTHING = 1e-5
 

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ganzoo.layers.blur import blur
-from ganzoo.layers.convolution import convolve_up
 from ganzoo.layers.weights import Conv
+from ganzoo.ops.convolution import convolve_up
 
 WIDE = 48  # channels, from which the saving is worth a further pass over the map
 

@@ -11,10 +11,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.layers.convolution import convolve
 from ganzoo.layers.norm import modulated
-from ganzoo.layers.sparse import Picking, Sparse
 from ganzoo.layers.weights import Conv
+from ganzoo.ops.convolution import convolve
+from ganzoo.ops.sparse import Picking, Sparse
 
 WORTH_LOOKING_UP = 0.6  # when distinct windows are at most this share of the pixels
 SMALLEST_LOOKED_UP = 16  # side of the map

@@ -6,13 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.draws import Draws
+from ganzoo.core.draws import Draws
 from ganzoo.layers.blur import blur
-from ganzoo.layers.convolution import convolve
 from ganzoo.layers.norm import InstanceNorm, adds_slowly, modulated
-from ganzoo.layers.precision import no_autocast
 from ganzoo.layers.resample import UpConv
 from ganzoo.layers.weights import Conv, Embedding, Linear, linear
+from ganzoo.ops.convolution import convolve
+from ganzoo.runtime.precision import no_autocast
 
 GAIN = sqrt(2)  # of the leaky ReLU; it is folded into the weights before it
 MAPPING_RATE = 0.01

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ganzoo.batch import VOID
-from ganzoo.layers.precision import no_autocast
+from ganzoo.core.batch import VOID
+from ganzoo.runtime.precision import no_autocast
 
 
 def flip(images: Tensor, chosen: Tensor) -> Tensor:

@@ -13,8 +13,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.layers.convolution import convolve, convolve_up
-from ganzoo.layers.precision import no_autocast
+from ganzoo.ops.convolution import convolve, convolve_up
+from ganzoo.runtime.precision import no_autocast
 
 INITS: dict[str, Callable[[Tensor], Tensor]] = {
     "normal": partial(nn.init.normal_, std=0.02),

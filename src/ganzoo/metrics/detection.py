@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from torch import Tensor
 
-from ganzoo.batch import IGNORED
+from ganzoo.core.batch import IGNORED
 
 OVERLAPS, RECALLS = np.linspace(0.5, 0.95, 10), np.linspace(0, 1, 101)
 MOST_DETECTIONS = 100  # of one class in one image

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ganzoo.console import say, table, warn
+from ganzoo.core.console import say, table, warn
 from ganzoo.metrics.result import Result
 
 MEANINGS = {

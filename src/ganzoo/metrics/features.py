@@ -10,12 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.batch import to_signed
-from ganzoo.errors import UserError
-from ganzoo.hardware import full_precision
-from ganzoo.layers.convolution import hasten
+from ganzoo.core.batch import to_signed
+from ganzoo.core.errors import UserError
+from ganzoo.files.paths import existing
 from ganzoo.networks.pretrained import Standardise, fetching, fold_batch_norms, import_timm
-from ganzoo.paths import existing
+from ganzoo.ops.convolution import hasten
+from ganzoo.runtime.hardware import full_precision
 
 HUB_NAMES = {
     "inception": "inception_v3.tv_in1k",

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, distributed
 from torchmetrics.functional.classification import multiclass_confusion_matrix
 
-from ganzoo import ranks
-from ganzoo.batch import VOID
+from ganzoo.core.batch import VOID
+from ganzoo.runtime import ranks
 
 
 def gathered(own: list[Any]) -> list[Any]:

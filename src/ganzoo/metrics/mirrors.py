@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ganzoo.data.cache import ImageSet
-from ganzoo.layers.precision import no_autocast
+from ganzoo.runtime.precision import no_autocast
 
 SIDE = 24
 LEAST_LIKENESS = 0.6

@@ -10,19 +10,19 @@ import torch
 from pytorch_lightning.core.optimizer import LightningOptimizer
 from torch import Tensor, nn
 
-from ganzoo import ranks
-from ganzoo.batch import Batch
-from ganzoo.draws import Draws
-from ganzoo.errors import UserError
+from ganzoo.core.batch import Batch
+from ganzoo.core.draws import Draws
+from ganzoo.core.errors import UserError
+from ganzoo.data.adapter import Intake
 from ganzoo.layers.norm import running_statistics
-from ganzoo.layers.precision import no_autocast
 from ganzoo.layers.scheduled import Scheduled
 from ganzoo.layers.tiles import resized, scaled_size
 from ganzoo.layers.weights import track_spectral_norms, weighted_layers
-from ganzoo.models.average import Average
-from ganzoo.models.intake import Intake
+from ganzoo.losses.term import Term, advanced
+from ganzoo.models.ema import Average
 from ganzoo.networks.perceptual import Frozen
-from ganzoo.objectives.term import Term, advanced
+from ganzoo.runtime import ranks
+from ganzoo.runtime.precision import no_autocast
 
 FORMAT_VERSION = 2
 USUAL_SCHEDULE = 10_000  # steps, under a plain Trainer that has no end

@@ -7,30 +7,30 @@ from functools import partial
 import torch
 from torch import nn
 
-from ganzoo.errors import UserError, check_choice
+from ganzoo.core.errors import UserError, check_choice
 from ganzoo.layers.norm import batch_norms
 from ganzoo.layers.style import GROUP, MinibatchDeviation
 from ganzoo.layers.weights import INITS
-from ganzoo.models.average import Ema
+from ganzoo.losses.adaptive import Ada, LeCam
+from ganzoo.losses.adversarial import LOSSES
+from ganzoo.losses.consistency import Consistency, LatentConsistency
+from ganzoo.losses.diffaugment import DiffAugment
+from ganzoo.losses.generator_pass import Players
+from ganzoo.losses.painting import FeatureMatching
+from ganzoo.losses.penalties import R1, R2, GradientPenalty, Orthogonal, PathLength
+from ganzoo.losses.quantization import FeatureQuantization, GeneratorQuantization
+from ganzoo.losses.reconstruction import CodeAdversarial, Perceptual, RebuiltAdversarial, SelfSupervision
+from ganzoo.losses.term import Adversarial, Aided, Term
+from ganzoo.losses.translating import Activation, CodeEnergy, Cycle, Identity, Outline
+from ganzoo.losses.variational import Divergence, Likeness
 from ganzoo.models.base import Phase, ZooModule
+from ganzoo.models.ema import Ema
 from ganzoo.models.gan import GAN
 from ganzoo.models.painter import Painter
 from ganzoo.models.parts import PAINTERS, TRANSLATORS, Parts, Settings, construct
 from ganzoo.models.supervised import Detector, Segmenter
 from ganzoo.models.translator import Translator
 from ganzoo.networks.prior import Prior
-from ganzoo.objectives.adaptive import Ada, LeCam
-from ganzoo.objectives.consistency import Consistency, LatentConsistency
-from ganzoo.objectives.diffaugment import DiffAugment
-from ganzoo.objectives.losses import LOSSES
-from ganzoo.objectives.painting import FeatureMatching
-from ganzoo.objectives.penalties import R1, R2, GradientPenalty, Orthogonal, PathLength
-from ganzoo.objectives.proposal import Players
-from ganzoo.objectives.quantization import FeatureQuantization, GeneratorQuantization
-from ganzoo.objectives.rebuilding import CodeAdversarial, Perceptual, RebuiltAdversarial, SelfSupervision
-from ganzoo.objectives.term import Adversarial, Aided, Term
-from ganzoo.objectives.translating import Activation, CodeEnergy, Cycle, Identity, Outline
-from ganzoo.objectives.variational import Divergence, Likeness
 
 ATTACHMENTS: dict[str, Callable[..., object]] = {
     "gp": GradientPenalty,

@@ -10,8 +10,8 @@ from typing import Any
 import safetensors.torch
 import torch
 
-from ganzoo.errors import UserError
-from ganzoo.files import atomic
+from ganzoo.core.errors import UserError
+from ganzoo.files.atomic import atomic
 from ganzoo.models.base import FORMAT_VERSION, ZooModule
 from ganzoo.models.build import build
 

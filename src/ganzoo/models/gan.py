@@ -5,16 +5,16 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from ganzoo.batch import Batch, to_bytes
-from ganzoo.draws import Draws
-from ganzoo.errors import UserError, suggestion
+from ganzoo.core.batch import Batch, to_bytes
+from ganzoo.core.draws import Draws
+from ganzoo.core.errors import UserError, suggestion
 from ganzoo.layers.norm import batch_norms, refitting
-from ganzoo.layers.precision import no_autocast
-from ganzoo.models.game import Game
+from ganzoo.losses.generator_pass import Proposal, generate
+from ganzoo.losses.variational import HalfRebuilt
+from ganzoo.models.adversarial import Game
 from ganzoo.models.projection import SEARCH_STEPS, STARTS, search
 from ganzoo.networks.stylegan import StyleGenerator
-from ganzoo.objectives.proposal import Proposal, generate
-from ganzoo.objectives.variational import HalfRebuilt
+from ganzoo.runtime.precision import no_autocast
 
 
 class GAN(Game):

@@ -8,19 +8,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ganzoo.batch import VOID, Batch, to_bytes
-from ganzoo.draws import Draws
-from ganzoo.errors import UserError
+from ganzoo.core.batch import VOID, Batch, to_bytes
+from ganzoo.core.draws import Draws
+from ganzoo.core.errors import UserError
 from ganzoo.layers.norm import batch_norms, refitting
 from ganzoo.layers.tiles import resized, resized_maps, scaled_size, tiled
 from ganzoo.layers.windows import Windows, filled
+from ganzoo.losses.painting import Painting
+from ganzoo.models.adversarial import Game
 from ganzoo.models.editing import edited
-from ganzoo.models.game import Game
 from ganzoo.models.layouts import ZOOM, Memory, moved_defects, warped
 from ganzoo.networks.encoders import Encoder
 from ganzoo.networks.painters import Refiner
 from ganzoo.networks.segments import SegmentBank
-from ganzoo.objectives.painting import Painting
 
 
 class Pairs(NamedTuple):

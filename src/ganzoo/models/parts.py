@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import nn
 
-from ganzoo.errors import UserError, check_choice, suggestion
+from ganzoo.core.errors import UserError, check_choice, suggestion
 from ganzoo.layers.weights import initialise
 from ganzoo.networks.backbones import Backbone, backbone
 from ganzoo.networks.discriminators import CodeCritic, Discriminator, JointDiscriminator

@@ -6,13 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.batch import VOID, Batch
-from ganzoo.draws import Draws
-from ganzoo.layers.precision import no_autocast
+from ganzoo.core.batch import VOID, Batch
+from ganzoo.core.draws import Draws
 from ganzoo.layers.tiles import centred, tiled
-from ganzoo.models.average import Average, Ema
+from ganzoo.losses.multibox import multibox_loss, suppress
 from ganzoo.models.base import Phase, ZooModule
-from ganzoo.objectives.multibox import multibox_loss, suppress
+from ganzoo.models.ema import Average, Ema
+from ganzoo.runtime.precision import no_autocast
 
 
 class Supervised(ZooModule):

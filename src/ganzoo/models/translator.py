@@ -6,18 +6,18 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ganzoo.batch import Batch, to_bytes
-from ganzoo.draws import Draws
-from ganzoo.errors import UserError
+from ganzoo.core.batch import Batch, to_bytes
+from ganzoo.core.draws import Draws
+from ganzoo.core.errors import UserError
 from ganzoo.layers.norm import LayerInstanceNorm
 from ganzoo.layers.tiles import resized_in_bands, tiled
-from ganzoo.models.average import Ema
+from ganzoo.losses.context import Round
+from ganzoo.losses.generator_pass import Players, Proposal
+from ganzoo.losses.term import Term, advanced
+from ganzoo.losses.translating import Direction
+from ganzoo.models.adversarial import Game, term_values
 from ganzoo.models.base import Phase
-from ganzoo.models.game import Game, term_values
-from ganzoo.objectives.proposal import Players, Proposal
-from ganzoo.objectives.round import Round
-from ganzoo.objectives.term import Term, advanced
-from ganzoo.objectives.translating import Direction
+from ganzoo.models.ema import Ema
 
 DOMAINS = ("a", "b")
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from ganzoo.errors import UserError
+from ganzoo.core.errors import UserError
 from ganzoo.networks import widths
 from ganzoo.networks.pretrained import Standardise, timm_model
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.draws import Draws
+from ganzoo.core.draws import Draws
 from ganzoo.layers.resample import UpConv
 from ganzoo.layers.style import Noise
 from ganzoo.layers.weights import Conv, Linear

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.errors import UserError
+from ganzoo.core.errors import UserError
 from ganzoo.layers.attention import SelfAttention
 from ganzoo.layers.norm import ConditionalNorm
 from ganzoo.layers.resample import UpConv

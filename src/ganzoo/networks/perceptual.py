@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.layers.convolution import hasten
 from ganzoo.networks.backbones import TimmBackbone
 from ganzoo.networks.pretrained import Standardise, fold_batch_norms, timm_model
+from ganzoo.ops.convolution import hasten
 
 
 class _Pixels(nn.Module):

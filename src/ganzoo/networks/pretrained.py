@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ganzoo.errors import UserError, suggestion
-from ganzoo.paths import existing
+from ganzoo.core.errors import UserError, suggestion
+from ganzoo.files.paths import existing
 
 
 def import_timm() -> ModuleType:

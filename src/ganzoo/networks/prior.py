@@ -6,8 +6,8 @@ from math import cos, erf, pi, sin, sqrt
 import torch
 from torch import Tensor
 
-from ganzoo.draws import Draws
-from ganzoo.errors import UserError
+from ganzoo.core.draws import Draws
+from ganzoo.core.errors import UserError
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from ganzoo.layers.convolution import Conv2d
 from ganzoo.layers.norm import InstanceNorm
 from ganzoo.layers.resample import UpConv
 from ganzoo.networks import widths
+from ganzoo.ops.convolution import Conv2d
 
 
 def resnet_widths(resolution: int, width: int, max_width: int | None, halvings: int) -> list[int]:

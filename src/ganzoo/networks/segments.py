@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ganzoo.batch import to_signed
-from ganzoo.layers.precision import no_autocast
+from ganzoo.core.batch import to_signed
 from ganzoo.layers.windows import Windows
+from ganzoo.runtime.precision import no_autocast
 
 SKETCH = 16  # the side at which shapes and contexts are compared
 CHOICES = 3  # the best matches, among which the latent picks

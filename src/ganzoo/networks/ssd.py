@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.layers.convolution import hasten
 from ganzoo.networks.backbones import Backbone, conv_norm_relu
 from ganzoo.networks.pretrained import Standardise, timm_model
+from ganzoo.ops.convolution import hasten
 
 Shapes = list[list[list[float]]]
 """For each feature map, the width and height of each default box of a cell, as shares of the image's sides."""

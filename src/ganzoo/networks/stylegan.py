@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.draws import Draws
+from ganzoo.core.draws import Draws
 from ganzoo.layers.blur import blur, doubled
 from ganzoo.layers.resample import DownConv
 from ganzoo.layers.scheduled import Scheduled

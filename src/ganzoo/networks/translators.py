@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.draws import Draws
+from ganzoo.core.draws import Draws
 from ganzoo.layers.norm import LayerInstanceNorm
 from ganzoo.layers.resample import UpConv
 from ganzoo.layers.weights import Conv, Linear

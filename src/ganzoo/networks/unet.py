@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.layers.convolution import hasten
 from ganzoo.networks import widths
 from ganzoo.networks.backbones import Backbone, conv_norm_relu
+from ganzoo.ops.convolution import hasten
 
 
 class UNet(nn.Module):

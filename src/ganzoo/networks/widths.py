@@ -1,6 +1,6 @@
 """How many channels each stage of a network has."""
 
-from ganzoo.errors import UserError
+from ganzoo.core.errors import UserError
 
 # BigGAN's layouts in units of its `ch`: the generator's from 4×4 upward, the discriminator's from the image downward.
 GENERATOR_UNITS = {

@@ -7,7 +7,7 @@ from math import inf, isfinite
 from statistics import fmean, variance
 
 from ganzoo.config.training import is_conditional
-from ganzoo.errors import UserError, suggestion
+from ganzoo.core.errors import UserError, suggestion
 from ganzoo.metrics.display import protocol_line
 from ganzoo.metrics.intervals import margin, moderated
 from ganzoo.metrics.result import MAIN_SCORES, SIGNS

@@ -10,10 +10,10 @@ from pathlib import Path
 from ganzoo.config import Config
 from ganzoo.config.compose import flattened
 from ganzoo.config.training import unused_sections
-from ganzoo.errors import UserError
+from ganzoo.core.errors import UserError
+from ganzoo.files.parsing import load_json, load_yaml
+from ganzoo.files.paths import FAILURE_FILE, checkpoint_of
 from ganzoo.metrics.result import Result
-from ganzoo.parsing import load_json, load_yaml
-from ganzoo.paths import FAILURE_FILE, checkpoint_of
 
 JOBS = {"gan": "Noise to image", "paint": "Label map to image", "translate": "Translation"}
 JOBS |= {"segment": "Segmentation", "detect": "Detection"}

@@ -3,13 +3,13 @@
 from collections import Counter
 
 from ganzoo.config import Config
-from ganzoo.console import say, warn
+from ganzoo.core.console import say, warn
+from ganzoo.core.errors import UserError
 from ganzoo.data.dataset import Dataset
-from ganzoo.errors import UserError
+from ganzoo.files.paths import checkpoint_of, user_path
 from ganzoo.models import checkpoint
-from ganzoo.paths import checkpoint_of, user_path
 from ganzoo.report.records import Record, find_runs
-from ganzoo.runs.evaluation import own_data, score_run
+from ganzoo.training.evaluation import own_data, score_run
 
 KEYS = ("name", "weights", "samples", "reference", "validation", "judge")
 DEFAULT_NETWORK = "inception"

@@ -6,7 +6,7 @@ from io import StringIO
 from typing import NamedTuple
 
 from ganzoo.config.training import is_conditional
-from ganzoo.console import as_markdown, printable, say, table
+from ganzoo.core.console import as_markdown, printable, say, table
 from ganzoo.report.boards import TITLES, Board, Row
 from ganzoo.report.records import FLAGS, Record
 

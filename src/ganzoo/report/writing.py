@@ -7,10 +7,10 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ganzoo.config import Config
-from ganzoo.console import say
-from ganzoo.errors import UserError
-from ganzoo.outputs import Outputs
-from ganzoo.paths import shell_word
+from ganzoo.core.console import say
+from ganzoo.core.errors import UserError
+from ganzoo.files.outputs import Outputs
+from ganzoo.files.paths import shell_word
 from ganzoo.report import tables
 from ganzoo.report.boards import Board, make_boards
 from ganzoo.report.charts import charts, color

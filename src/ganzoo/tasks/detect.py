@@ -9,18 +9,18 @@ from PIL import Image
 from torch import Tensor, stack
 
 from ganzoo.config import Config
-from ganzoo.console import counted
+from ganzoo.core.console import counted
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.described import readable
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.legend import shown_color
+from ganzoo.files.outputs import Outputs
+from ganzoo.files.pictures import as_image, as_pixels, grid, png, with_boxes
+from ganzoo.losses.multibox import decode
 from ganzoo.metrics.detection import MeanAveragePrecision
 from ganzoo.metrics.labels import gathered
-from ganzoo.metrics.scorer import pick
 from ganzoo.models.supervised import Detector
-from ganzoo.objectives.multibox import decode
-from ganzoo.outputs import Outputs
-from ganzoo.pictures import as_image, as_pixels, grid, png, with_boxes
+from ganzoo.tasks.fid_kid import pick
 from ganzoo.tasks.supervised import HeldOut, own_chunks
 from ganzoo.tasks.task import Examiner, Graph, Task, targets_for
 

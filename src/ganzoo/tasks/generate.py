@@ -10,22 +10,22 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
-from ganzoo import ranks
 from ganzoo.config import Config
-from ganzoo.console import counted, tracked
+from ganzoo.core.console import counted, tracked
+from ganzoo.core.draws import stream
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.described import readable_batches
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.provenance import Stamp
-from ganzoo.draws import stream
+from ganzoo.files.outputs import Outputs
+from ganzoo.files.pictures import as_image, grid, grid_count, png, side_by_side
 from ganzoo.metrics.features import load_features
 from ganzoo.metrics.neighbours import spread
 from ganzoo.metrics.result import Result
-from ganzoo.metrics.scorer import Scorer, pick
 from ganzoo.models.gan import GAN
 from ganzoo.models.projection import SEARCH_STEPS
-from ganzoo.outputs import Outputs
-from ganzoo.pictures import as_image, grid, grid_count, png, side_by_side
+from ganzoo.runtime import ranks
+from ganzoo.tasks.fid_kid import Scorer, pick
 from ganzoo.tasks.task import Examiner, Graph, Task, targets_for
 
 COLLAPSED_PIXELS_BELOW = 0.15  # of spread, which in pixels is low for samples that are merely blurred

@@ -11,9 +11,10 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
-from ganzoo.batch import padded
 from ganzoo.config import Config
-from ganzoo.console import counted, listed, say, tracked
+from ganzoo.core.batch import padded
+from ganzoo.core.console import counted, listed, say, tracked
+from ganzoo.core.errors import UserError
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.described import open_pictures, readable
 from ganzoo.data.folder import FolderSource
@@ -24,14 +25,13 @@ from ganzoo.data.formats.pairing import pair_up
 from ganzoo.data.labelled import aligned
 from ganzoo.data.legend import Legend
 from ganzoo.data.provenance import Identity, Stamp
-from ganzoo.errors import UserError
+from ganzoo.files.outputs import Outputs
+from ganzoo.files.paths import check_apart, existing
+from ganzoo.files.pictures import as_image, as_pixels, png, side_by_side
 from ganzoo.layers.tiles import resized_maps
-from ganzoo.metrics.scorer import pick
 from ganzoo.models.painter import Painter
 from ganzoo.networks.encoders import Encoder
-from ganzoo.outputs import Outputs
-from ganzoo.paths import check_apart, existing
-from ganzoo.pictures import as_image, as_pixels, png, side_by_side
+from ganzoo.tasks.fid_kid import pick
 from ganzoo.tasks.paint_scores import PaintExaminer, open_judge
 from ganzoo.tasks.segment import shown
 from ganzoo.tasks.task import Examiner, Graph, Task, targets_for

@@ -7,20 +7,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ganzoo import ranks
-from ganzoo.batch import VOID, to_bytes
 from ganzoo.config import Config
+from ganzoo.core.batch import VOID, to_bytes
+from ganzoo.core.draws import Draws
+from ganzoo.core.errors import UserError
 from ganzoo.data.dataset import Dataset
-from ganzoo.draws import Draws
-from ganzoo.errors import UserError
+from ganzoo.files.paths import checkpoint_of
 from ganzoo.metrics.features import load_features
 from ganzoo.metrics.labels import Overlap
 from ganzoo.metrics.result import Result
-from ganzoo.metrics.scorer import Scorer, pick
 from ganzoo.models import checkpoint
 from ganzoo.models.painter import Painter
 from ganzoo.models.supervised import Segmenter
-from ganzoo.paths import checkpoint_of
+from ganzoo.runtime import ranks
+from ganzoo.tasks.fid_kid import Scorer, pick
 from ganzoo.tasks.supervised import own_chunks, validation_protocol
 from ganzoo.tasks.task import Examiner
 

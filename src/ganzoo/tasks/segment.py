@@ -8,16 +8,16 @@ from PIL import Image
 from torch import Tensor
 
 from ganzoo.config import Config
-from ganzoo.console import counted
+from ganzoo.core.console import counted
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.described import readable
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.legend import Legend
+from ganzoo.files.outputs import Outputs
+from ganzoo.files.pictures import as_pixels, png, side_by_side
 from ganzoo.metrics.labels import Overlap
-from ganzoo.metrics.scorer import pick
 from ganzoo.models.supervised import Segmenter
-from ganzoo.outputs import Outputs
-from ganzoo.pictures import as_pixels, png, side_by_side
+from ganzoo.tasks.fid_kid import pick
 from ganzoo.tasks.supervised import HeldOut, own_chunks
 from ganzoo.tasks.task import Examiner, Graph, Task, targets_for
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ganzoo import ranks
 from ganzoo.config import Config
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.metrics.result import Result, jackknife
-from ganzoo.metrics.scorer import pick, reference_protocol
+from ganzoo.runtime import ranks
+from ganzoo.tasks.fid_kid import pick, reference_protocol
 from ganzoo.tasks.task import Examiner
 
 FOLDS = 10

@@ -10,13 +10,13 @@ from PIL import Image
 from torch import Tensor
 
 from ganzoo.config import Config
+from ganzoo.core.errors import UserError
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.folder import FolderSource
-from ganzoo.errors import UserError
+from ganzoo.files.outputs import Outputs
+from ganzoo.files.paths import check_apart, picture_paths
 from ganzoo.metrics.result import Result
 from ganzoo.models.base import ZooModule
-from ganzoo.outputs import Outputs
-from ganzoo.paths import check_apart, picture_paths
 
 
 class Examiner(ABC):

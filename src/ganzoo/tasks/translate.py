@@ -6,17 +6,17 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ganzoo.config import Config
-from ganzoo.console import counted
+from ganzoo.core.console import counted
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.described import readable
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.provenance import Stamp
+from ganzoo.files.outputs import Outputs
+from ganzoo.files.pictures import as_image, as_pixels, png, side_by_side
 from ganzoo.metrics.features import load_features
 from ganzoo.metrics.result import Result
-from ganzoo.metrics.scorer import Scorer, pick, reference_protocol
 from ganzoo.models.translator import DOMAINS, Translator
-from ganzoo.outputs import Outputs
-from ganzoo.pictures import as_image, as_pixels, png, side_by_side
+from ganzoo.tasks.fid_kid import Scorer, pick, reference_protocol
 from ganzoo.tasks.supervised import own_chunks
 from ganzoo.tasks.task import Examiner, Graph, Task, targets_for
 

@@ -11,14 +11,14 @@ from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig
 
 if TYPE_CHECKING:
-    from ganzoo.runs.runner import Job
+    from ganzoo.sweeps.runner import Job
 
 
 class ProcessLauncher(Launcher):
     """Hands each batch of a sweep's jobs to ganzoo's runner, and gives the sweeper their scores."""
 
     def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
-        from ganzoo.runs.sweep import check_sweep_folder
+        from ganzoo.sweeps.sweep import check_sweep_folder
 
         check_sweep_folder(Path(config.hydra.sweep.dir))
         self.loader, self.config = hydra_context.config_loader, config
@@ -27,8 +27,8 @@ class ProcessLauncher(Launcher):
 
     def _job(self, overrides: Sequence[str], folder: Path) -> "Job":
         from ganzoo.config.checks import check
-        from ganzoo.runs.runner import Job
-        from ganzoo.runs.sweep import gpus_wanted
+        from ganzoo.sweeps.runner import Job
+        from ganzoo.sweeps.sweep import gpus_wanted
 
         config = self.loader.load_sweep_config(self.config, list(overrides))
         check({"cores": config.cores})
@@ -39,7 +39,7 @@ class ProcessLauncher(Launcher):
         return Job(name, own, folder / name, gpus=gpus_wanted(config.trainer), cores=config.cores)
 
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[JobReturn]:
-        from ganzoo.runs.sweep import failure, objective, print_ranking, run_jobs
+        from ganzoo.sweeps.sweep import failure, objective, print_ranking, run_jobs
 
         folder = Path(self.config.hydra.sweep.dir)
         jobs = [self._job(overrides, folder) for overrides in job_overrides]

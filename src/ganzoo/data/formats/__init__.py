@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from ganzoo.collector import collector_paused
 from ganzoo.data.cache import remembered
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.formats.classes import described, lone_train_class, with_classes
@@ -14,6 +13,7 @@ from ganzoo.data.formats.pairing import masks_among
 from ganzoo.data.formats.splits import annotated_splits, with_splits
 from ganzoo.data.legend import Legend
 from ganzoo.data.manifest import OWN_OUTPUT, UNLISTED, Manifest, Photo
+from ganzoo.runtime.collector import collector_paused
 
 
 def _pages(listing: Listing, names: list[str]) -> list[Photo]:

@@ -6,12 +6,12 @@ from types import ModuleType
 from typing import Any
 from xml.etree import ElementTree
 
+from ganzoo.core.errors import UserError
 from ganzoo.data.formats import coco, createml, cvat, labelme, tables, voc, yolo
 from ganzoo.data.formats.listing import Listing
 from ganzoo.data.formats.names import name_of
 from ganzoo.data.formats.sheet import Sheet
-from ganzoo.errors import UserError
-from ganzoo.parsing import load_json
+from ganzoo.files.parsing import load_json
 
 SUFFIXES = (".json", ".xml", ".txt", ".csv", ".tsv")
 ONE_PHOTO_EACH = ("voc", "labelme")

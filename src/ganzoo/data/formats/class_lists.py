@@ -5,11 +5,11 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
+from ganzoo.core.errors import UserError
 from ganzoo.data.formats.listing import Listing
 from ganzoo.data.formats.names import class_name, folder_of, name_of
 from ganzoo.data.formats.sheet import located
-from ganzoo.errors import UserError
-from ganzoo.parsing import load_yaml
+from ganzoo.files.parsing import load_yaml
 
 LIST_NAMES = ("classes.txt", "_classes.txt", "labels.txt", "class_names.txt", "labelmap.txt", "predefined_classes.txt")
 

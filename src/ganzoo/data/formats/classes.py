@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
+from ganzoo.core.errors import UserError, check_choice
 from ganzoo.data.formats.finder import Finder
 from ganzoo.data.formats.listing import Listing, Options
 from ganzoo.data.formats.names import (
@@ -22,8 +23,7 @@ from ganzoo.data.formats.names import (
 from ganzoo.data.formats.sheet import flag, located
 from ganzoo.data.formats.tables import FILE_TITLES, LABEL_TITLES, cell
 from ganzoo.data.manifest import UNLISTED, Manifest, Photo
-from ganzoo.errors import UserError, check_choice
-from ganzoo.parsing import load_json
+from ganzoo.files.parsing import load_json
 
 Row = tuple[str, str | None, str | None]  # a path, its class and its split
 

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from ganzoo.core.errors import UserError
 from ganzoo.data.formats.names import Layout, folder_of, name_of, role_of, split_word, stem_of
-from ganzoo.errors import UserError
 
 ANY_SPLIT = "any"
 OTHER_FOLDER, OTHER_SPLIT, FARTHEST = 1, 2, 3  # what adds to a match's distance

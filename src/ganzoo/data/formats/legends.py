@@ -9,13 +9,13 @@ from typing import Any
 
 from PIL import ImageColor
 
-from ganzoo.batch import VOID
+from ganzoo.core.batch import VOID
+from ganzoo.core.errors import UserError, check_choice
 from ganzoo.data.cache import remembered
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.formats.listing import Options
 from ganzoo.data.formats.survey import DECLARE, Values, survey
 from ganzoo.data.legend import GREY, Legend, describe
-from ganzoo.errors import UserError, check_choice
 
 DEFECT_NAMES = ("defect", "rot", "mould", "mold")
 

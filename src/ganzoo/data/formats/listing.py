@@ -9,14 +9,14 @@ from io import StringIO
 from typing import Any
 
 from ganzoo.config.checks import listed_or_one
-from ganzoo.console import counted, listed, tracked
+from ganzoo.core.console import counted, listed, tracked
+from ganzoo.core.errors import UserError, nearest
 from ganzoo.data.cache import read_all
 from ganzoo.data.decode import Header
 from ganzoo.data.depth import SIXTEEN_BITS, extremes, range_for
 from ganzoo.data.folder import JPEG_SUFFIXES, FolderSource, suffix_of
 from ganzoo.data.formats.names import LABEL_ROLES, MASK_WORDS, Layout, clean_path, stem_of, title_of, without_word
 from ganzoo.data.manifest import BROKEN, OTHER_KIND, Manifest, Photo
-from ganzoo.errors import UserError, nearest
 
 TEXT_SUFFIXES = {".txt", ".xml", ".json", ".jsonl", ".csv", ".tsv", ".yaml", ".yml", ".names", ".labels", ".md"}
 GENERATED = "made by ganzoo, and not photos"

@@ -5,6 +5,7 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
+from ganzoo.core.errors import UserError
 from ganzoo.data.formats.class_lists import is_class_list, listed_names
 from ganzoo.data.formats.legends import legend_from
 from ganzoo.data.formats.listing import GENERATED, Listing
@@ -13,8 +14,7 @@ from ganzoo.data.formats.pairing import CITYSCAPES
 from ganzoo.data.formats.sheet import located, number
 from ganzoo.data.formats.survey import Values
 from ganzoo.data.legend import Legend
-from ganzoo.errors import UserError
-from ganzoo.parsing import load_json
+from ganzoo.files.parsing import load_json
 
 LEGEND_FILE = "labels.json"  # which `sample` writes beside its pairs
 TABLES = ("_classes.csv", "class_dict.csv", "labels_class_dict.csv", "classes.csv")

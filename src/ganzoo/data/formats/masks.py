@@ -2,7 +2,8 @@
 
 import re
 
-from ganzoo.batch import VOID
+from ganzoo.core.batch import VOID
+from ganzoo.core.errors import UserError
 from ganzoo.data.formats.legends import legend_of, with_defects
 from ganzoo.data.formats.listing import Listing
 from ganzoo.data.formats.mask_labels import described_labels
@@ -11,7 +12,6 @@ from ganzoo.data.formats.pairing import CITYSCAPES, one_mask_each, pair_up
 from ganzoo.data.formats.splits import annotated_splits, with_splits
 from ganzoo.data.legend import Legend
 from ganzoo.data.manifest import Manifest, Photo
-from ganzoo.errors import UserError
 
 MVTEC_MASK = re.compile(r"(.*/|)ground_truth/([^/]+)/([^/]+)_mask\.\w+", re.IGNORECASE)
 MVTEC_PHOTO = re.compile(r"(.*/|)(train|validation|test)/([^/]+)/[^/]+", re.IGNORECASE)

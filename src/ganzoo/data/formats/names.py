@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from ganzoo.console import listed
+from ganzoo.core.console import listed
 from ganzoo.data.folder import IMAGE_SUFFIXES
 
 SPLIT_WORDS = {"trainval": "train", "training": "train", "train": "train"}

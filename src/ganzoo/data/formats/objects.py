@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ganzoo.batch import VOID
 from ganzoo.config.checks import OBJECT_FORMATS
-from ganzoo.console import counted, listed
+from ganzoo.core.batch import VOID
+from ganzoo.core.console import counted, listed
+from ganzoo.core.errors import UserError
 from ganzoo.data.formats.annotations import SUFFIXES, read_sheets
 from ganzoo.data.formats.class_lists import is_class_list
 from ganzoo.data.formats.finder import Finder, Match
@@ -17,7 +18,6 @@ from ganzoo.data.formats.sheet import Sheet
 from ganzoo.data.formats.splits import is_split_list, most_held_out, with_splits
 from ganzoo.data.legend import Legend
 from ganzoo.data.manifest import Manifest, Photo
-from ganzoo.errors import UserError
 
 KNOWN = "COCO, Pascal VOC, YOLO, LabelMe, CVAT, Create ML or CSV"
 FREELY_TYPED = ("voc", "labelme", "csv", "createml")  # these have no list of classes that keeps spellings alike

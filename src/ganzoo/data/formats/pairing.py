@@ -7,11 +7,11 @@ from contextlib import suppress
 import numpy as np
 from PIL import Image
 
+from ganzoo.core.errors import UserError
 from ganzoo.data.folder import suffix_of
 from ganzoo.data.formats.finder import Finder, Match
 from ganzoo.data.formats.listing import Listing
 from ganzoo.data.formats.names import LABEL_ROLES, MASK_WORDS, PHOTO_WORDS, Layout, folder_of, stem_of, without_word
-from ganzoo.errors import UserError
 
 CITYSCAPES = re.compile(r"_gt(fine|coarse)_(\w+)$")
 SAMPLED = 7  # files, to tell whether those of a kind are masks

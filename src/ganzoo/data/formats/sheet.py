@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from math import cos, isfinite, radians, sin, tau
 from typing import Any
 
+from ganzoo.core.errors import UserError
 from ganzoo.data.manifest import Box
-from ganzoo.errors import UserError
 
 
 @dataclass(slots=True)

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from ganzoo.core.errors import UserError
 from ganzoo.data.formats.annotations import read_document
 from ganzoo.data.formats.class_lists import yolo_descriptions
 from ganzoo.data.formats.finder import FARTHEST, Finder
 from ganzoo.data.formats.listing import Listing
 from ganzoo.data.formats.names import clean_path, folder_of, name_of, role_of, split_in_name, split_word, stem_of
 from ganzoo.data.manifest import UNLISTED, Photo
-from ganzoo.errors import UserError
 
 Stated = dict[str, tuple[str, str]]  # for each photo, its split and the file that says so
 

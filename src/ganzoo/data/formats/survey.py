@@ -8,12 +8,12 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from ganzoo.batch import VOID
-from ganzoo.console import tracked
+from ganzoo.core.batch import VOID
+from ganzoo.core.console import tracked
+from ganzoo.core.errors import UserError
 from ganzoo.data.cache import read_all
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.legend import BLUR_NEEDS_GAP, FLAT_PIXELS, GREY, Legend, codes_of, distinct, flat_codes, rgb
-from ganzoo.errors import UserError
 
 DECLARE = "Declare them, as in 'data.labels={background:black,fruit:red,rot:[0,0,255]}'."
 NUMBERED_SAMPLE = 200  # masks that are looked at for signs that their values number objects

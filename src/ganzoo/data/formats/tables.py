@@ -2,12 +2,12 @@
 
 import re
 
+from ganzoo.core.errors import UserError
 from ganzoo.data.formats.class_lists import ClassLists
 from ganzoo.data.formats.listing import Listing
 from ganzoo.data.formats.names import class_name, clean_path, name_of, split_in_column, split_in_name
 from ganzoo.data.formats.sheet import Sheet, flag, located, number, size_of
 from ganzoo.data.manifest import Box
-from ganzoo.errors import UserError
 
 FILE_TITLES = ("file_name", "filename", "file", "image", "image_path", "image_name", "image_id", "path", "id")
 LABEL_TITLES = ("label", "class", "class_name", "labels", "category")

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Container
 from math import prod
 
+from ganzoo.core.errors import UserError
 from ganzoo.data.formats.class_lists import ClassLists, is_class_list
 from ganzoo.data.formats.listing import Listing
 from ganzoo.data.formats.names import folder_of, name_of, split_word, stem_of
 from ganzoo.data.formats.sheet import Sheet, located, number, polygon
 from ganzoo.data.manifest import Box
-from ganzoo.errors import UserError
 
 ROW = re.compile(r"""^\W*\d+([.,]0*)?["']?[ \t,;]+["']?[-+]?[.,]?\d""", re.MULTILINE)
 Rows = list[tuple[int, list[float]]]  # each line's number and values

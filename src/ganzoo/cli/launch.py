@@ -1,0 +1,151 @@
+"""What all commands share: reading a command line as a shell user types it, and ending without a traceback."""
+
+import gc
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from io import TextIOWrapper
+from pathlib import Path
+from traceback import walk_tb
+from typing import Any
+
+import hydra
+import yaml
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from ganzoo.config import Config
+from ganzoo.config.checks import check
+from ganzoo.config.compose import composed, keys, plain
+from ganzoo.core.errors import UserError, nearest, out_of_memory, suggestion
+from ganzoo.runtime.collector import collector_paused
+
+TEXT_KEYS = {"data.root", "out", "run", "resume", "init", "input", "real", "fake", "label", "metrics.weights"}
+TEXT_KEYS |= {"logger.project", "logger.entity", "logger.group", "project", "entity"}
+TEXT_KEYS |= {"data.extra", "metrics.judge", "style", "photo", "before", "detector", "crop"}
+TEXT_KEYS |= {"data.a", "data.b", "to", "runs", "rescore"}
+PATH_LIST_KEYS = {"data.images", "data.annotations", "data.masks", "data.keep"}
+TEXT_KEYS |= {f"model.{part}.weights" for part in ("backbone", "perceptual", "decoders", "aid", "discriminator")}
+GROUPS = ("model", "data", "metrics", "logger", "trainer", "experiment")
+
+
+def _as_text(value: str) -> str:
+    return QuotedString(re.sub(r"(\\*)\$\{", r"\1\1\\${", value), Quote.single).with_quotes()
+
+
+def quoted(argument: str, sweeping: bool) -> str:
+    """Hydra's grammar refuses spaces, accents, brackets and more in a bare value, so paths are quoted for it."""
+    key, equals, value = argument.partition("=")
+    if key.lstrip("+") in PATH_LIST_KEYS and re.fullmatch(r"\[[^][\"']+\]", value):
+        return f"{key}=[{','.join(_as_text(part.strip()) for part in value[1:-1].split(','))}]"
+    listed = key.lstrip("+") in PATH_LIST_KEYS and not value.startswith("[")
+    already = re.fullmatch(r"""(['"]).*\1""", value) and not Path(value).exists()
+    if not equals or not (key.lstrip("+") in TEXT_KEYS or listed) or value == "null" or already:
+        return argument
+    if not value:
+        raise UserError(f"{key}= is empty. Give it a value, with no space after the equals sign.")
+    several = sweeping and key != "out" and not os.path.exists(os.path.expanduser(value))
+    return f"{key}={','.join(map(_as_text, value.split(',') if several else [value]))}"
+
+
+def given_keys() -> list[str]:
+    """The keys that this job's command line set."""
+    return [override.partition("=")[0].lstrip("+~") for override in HydraConfig.get().overrides.task]
+
+
+def checked(config: DictConfig, *required: str) -> Config:
+    values = plain(config)
+    for key in required:
+        if values[key] is None:
+            raise UserError(f"{key}= is needed. Example: {HydraConfig.get().help.footer}")
+    check(values)
+    return values
+
+
+def load_libraries() -> None:
+    """Import Lightning, and with it torch. The collector would spend a quarter of that time on objects that stay."""
+    if "pytorch_lightning" not in sys.modules:
+        with collector_paused():
+            import_module("pytorch_lightning")
+            gc.freeze()
+
+
+def _help(config: DictConfig) -> None:
+    """Hydra's own help first lists every config group, which takes longer than all the rest."""
+    text = HydraConfig.get().help
+    usage = "Any of these can be set as key=value. `ganzoo list` describes the models and data sets."
+    print(f"{text.header}\n\nExample: {text.footer}\n\n{usage}\n\n{OmegaConf.to_yaml(config, resolve=True)}", end="")
+
+
+def _explained(error: Exception, name: str, arguments: Sequence[str]) -> str:
+    text = str(error)
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, choice = str(error.missing_cfg_file).rpartition("/")
+        return f"{group}={choice} is not known. {suggestion(choice, error.options)}"
+    if isinstance(error, OverrideParseException):
+        return f"Cannot read {error.override}. Write key=value, and put quotes round a path that has spaces."
+    if found := re.search(r"Could not override '([^']+)'", text):
+        choices = [argument for argument in arguments if argument.partition("=")[0] in GROUPS]
+        try:
+            known = keys(composed(name, [choice.partition(",")[0] for choice in choices]))
+        except HydraException:
+            known = keys(composed(name, []))
+        known += [group for group in GROUPS if any(key.startswith(f"{group}.") for key in known)]
+        same_end = [key for key in known if key.endswith(f".{found[1]}") and ".recipe." not in key]
+        near = same_end[0] if same_end else nearest(found[1], known)
+        return f"{found[1]} is not a setting of {name}. " + (f"Did you mean {near}?" if near else "See --help.")
+    if found := re.search(r"Ambiguous value for argument '(.*)'", text):
+        return f"{found[1]} has several values. To sweep over them add -m; to give a list, write [a,b]."
+    return text.strip().splitlines()[0]
+
+
+@contextmanager
+def _one_line_errors(name: str, arguments: Sequence[str]) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except (UserError, OSError, HydraException, OmegaConfBaseException) as error:
+        from ganzoo.core.console import printable
+
+        from_hydra = isinstance(error, HydraException | OmegaConfBaseException)
+        print(f"Error: {printable(_explained(error, name, arguments) if from_hydra else error)}", file=sys.stderr)
+        sys.exit(1)
+    except (MemoryError, RuntimeError, yaml.YAMLError) as error:
+        frames = (frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__))
+        if out_of_memory(error):
+            text = "Ran out of memory. Give smaller pictures or batches, close other programs, or use another device."
+        elif isinstance(error, yaml.YAMLError):
+            text = f"A config file is not valid YAML: {' '.join(str(error).split())}"
+        elif isinstance(error, RecursionError) and any(name.startswith(("yaml", "omegaconf")) for name in frames):
+            text = "A config file is nested too deeply, or has an alias inside its own anchor. Mend it."
+        else:
+            raise
+        print(f"Error: {text}", file=sys.stderr)
+        sys.exit(1)
+
+
+def launch(name: str, job: Callable[[DictConfig], Any], arguments: Sequence[str] | None = None) -> None:
+    """Run `job` under Hydra with the config `name`. Faults that are the user's to fix end in one line."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if {"-h", "--help"} & set(arguments):
+        job, arguments = _help, [word for word in arguments if word not in ("-h", "--help", "-m", "--multirun")]
+    flags = [argument for argument in arguments if argument in ("-m", "--multirun")]
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then passes exceptions on
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name must not end a run whose log is not UTF-8
+    with _one_line_errors(name, arguments):
+        # Lightning starts the other ranks from sys.argv, and argparse wants flags before or after all overrides.
+        sys.argv[1:] = flags + [quoted(argument, bool(flags)) for argument in arguments if argument not in flags]
+        given = (re.sub(r"'[^']*'", "", argument).partition("=") for argument in sys.argv[1:])
+        swept = [key.lstrip("+") for key, _, value in given if re.search(r"[,(]", value)]
+        os.environ["GANZOO_SWEPT"] = " ".join(["model", *swept])  # for the names of the jobs' folders
+        if not flags:
+            job = _one_line_errors(name, arguments)(job)  # before Hydra can add a line of its own
+        hydra.main("pkg://ganzoo.conf", name, version_base="1.3")(job)()

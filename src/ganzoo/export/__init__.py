@@ -1,0 +1,36 @@
+"""python -m ganzoo.export: write a run's inference weights as safetensors and ONNX, with a model card."""
+
+from importlib.util import find_spec
+
+from omegaconf import DictConfig
+
+from ganzoo.cli.launch import checked, launch, load_libraries
+from ganzoo.core.errors import UserError
+from ganzoo.files.outputs import Outputs
+from ganzoo.files.paths import EXPORTED, checkpoint_of, output_path
+
+ONNX_NAMES = ("generator", "encoder", "segmenter", "detector", "a_to_b", "b_to_a")  # of any model's graphs
+
+
+def export(composed: DictConfig) -> None:
+    config = checked(composed, "run")
+    path, out = checkpoint_of("run", config["run"]), output_path(config["out"], "export")
+    if config["onnx"] and not (find_spec("onnxscript") and find_spec("onnxruntime")):
+        raise UserError("ONNX needs its packages: pip install onnxscript onnxruntime. Or do without: onnx=false.")
+
+    with Outputs(out, config["overwrite"], [path]) as outputs:
+        earlier = [file for file in out.glob("*.onnx") if file.stem in ONNX_NAMES]
+        outputs.check([out / EXPORTED, out / "README.md", *earlier])
+        load_libraries()
+        from ganzoo.core.console import say
+        from ganzoo.export.contents import exported_files
+
+        files = exported_files(path, config)
+        outputs.remove(earlier)  # first, so that none is ever left beside other weights
+        for name, content in files.items():
+            outputs.write(out / name, content)
+    say(f"Wrote {', '.join(files)} to {out}")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    launch("export", export, arguments)

@@ -1,0 +1,3 @@
+from ganzoo.export import main
+
+main()

@@ -1,0 +1,1 @@
+"""Reading and writing files safely: paths, atomic writes, a command's outputs, and pictures."""

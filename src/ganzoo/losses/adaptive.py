@@ -1,0 +1,104 @@
+"""Two regularisers that watch the discriminator's scores: ADA (Karras et al. 2020) and LeCam (Tseng et al. 2021)."""
+
+from math import pi
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ganzoo.core.draws import Draws
+from ganzoo.layers.warp import mix_colors
+from ganzoo.layers.windows import Windows
+from ganzoo.losses.context import Round
+from ganzoo.losses.term import Tally, Term
+from ganzoo.runtime.precision import no_autocast
+
+MOST_CHANCE = 0.85  # above it, the transforms show in the samples
+
+
+def _turn(angle: Tensor) -> Tensor:
+    return torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1).unflatten(1, (2, 2))
+
+
+class Ada(Term):
+    """Each transform fires with chance p, on all that the discriminator sees.
+
+    p rises while the mean sign of the real scores, about `boundary`, is above `target`, and falls otherwise, by 1 over
+    `span` of the schedule. A loss that has no boundary takes the middle of the real and the fake scores.
+    """
+
+    chance: Tensor
+    moved_at: Tensor
+
+    def __init__(self, target: float, span: float, boundary: float | None) -> None:
+        super().__init__()
+        self.target, self.span, self.boundary, self.signs = target, span, boundary, Tally()
+        self.register_buffer("chance", torch.zeros(()))
+        self.register_buffer("moved_at", torch.zeros(()))
+
+    def _gated(self, draws: Draws, name: str, values: Tensor) -> Tensor:
+        """`values` (B, N), of which each is 0 unless its transform fires."""
+        return values * (draws.uniform(f"{name} fires", values.shape[1]) < self.chance)
+
+    def _windows(self, draws: Draws) -> Windows:
+        flat = self._gated(draws, "flat", 2 * draws.uniform("flat", 5) - 1)
+        flip, quarters, angle, x, y = flat.unbind(1)
+        zoom, stretch, dx, dy = self._gated(draws, "bell", draws.normal("bell", 4)).unbind(1)
+        scales = torch.stack([zoom + stretch, zoom - stretch], 1).mul(0.2).exp2()
+        scales = scales * torch.stack([1 - 2.0 * (flip > 0), torch.ones_like(flip)], 1)
+        linear = _turn(pi * (angle + (2 * quarters).floor() / 2)) * scales[:, None]
+        return Windows(torch.cat([linear, 0.25 * torch.stack([x + dx, y + dy], 1)[..., None]], 2))
+
+    def _recolored(self, images: Tensor, draws: Draws) -> Tensor:
+        """Brightness, contrast, luma flip, hue and saturation, as one affine map of each pixel's colour."""
+        bell, flat = (
+            self._gated(draws, name, values)[..., None, None].unbind(1)
+            for name, values in (("tone", draws.normal("tone", 3)), ("hue", 2 * draws.uniform("hue", 2) - 1))
+        )
+        (brightness, contrast, saturation), (flip, hue) = bell, flat
+        channels, gain = images.shape[1], (0.5 * contrast).exp2()
+        same = torch.eye(channels, device=images.device)
+        grey, luma = torch.full_like(same, 1 / channels), gain * (1 - 2.0 * (flip > 0))
+        sideways = (same.roll(1, 0) - same.roll(-1, 0)) / 3**0.5  # a quarter turn about the grey axis
+        mix = luma * grey + gain * saturation.exp2() * ((pi * hue).cos() * (same - grey) + (pi * hue).sin() * sideways)
+        return mix_colors(images, mix, 0.2 * brightness * luma)
+
+    def images(self, images: Tensor, draws: Draws) -> Tensor:
+        with no_autocast(images.device):
+            return self._recolored(self._windows(draws).images(images, images.shape[-1], mirrored=True), draws)
+
+    def maps(self, maps: Tensor, draws: Draws) -> Tensor:
+        return self._windows(draws).maps(maps, maps.shape[-1])
+
+    def discriminator(self, this: Round) -> None:
+        middle = (this.real_scores.mean(0) + this.fake_scores.mean(0)) / 2 if self.boundary is None else self.boundary
+        self.signs.add((this.real_scores - middle).sign().mean(1))
+
+    def after_update(self) -> dict[str, Tensor]:
+        if (sign := self.signs.toward(self.chance)) is not None:
+            step = (self.progress - self.moved_at).clamp_min(0) / self.span
+            self.chance.add_((sign - self.target).sign() * step).clamp_(0, MOST_CHANCE)
+            self.moved_at.fill_(self.progress)
+        return {"ada/p": self.chance.clone()}
+
+
+class LeCam(Term):
+    """Keeps real scores from rising above the fakes' moving average, and the reverse, from `start` of the schedule."""
+
+    anchors: Tensor
+
+    def __init__(self, weight: float, decay: float, start: float) -> None:
+        super().__init__()
+        self.weight, self.decay, self.start, self.means = weight, decay, start, Tally()
+        self.register_buffer("anchors", torch.zeros(2))  # of the real scores, and of the fake ones
+
+    def discriminator(self, this: Round) -> Tensor:
+        real, fake = this.real_scores, this.fake_scores
+        self.means.add(torch.stack([real.mean(1), fake.mean(1)], 1))
+        cost = F.relu(real - self.anchors[1]).square().mean() + F.relu(self.anchors[0] - fake).square().mean()
+        return self.weight * (self.progress >= self.start) * cost
+
+    def after_update(self) -> dict[str, Tensor]:
+        if (means := self.means.toward(self.anchors)) is not None:
+            self.anchors.lerp_(means, 1 - self.decay)
+        return {}

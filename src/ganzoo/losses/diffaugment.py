@@ -1,0 +1,42 @@
+"""DiffAugment (Zhao et al. 2020): a random differentiable transform of all that the discriminator sees."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ganzoo.core.draws import Draws
+from ganzoo.layers.warp import recolor, shift, shift_maps
+
+
+def _offsets(draws: Draws, reach: int) -> Tensor:
+    return draws.integers("translation", -reach, reach, 2)
+
+
+@dataclass(frozen=True)
+class DiffAugment:
+    """Each strength is 1 for the paper's range, and 0 to leave that transform out."""
+
+    color: float
+    translation: float
+    cutout: float
+
+    def images(self, images: Tensor, draws: Draws) -> Tensor:
+        side = images.shape[-1]
+        if self.color:
+            images = recolor(images, self.color * (draws.uniform("color", 3, 1, 1, 1) - 0.5))
+        if reach := self._reach(side):
+            images = shift(images, _offsets(draws, reach), reach)
+        if size := round(self.cutout * side / 2):
+            corner = draws.integers("cutout", 0, side - size % 2, 2, 1) - size // 2  # (B, 2, 1)
+            within = torch.arange(side, device=images.device) - corner  # (B, 2, S)
+            cut = (within >= 0) & (within < size)
+            images = images * ~(cut[:, 0, None, :, None] & cut[:, 1, None, None, :])
+        return images
+
+    def _reach(self, side: int) -> int:
+        return round(self.translation * side / 8)
+
+    def maps(self, maps: Tensor, draws: Draws) -> Tensor:
+        reach = self._reach(maps.shape[-1])
+        return shift_maps(maps, _offsets(draws, reach), reach) if reach else maps

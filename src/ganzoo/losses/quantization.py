@@ -1,0 +1,84 @@
+"""Feature quantisation as a loss term on any discriminator whose trunk can be tapped (Zhao et al. 2020, FQ-GAN)."""
+
+import torch
+from torch import Tensor, nn
+
+from ganzoo.core.errors import UserError
+from ganzoo.layers.quantizer import Quantizer
+from ganzoo.losses.context import Round
+from ganzoo.losses.term import Term
+from ganzoo.networks.generators import ConvGenerator
+from ganzoo.networks.trunks import Tap
+
+
+class FeatureQuantization(Term):
+    """A dictionary after each of the discriminator's blocks in `layers`, with 0 the first and -1 the last.
+
+    In mode `loss`, as in the authors' code, features are only pulled toward their codes. In mode `quantize`, as in
+    their paper, the next block gets the codes.
+    """
+
+    def __init__(
+        self,
+        tap_channels: list[int],
+        *,
+        layers: list[int],
+        codes: int | list[int],
+        decay: float,
+        weight: float,
+        mode: str,
+    ) -> None:
+        super().__init__()
+        blocks = len(tap_channels)
+        if not layers or any(not -blocks <= layer < blocks for layer in layers):
+            raise UserError(f"model.fq.layers={layers} does not fit: this discriminator has blocks 0 to {blocks - 1}.")
+        self.weight, self.pass_on = weight, mode == "quantize"
+        counts = codes if isinstance(codes, list) else [codes] * len(layers)
+        if len(counts) != len(layers):
+            raise UserError(f"model.fq.codes={codes} does not fit. Give one number, or one for each of {layers}.")
+        chosen = sorted({layer % blocks: count for layer, count in zip(layers, counts, strict=True)}.items())
+        self.quantizers = nn.ModuleDict({str(i): Quantizer(tap_channels[i], count, decay) for i, count in chosen})
+
+    def tap(self, commitments: list[Tensor] | None, batches: int) -> Tap:
+        """For one pass over `batches` joined batches. Given `commitments`, it learns, and adds its losses to them."""
+
+        def quantize(index: int, features: Tensor) -> Tensor:
+            if str(index) not in self.quantizers or (commitments is None and not self.pass_on):
+                return features
+            quantized, commitment = self.quantizers[str(index)](features, learn=commitments is not None)
+            if commitments is not None:
+                commitments.append(batches * commitment)
+            return quantized if self.pass_on else features
+
+        return quantize
+
+    def discriminator(self, this: Round) -> Tensor | None:
+        """The adversarial term comes first, so its passes have been made. A growing D may not use the blocks yet."""
+        return self.weight * torch.stack(this.commitments).sum() if this.commitments else None
+
+    generator = discriminator
+
+    def after_update(self) -> dict[str, Tensor]:
+        quantizers = ((name, layer) for name, layer in self.quantizers.items() if isinstance(layer, Quantizer))
+        return {f"fq/perplexity_{name}": quantizer.update() for name, quantizer in quantizers}
+
+
+class GeneratorQuantization(Term):
+    """The same loss, without passing codes on, after some of the generator's `stages`. It is not in the paper."""
+
+    def __init__(self, generator: nn.Module, *, layers: list[int], codes: int, decay: float, weight: float) -> None:
+        super().__init__()
+        if not isinstance(generator, ConvGenerator):
+            raise UserError("gfq needs a generator of kind conv, such as dcgan's, sagan's or biggan's. Use drop=gfq.")
+        options = {"codes": codes, "decay": decay, "weight": weight, "mode": "loss"}
+        self.inner = FeatureQuantization(generator.tap_channels, layers=layers, **options)  # type: ignore[arg-type]
+
+    def generator(self, this: Round) -> Tensor:
+        commitments: list[Tensor] = []
+        tap = self.inner.tap(commitments, 1)
+        for index, features in enumerate(this.proposal.stages):
+            tap(index, features)
+        return self.inner.weight * torch.stack(commitments).sum()
+
+    def after_update(self) -> dict[str, Tensor]:
+        return {f"g{key}": value for key, value in self.inner.after_update().items()}

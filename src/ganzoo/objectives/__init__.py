@@ -1,1 +1,0 @@
-"""Adversarial losses and regularisers in plain PyTorch."""

@@ -1,0 +1,49 @@
+"""Convolutions, each by whichever way is fastest for its shape and device."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ganzoo.ops import thin, winograd
+from ganzoo.runtime.precision import no_autocast
+
+
+def convolve(
+    x: Tensor, kernel: Tensor, bias: Tensor | None, stride: int, padding: int, groups: int = 1, reflect: bool = False
+) -> Tensor:
+    if stride == 1 and winograd.pays(x, kernel):
+        y = winograd.convolved(x, kernel, padding, reflect)
+        return y if bias is None else y.add_(bias[:, None, None])
+    halves = stride == 2 and groups == 1 and padding == (kernel.shape[-1] - 1) // 2 and not reflect
+    if halves and x.requires_grad and thin.suits(x, kernel) and x.shape[2] % 2 == x.shape[3] % 2 == 0:
+        return thin.strided(x, kernel, bias, padding, transposed=False)
+    if reflect:
+        with no_autocast(x.device):  # which would pad in float32
+            x = F.pad(x, [padding] * 4, "reflect")
+    return F.conv2d(x, kernel, bias, stride, 0 if reflect else padding, groups=groups)
+
+
+def convolve_up(x: Tensor, kernel: Tensor, bias: Tensor | None) -> Tensor:
+    """conv_transpose2d with a 4×4 kernel, which doubles the size."""
+    if thin.suits(x, kernel):
+        return thin.strided(x, kernel, bias, 1, transposed=True)
+    return F.conv_transpose2d(x, kernel, bias, stride=2, padding=1)
+
+
+class Conv2d(nn.Conv2d):
+    """torch's layer through `convolve`. Its kernel, stride and padding must be the same both ways, with no dilation."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        reflect = self.padding_mode == "reflect"
+        return convolve(x, self.weight, self.bias, self.stride[0], int(self.padding[0]), self.groups, reflect)
+
+
+def hasten(network: nn.Module) -> nn.Module:
+    """Make a network of torch's own layers channels-last, and its plain convolutions into `Conv2d`."""
+    for layer in network.modules():
+        if type(layer) is not nn.Conv2d or layer.padding_mode != "zeros" or layer.dilation != (1, 1):
+            continue
+        pairs = layer.kernel_size, layer.stride, layer.padding  # a padding by name is no equal pair either
+        if all(pair == (pair[0], pair[0]) for pair in pairs):
+            layer.__class__ = Conv2d
+    return network.to(memory_format=torch.channels_last)

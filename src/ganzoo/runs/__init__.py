@@ -1,1 +1,0 @@
-"""Runs: their folders and logs, how one is trained, and how many are."""

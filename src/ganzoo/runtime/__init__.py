@@ -1,0 +1,1 @@
+"""The machine that a process runs on: its devices, cores, precision and ranks."""

@@ -1,0 +1,60 @@
+"""Choices that depend on the machine. Commands make them; importing ganzoo never does."""
+
+import ctypes
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psutil
+import torch
+
+from ganzoo.core.errors import UserError
+from ganzoo.runtime.precision import no_autocast
+
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+
+
+def keep_freed_memory() -> None:
+    """By default glibc hands each large tensor back to the kernel, and every step then faults its pages in again."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_MAX, 0)
+        libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def pick_device(name: str) -> torch.device:
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    candidates = {"auto": list(present), "gpu": ["cuda", "mps"]}.get(name, [name])
+    if found := next((kind for kind in candidates if present[kind]), None):
+        return torch.device(found)
+    raise UserError(f"{name} was asked for, but torch finds no such device here. Use auto or cpu.")
+
+
+def best_precision(device: torch.device) -> str:
+    """bf16 only where the hardware multiplies it natively: emulated, it is many times slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+    return "bf16-mixed" if native else "32-true"
+
+
+def allow_tf32(allowed: bool) -> None:
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = allowed
+
+
+@contextmanager
+def full_precision(device: torch.device) -> Iterator[None]:
+    """No autocast, TF32 or gradients, so that scores are the same on any hardware."""
+    before = torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32
+    allow_tf32(False)
+    try:
+        with torch.no_grad(), no_autocast(device):
+            yield
+    finally:
+        torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32 = before
+
+
+def memory_in_use(device: torch.device) -> int:
+    """Bytes: the most that CUDA has held, or else the process's resident size, in which freed memory stays."""
+    return torch.cuda.max_memory_allocated(device) if device.type == "cuda" else psutil.Process().memory_info().rss

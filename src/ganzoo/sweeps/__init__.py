@@ -1,0 +1,1 @@
+"""Many runs: the runner of their processes, sweeps and studies."""

@@ -1,0 +1,132 @@
+"""A sweep, or a study, from its jobs to its ranking."""
+
+import os
+import sys
+from collections.abc import Sequence
+from math import inf
+from pathlib import Path
+
+from omegaconf import DictConfig
+
+from ganzoo.cli.launch import quoted
+from ganzoo.config import Config
+from ganzoo.core.console import say
+from ganzoo.core.errors import UserError
+from ganzoo.files.paths import shell_word
+from ganzoo.metrics.result import SIGNS, Result
+from ganzoo.report.boards import make_boards
+from ganzoo.report.records import find_runs
+from ganzoo.report.tables import print_boards
+from ganzoo.runtime.cores import cores_in_use
+from ganzoo.sweeps.runner import Job, Runner, visible_gpus
+
+OF_ONE_SET = ("data.options", "data.format", "data.images", "data.annotations", "data.masks")
+
+
+def gpus_wanted(trainer: Config) -> int:
+    if trainer["accelerator"] in ("cpu", "mps"):
+        return 0
+    devices = trainer["devices"]
+    return devices if isinstance(devices, int) and devices > 0 else sys.maxsize
+
+
+def run_jobs(jobs: Sequence[Job], folder: Path) -> None:
+    """Run them all, whichever fail."""
+    arguments = sys.argv[1:]
+    pairs = ((flag, arguments[index + 1]) for index, flag in enumerate(arguments) if flag in ("-cd", "--config-dir"))
+    flags = [f"{flag}={value}" for flag, value in pairs] + [a for a in arguments if a.startswith("--config-dir=")]
+    gpus = visible_gpus() if any(job.gpus for job in jobs) else []
+    try:
+        Runner(jobs, gpus, cores_in_use() if any(job.cores for job in jobs) else 1, flags).run()
+    except KeyboardInterrupt:
+        say(f"Stopped. To go on, give the same command with {shell_word('out', folder)}")
+        raise
+
+
+def failure(jobs: Sequence[Job]) -> UserError | None:
+    failed = [job for job in jobs if job.state != "done"]
+    reasons = "".join(f"\n  {job.name}: {job.reason}" for job in failed)
+    return UserError(f"{len(failed)} of {len(jobs)} jobs did not finish:{reasons}") if failed else None
+
+
+def objective(result: Result | None, sweeper: DictConfig) -> float | None:
+    """The main score, negated if the sweeper would otherwise seek its worst. No `result` counts as the worst."""
+    if "direction" not in sweeper:
+        return None if result is None else result.main_value
+    way = -1 if "maximize" in str(sweeper.direction) else 1
+    if result is None:
+        return way * inf
+    if result.main is None:
+        raise UserError("A search needs a score to go by, and metrics=none gives this model none. Choose metrics=fast.")
+    return way * SIGNS[result.main] * result.scores[result.main]
+
+
+def check_sweep_folder(folder: Path) -> None:
+    """Hydra and its plug-ins write these files without looking. A sweep's own start as given here."""
+    for name, start in {"multirun.yaml": b"hydra:", "optimization_results.yaml": b"name: optuna"}.items():
+        path, earlier = folder / name, folder / "multirun.yaml"
+        if os.path.lexists(path) and not (
+            not path.is_symlink()
+            and path.read_bytes().startswith(start)
+            and earlier.exists()
+            and b"ganzoo.conf" in earlier.read_bytes()
+        ):
+            raise UserError(f"{path} already exists, and a sweep would write over it. Choose another out=.")
+
+
+def print_ranking(jobs: Sequence[Job], folder: Path) -> None:
+    names = {job.name for job in jobs if job.state == "done"}
+    if records := [record for record in find_runs(folder) if record.name in names]:
+        print_boards(make_boards(records, None), [record for record in records if record.problem])
+        say(f"For a page with charts and pictures: python -m ganzoo.compare {shell_word('runs', folder)}")
+
+
+def _key(override: str) -> str:
+    return override.partition("=")[0].lstrip("+")
+
+
+def _filled(overrides: object, folders: dict[str, Path]) -> tuple[list[str], list[str]]:
+    """The overrides, flattened and with each {NAME} as its folder, and the names that they used."""
+    if not isinstance(overrides, list):
+        raise UserError(f"{overrides} is not a list of overrides, such as [model=dcgan].")
+    words = [str(word) for item in overrides for word in (item if isinstance(item, list) else [item])]
+    used = [name for name in folders if any(f"{{{name}}}" in word for word in words)]
+    for name in used:
+        words = [word.replace(f"{{{name}}}", str(folders[name])) for word in words]
+    return [quoted(word, sweeping=False) for word in words], used
+
+
+def _command(overrides: object) -> str:
+    first = overrides[0] if isinstance(overrides, list) and overrides else None
+    return first if first in ("sample", "predict", "prepare") else "train"
+
+
+def study_jobs(config: Config, folder: Path, shared: Sequence[str]) -> tuple[list[Job], list[str]]:
+    """A study's jobs, and the overrides of its report. {NAME} in a stage stands for the folder of that stage.
+
+    A stage may start with another command than train. It then gets none of the `shared` overrides, but for prepare,
+    which gets those of the data. With `seeds`, every stage but prepare is run once for each.
+    """
+    stages = {name: overrides for name, overrides in config["stages"].items() if overrides is not None}
+    if odd := next((name for name in stages if not name.replace("-", "_").isidentifier()), None):
+        raise UserError(f"stages.{odd} needs a plain name, of letters, digits and underscores.")
+    jobs: dict[str, Job] = {}
+    for seed in reversed(config["seeds"] or [None]):  # so that the report's {NAME} is the first seed's
+        own = {name: seed is not None and _command(overrides) != "prepare" for name, overrides in stages.items()}
+        folders = {name: folder / (name + f"_seed-{seed}" * seeded) for name, seeded in own.items()}
+        batch = {}
+        for name, overrides in stages.items():
+            (words, used), command = _filled(overrides, folders), _command(overrides)
+            words = words[command != "train" :] + [f"seed={seed}"] * own[name]
+            if any(_key(word) == "cores" for word in words):
+                raise UserError(f"stages.{name} sets cores=, which is the same for all stages. Give it to the study.")
+            takes = {"train": "", "prepare": "data"}.get(command)
+            taken = {*map(_key, words)}
+            rest = [o for o in shared if takes is not None and o.startswith(takes) and _key(o) not in taken]
+            if "data.root" in taken:  # it reads another set than the shared keys describe
+                rest = [o for o in rest if not _key(o).startswith(OF_ONE_SET)]
+            after, gpus = [folders[other].name for other in used], gpus_wanted(config["trainer"])
+            job = Job(folders[name].name, [*rest, *words], folders[name], after, gpus, command, config["cores"])
+            batch[job.name] = job
+        jobs = batch | jobs
+    return list(jobs.values()), _filled(config["report"] or [], folders)[0]

@@ -1,0 +1,58 @@
+"""What a run says when it starts and when it ends."""
+
+import pytorch_lightning as pl
+
+from ganzoo.config.training import own_modules
+from ganzoo.core.console import say
+from ganzoo.files.paths import shell_word
+from ganzoo.metrics.display import show
+from ganzoo.tasks import task_of
+from ganzoo.training.state import Run
+
+
+def opening(run: Run, trainer: pl.Trainer) -> None:
+    assert run.folder is not None
+    config, attached = run.config, run.config["model"]["attached"]
+    extras = f" with {', '.join(attached)}" if attached else ""
+    parameters = run.model.trained_parameters()
+    say(f"Model: {config['model']['name']}{extras}, size={config['size']}, {parameters:,} parameters")
+    budget = " or ".join(f"{config[key]:,.12g} {key}" for key in ("steps", "minutes") if config[key] is not None)
+    where = f"{trainer.world_size} × " * (trainer.world_size > 1) + trainer.strategy.root_device.type
+    start = f"Resuming at step {run.steps:,}, up to" if run.steps else "Training for"
+    say(f"{start} {budget} on {where} ({trainer.precision}), in {run.folder.path}")
+
+
+def _command(run: Run, name: str, key: str, *rest: str) -> str:
+    """A command line that names this run."""
+    assert run.folder is not None
+    trust = [f"trust={'+'.join(modules)}"] if (modules := own_modules(run.config)) else []
+    return " ".join([f"python -m ganzoo.{name}", shell_word(key, run.folder.path), *trust, *rest])
+
+
+def closing(run: Run) -> None:
+    assert run.folder is not None
+    folder, seconds = run.folder, run.record.train_seconds
+    say(f"\nTrained {run.steps:,} steps in {seconds:,.0f} s, at {run.images_per_second:,.0f} images/s.", "bold")
+    if run.final.scores:
+        say(f"Scores of the best checkpoint, from step {run.record.best_step or run.steps:,}:")
+        show(run.final)
+    say(f"\nLook at the pictures: {folder.samples / 'samples.png'}", "bold")
+    for title, name, keys in task_of(run.model).next_steps:
+        say(f"{title + ':':15}{_command(run, name, 'run', keys)}")
+    longer = (f"{key}={2 * run.config[key]:.12g}" for key in ("steps", "minutes") if run.config[key] is not None)
+    say(f"Train longer:  {_command(run, 'train', 'resume', *longer)}")
+
+
+def interruption(run: Run) -> str:
+    if run.folder is None or not run.folder.last.exists():
+        return "Stopped before training began."
+    return f"Stopped, with step {run.saved_step:,} saved. To go on:\n{_command(run, 'train', 'resume')}"
+
+
+def divergence(run: Run) -> str:
+    assert run.folder is not None
+    return (
+        f"Training diverged: from step {run.steps - int(run.model.skipped) + 1:,} on, updates were NaN or infinite. "
+        f"{run.folder.last} holds step {run.saved_step:,}, which is finite. "
+        "Try lower rates (model.lr.*), add=r1, or trainer.precision=32-true."
+    )

@@ -50,13 +50,14 @@ def command(name: str, *arguments: object) -> None:
 
 def sampling(overrides: str, count: int, peer: bool, turns: Turns) -> None:
     run, out = f"{os.getpid()}.ckpt", f"{os.getpid()}.zip"
-    checkpoint.save(made(overrides)[0], Path(run))
+    made(overrides)[0].on_save_checkpoint(saved := {})
+    checkpoint.write(saved, Path(run))
 
     def with_pillow() -> None:
         model = ganzoo.load(run).to(turns.device)
         with textbook.textbook_forms(model), torch.no_grad(), ZipFile(out, "w") as archive:
             for first in range(0, count, 50):
-                images = to_bytes(model(torch.randn(50, model.players.prior.size, device=turns.device)))
+                images = to_bytes(model(torch.randn(50, model.prior.size, device=turns.device)))
                 for index, pixels in enumerate(images.permute(0, 2, 3, 1).cpu().numpy(), first):
                     Image.fromarray(pixels).save(file := io.BytesIO(), "PNG")
                     archive.writestr(f"{index}.png", file.getvalue())
@@ -134,7 +135,7 @@ def ssd_loss(batch: int, peer: bool, turns: Turns) -> None:
 
 def detection(peer: bool, turns: Turns) -> None:
     model, data = made(SSD)
-    images = to_bytes(data.batch(0, turns.device).images).contiguous()
+    images = to_bytes(data.train_dataloader().batch(0).images.to(turns.device)).contiguous()
     model.to(turns.device).eval()
     with textbook.textbook_forms(model) if peer else nullcontext(), torch.no_grad():
         theirs = peers.torchvision_ssd(model).eval()

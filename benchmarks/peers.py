@@ -26,7 +26,7 @@ def mimicry_step(ours: Any, device: torch.device) -> Callable[[], None]:
 
     g, d = SAGANGenerator32(CLASSES).to(device), SAGANDiscriminator32(CLASSES).to(device)
     assert sum(p.numel() for net in (g, d) for p in net.parameters()) == ours.trained_parameters()
-    assert ours.batches_per_step == 1 and not ours.shared_pass
+    assert ours.batches_per_step == 1 and not ours.spec["shared_pass"]
     g_adam, d_adam = (torch.optim.Adam(net.parameters(), 2e-4, (0.0, 0.9)) for net in (g, d))
     batch = torch.rand(BATCH, 3, 32, 32, device=device) * 2 - 1, torch.randint(CLASSES, (BATCH,), device=device)
     log = types.SimpleNamespace(add_metric=lambda *_, **__: None)
@@ -71,9 +71,9 @@ def torchvision_step(ours: Any, batch_of: Callable[[int], Batch]) -> Callable[[]
     optimizer = torch.optim.AdamW(model.parameters())
 
     def step() -> None:
-        images, boxes, _ = batch_of(ours.steps)
+        batch = batch_of(ours.steps)
         optimizer.zero_grad()
-        sum(model(list(images / 2 + 0.5), targets_of(boxes, ours.resolution)).values()).backward()
+        sum(model(list(batch.images / 2 + 0.5), targets_of(batch.boxes, ours.resolution)).values()).backward()
         optimizer.step()
         ours.steps += 1
 

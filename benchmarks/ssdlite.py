@@ -14,13 +14,13 @@ from peers import targets_of
 from torchvision.models.detection import ssdlite320_mobilenet_v3_large
 
 from ganzoo.config.compose import composed, plain
-from ganzoo.data.augment import Augmentation
-from ganzoo.data.module import ImageData
+from ganzoo.data.batches import TrainingBatches
 from ganzoo.data.opening import open_data
 from ganzoo.metrics.detection import MeanAveragePrecision
 from ganzoo.runtime import hardware
 
 SIDE, BATCH, RATE = 320, 8, 2e-3
+PLAIN = {"flip": True, "color": 0.0, "zoom": (1.0, 1.0)}  # its augmentation
 
 
 def main() -> None:
@@ -32,8 +32,8 @@ def main() -> None:
     hardware.keep_freed_memory()
     torch.manual_seed(0)
     settings = plain(composed("train", ["model=ssd", "data=boxes", f"data.resolution={SIDE}"]))["data"]
-    data, cpu = open_data(settings | {"root": options.root}, "boxes"), torch.device("cpu")
-    module = ImageData(data, Augmentation(flip=True), batch_size=BATCH)
+    data = open_data(settings | {"root": options.root}, "boxes")
+    batches = TrainingBatches(data, settings | PLAIN | {"batch_size": BATCH}, "boxes", 0, torch.device("cpu"))
     model = ssdlite320_mobilenet_v3_large(weights_backbone=None, num_classes=len(data.names) + 1)
     model.to(memory_format=torch.channels_last)
     model.backbone.register_forward_pre_hook(lambda _, x: x[0].contiguous(memory_format=torch.channels_last))
@@ -42,9 +42,9 @@ def main() -> None:
         if (done := (time.monotonic() - started) / 60 / options.minutes) >= 1:
             break
         optimizer.param_groups[0]["lr"] = RATE * min(1, (step + 1) / 20) * (1 + math.cos(math.pi * done)) / 2
-        images, boxes, _ = module.batch(step, cpu)
+        batch = batches.batch(step)
         with torch.autocast("cpu", enabled=options.bf16):
-            loss = sum(model(list(images / 2 + 0.5), targets_of(boxes, SIDE)).values())
+            loss = sum(model(list(batch.images / 2 + 0.5), targets_of(batch.boxes, SIDE)).values())
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()

@@ -123,15 +123,18 @@ def one_hot(self: Any, dtype: torch.dtype) -> Tensor:
     return empty.scatter_(1, self.maps[:, None], 1.0)
 
 
-@form_of("layers.spade.Spade.forward")
+@form_of("layers.spade.Modulation.modulate")
 def spade(self: Any, x: Tensor, layout: Any) -> Tensor:
     hidden = self.shared(layout.one_hot(x.dtype)).relu()
-    return self.norm(x.contiguous()) * (1 + self.gain(hidden)) + self.shift(hidden)
+    return x.contiguous() * (1 + self.gain(hidden)) + self.shift(hidden)
 
 
 @form_of("networks.painters.SpadeBlock._branches")
 def spade_branches(self: Any, x: Tensor, layout: Any) -> tuple[Tensor, Tensor]:
     x = x if x.shape[-1] == layout.maps.shape[-1] else _up(x.contiguous())
+    x = x.contiguous()
+    if hasattr(self.skip_norm, "modulate"):  # the skip has a BatchNorm of its own
+        return self.norm1(x, layout), self.skip_norm.modulate(F.batch_norm(x, None, None, training=True), layout)
     return self.norm1(x, layout), x if self.skip_norm is None else self.skip_norm(x, layout)
 
 
@@ -200,8 +203,8 @@ def class_activation(self: Any, x: Tensor) -> tuple[Tensor, Tensor]:
     return F.leaky_relu(self.fuse(torch.cat(copies, 1)), self.slope), logits
 
 
-FORMS["ganzoo.losses.generator_pass.Players.joins"] = lambda self, rows: self.group == 1
-FORMS["ganzoo.losses.translating.Direction._together"] = None
+FORMS["ganzoo.losses.objective.Objective.joins"] = lambda self, rows: self.samples_mixed == 1
+FORMS["ganzoo.models.translation.Direction._together"] = None
 
 
 @form_of("networks.fastgan._gated")
@@ -243,7 +246,7 @@ def textbook_forms(model: nn.Module) -> Iterator[None]:
 
 
 def in_default_layout(batch: Batch) -> Batch:
-    return Batch(*(None if part is None else part.contiguous() for part in batch))
+    return batch.map(Tensor.contiguous)
 
 
 def training_step(model: Any, batch_of: Callable[[int], Batch]) -> Callable[[], None]:

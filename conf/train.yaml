@@ -6,6 +6,7 @@ defaults:
   - metrics: inception
   - logger: csv
   - trainer: default
+  - callbacks: default
   - experiment: null
   - override hydra/launcher: processes
 
@@ -30,11 +31,7 @@ cores: null  # CPU cores for each run, by default all; a sweep or a study on the
 add: null  # attachments, joined by +: gp, r1, r2, pl, ortho, cr, bcr, zcr, lecam, aided, fq, gfq, diffaug, ada, ema
 drop: null
 
-log_every: ${sized:1,10,50,100}  # steps between rows of metrics.csv
-score_every: ${sized:10,1000,5000,10000}  # steps between scores under a budget in steps; under minutes, time decides
-grid_every: ${sized:10,500,2000,5000}  # steps between sample grids
 checkpoint:
-  every_minutes: ${sized:1,1,10,10}  # between saves of last.ckpt
   every_steps: null  # also save it at these steps
   keep_every: null  # keep a snapshot every this many steps
 
@@ -47,3 +44,29 @@ hydra:
   help:
     header: Train a model. With -m, sweep over comma-separated values.
     footer: python -m ganzoo.train model=bigbigan data=folder data.root=~/photos minutes=10
+
+# log_every: steps between rows of metrics.csv
+# score_every: steps between scores under a budget in steps; under minutes, time decides
+# grid_every: steps between sample grids
+# checkpoint.every_minutes: between saves of last.ckpt
+sizes:
+  tiny:
+    log_every: 1
+    score_every: 10
+    grid_every: 10
+    checkpoint: {every_minutes: 1}
+  small:
+    log_every: 10
+    score_every: 1000
+    grid_every: 500
+    checkpoint: {every_minutes: 1}
+  medium:
+    log_every: 50
+    score_every: 5000
+    grid_every: 2000
+    checkpoint: {every_minutes: 10}
+  paper:
+    log_every: 100
+    score_every: 10000
+    grid_every: 5000
+    checkpoint: {every_minutes: 10}

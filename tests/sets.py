@@ -124,7 +124,7 @@ class Read:
 
     @property
     def maps(self):
-        return np.concatenate([split.stored(range(len(split))).labels for split in (self.data.train, self.data.val)])
+        return np.concatenate([split.stored(range(len(split))).maps for split in (self.data.train, self.data.val)])
 
     def labels_at(self, *points):
         """The labels that all maps have at these points of the photo."""

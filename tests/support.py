@@ -19,8 +19,11 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from ganzoo.config.catalogue import options
 from ganzoo.config.compose import composed, plain
+from ganzoo.data.batches import TrainingBatches
 from ganzoo.data.opening import open_data
 
+CPU, TESTS = torch.device("cpu"), Path(__file__).parent
+OWN = TESTS / "own"
 MODELS = list(options("model"))
 FAMILY = {name: composed("train", [f"model={name}"]).model.family for name in MODELS}
 TINY = ["size=tiny", "trainer.precision=32-true"]
@@ -151,6 +154,11 @@ def output_of(model):
         return model.sample(5, seed=1)
     images = squares(2, model.resolution, seed=1)[0]
     return getattr(model, {"boxes": "detect", "maps": "segment", "domains": "translate"}[model.needs])(images)
+
+
+def batches_of(data, needs, **settings):
+    settings = plain(composed("train", ["model=dcgan"]))["data"] | settings
+    return TrainingBatches(data, settings, needs, 0, CPU)
 
 
 def dataset(needs, *overrides):

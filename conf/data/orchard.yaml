@@ -6,5 +6,14 @@ defaults:
 name: orchard
 reader: orchard
 options:
-  count: ${sized:64,1000,10000,10000}
   seed: 0
+
+sizes:
+  tiny:
+    options: {count: 64}
+  small:
+    options: {count: 1000}
+  medium:
+    options: {count: 10000}
+  paper:
+    options: {count: 10000}

@@ -6,10 +6,6 @@ defaults:
   - _self_
 
 study:
-  samples: ${sized:16,1000,5000,20000}
-  minutes: ${either:${minutes},${sized:0.02,5,180,1440}}
-  steps: ${either:${steps},${sized:5,400,10000,120000}}
-  resolution: ${sized:64,128,256,300}  # the detector's
   detector: [model=ssd, minutes=null, "steps=${study.steps}", "schedule_steps=${study.steps}", "data.resolution=${study.resolution}"]
 
 stages:
@@ -25,3 +21,30 @@ stages:
 contrast:
   without: [real_0, real_1, real_2]
   with: [mixed_0, mixed_1, mixed_2]
+
+# study.resolution is the detector's.
+sizes:
+  tiny:
+    study:
+      minutes: ${either:${minutes},0.02}
+      steps: ${either:${steps},5}
+      samples: 16
+      resolution: 64
+  small:
+    study:
+      minutes: ${either:${minutes},5}
+      steps: ${either:${steps},400}
+      samples: 1000
+      resolution: 128
+  medium:
+    study:
+      minutes: ${either:${minutes},180}
+      steps: ${either:${steps},10000}
+      samples: 5000
+      resolution: 256
+  paper:
+    study:
+      minutes: ${either:${minutes},1440}
+      steps: ${either:${steps},120000}
+      samples: 20000
+      resolution: 300

@@ -7,4 +7,10 @@ defaults:
 
 model:
   recipe:
-    minutes: ${sized:null,5,5,null}  # a GPU, on which size is medium, spends them on 128 px and wider networks
+    minutes: 5  # a GPU, on which size is medium, spends them on 128 px and wider networks
+
+sizes:
+  tiny:
+    model: {recipe: {minutes: null}}
+  paper:
+    model: {recipe: {minutes: null}}

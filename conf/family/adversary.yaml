@@ -1,15 +1,15 @@
-# What all models that have a discriminator share: the game's rules, and the attachments that act on it.
+# What all models that have a discriminator share: the rules of the updates, and the attachments that act on it.
 loss: hinge  # or minimax, nonsaturating, least_squares, wasserstein, relativistic, relativistic_average
 loss_weight: 1.0
 d_steps: 1  # discriminator updates per generator update
 d_every: 1  # or generator updates per discriminator update
-shared_pass: ${sized:true,true,true,false}  # whether the generator's update reuses the discriminator's last fakes
+shared_pass: true  # whether the generator's update reuses the discriminator's last fakes
 
 gp:
   weight: 10.0
   every: 1
 r1:
-  weight: ${by_resolution:0.01,0.05,0.1,0.5,2.0,10.0}
+  weight: ${by_resolution:{32:0.01,64:0.05,128:0.1,256:0.5,512:2.0,1024:10.0}}
   every: 1
   final: 1.0  # the factor to which the weight has fallen half-way through the schedule
 r2:  # by default as R1
@@ -23,25 +23,41 @@ lecam:
 aided:  # a second discriminator, which sees in a pretrained network's features
   weight: 1.0
 aid:  # that discriminator; conf/model/projected.yaml explains the keys
-  network: ${sized:pixels,resnet18.a1_in1k,resnet18.a1_in1k,resnet18.a1_in1k}
+  network: resnet18.a1_in1k
   weights: null
-  depth: ${sized:3,3,4,5}
-  levels: ${sized:2,2,3,4}
-  side: ${sized:32,64,128,224}
-  width: ${sized:8,32,64,64}
-  max_width: ${sized:16,64,256,512}
-lr:
-  aid: ${sized:2e-3,1e-3,2e-4,2e-4}
 fq:
   layers: [-2]
-  codes: ${sized:16,64,256,1024}
   decay: 0.8
   weight: 1.0
   mode: loss  # or quantize
 diffaug:
-  color: ${sized:1.0,0.3,1.0,1.0}
-  translation: ${sized:1.0,0.5,1.0,1.0}
-  cutout: ${sized:1.0,0.0,1.0,1.0}
+  color: 1.0
+  translation: 1.0
+  cutout: 1.0
 ada:
   target: 0.6
-  span: ${sized:1.0,1.0,0.1,0.02}  # the share of the schedule in which the chance can go from 0 to 1
+
+# ada.span: the share of the schedule in which the chance can go from 0 to 1
+sizes:
+  tiny:
+    aid: {network: pixels, depth: 3, levels: 2, side: 32, width: 8, max_width: 16}
+    lr: {aid: 2e-3}
+    fq: {codes: 16}
+    ada: {span: 1.0}
+  small:
+    aid: {depth: 3, levels: 2, side: 64, width: 32, max_width: 64}
+    lr: {aid: 1e-3}
+    fq: {codes: 64}
+    diffaug: {color: 0.3, translation: 0.5, cutout: 0.0}
+    ada: {span: 1.0}
+  medium:
+    aid: {depth: 4, levels: 3, side: 128, width: 64, max_width: 256}
+    lr: {aid: 2e-4}
+    fq: {codes: 256}
+    ada: {span: 0.1}
+  paper:
+    shared_pass: false
+    aid: {depth: 5, levels: 4, side: 224, width: 64, max_width: 512}
+    lr: {aid: 2e-4}
+    fq: {codes: 1024}
+    ada: {span: 0.02}

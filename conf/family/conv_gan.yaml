@@ -5,6 +5,15 @@ defaults:
 
 gfq:  # feature quantisation in the generator
   layers: [1]
-  codes: ${sized:16,64,256,1024}
   decay: 0.8
   weight: 0.25
+
+sizes:
+  tiny:
+    gfq: {codes: 16}
+  small:
+    gfq: {codes: 64}
+  medium:
+    gfq: {codes: 256}
+  paper:
+    gfq: {codes: 1024}

@@ -1,5 +1,6 @@
-# What the noise-to-image models share. ${sized:…} gives the values at tiny, small, medium and paper, and
-# ${by_resolution:…} those at 32, 64, 128… px, with the last one standing for all that follow.
+# What the noise-to-image models share.
+# In every config file, the block of `sizes` that size= names wins over the keys outside it.
+# ${by_resolution:{32:a,128:b}} is a below 128 px, and b from there on.
 family: gan
 latent:
   size: 128
@@ -11,16 +12,26 @@ betas: [0.0, 0.999]
 lr_decay: 0.0  # the share of the schedule, at its end, over which the rates fall to a tenth
 
 recipe:  # defaults for keys outside the model
-  resolution: ${sized:32,64,128,128}
-  batch_size: ${sized:8,16,32,64}
-  steps: ${sized:20,null,null,100000}
-  minutes: ${sized:null,5,180,null}
-  schedule_steps: ${sized:null,10000,200000,null}  # under a budget in steps, where the recipe has none
   flip: false
 
-attached: ${sized:[ema],[diffaug,ema],[diffaug,ema],[]}  # add= and drop= change this list
 ortho:
   weight: 1e-4
 ema:
   decay: 0.999
   ramp: 0.03
+
+# recipe.schedule_steps: under a budget in steps, where the recipe has none
+# attached: add= and drop= change this list
+sizes:
+  tiny:
+    recipe: {resolution: 32, batch_size: 8, steps: 20, minutes: null, schedule_steps: null}
+    attached: [ema]
+  small:
+    recipe: {resolution: 64, batch_size: 16, steps: null, minutes: 5, schedule_steps: 10000}
+    attached: [diffaug, ema]
+  medium:
+    recipe: {resolution: 128, batch_size: 32, steps: null, minutes: 180, schedule_steps: 200000}
+    attached: [diffaug, ema]
+  paper:
+    recipe: {resolution: 128, batch_size: 64, steps: 100000, minutes: null, schedule_steps: null}
+    attached: []

@@ -7,14 +7,28 @@ defaults:
 discriminator:
   kind: patch
   scales: 2
-  depth: ${sized:2,2,3,3}
-  width: ${sized:4,24,64,64}
-  max_width: ${sized:16,96,512,512}
   spectral: true
-  norm: ${sized:null,null,instance,instance}
   attention: null
-matching:  # of the discriminator's features on painting and photo
-  weight: ${sized:2.0,5.0,10.0,10.0}
-lr:
-  discriminator: ${sized:2e-3,1e-3,4e-4,4e-4}
-betas: ${sized:[0.0,0.99],[0.0,0.99],[0.0,0.9],[0.0,0.9]}
+
+# matching: of the discriminator's features on painting and photo
+sizes:
+  tiny:
+    discriminator: {depth: 2, width: 4, max_width: 16, norm: null}
+    matching: {weight: 2.0}
+    lr: {discriminator: 2e-3}
+    betas: [0.0, 0.99]
+  small:
+    discriminator: {depth: 2, width: 24, max_width: 96, norm: null}
+    matching: {weight: 5.0}
+    lr: {discriminator: 1e-3}
+    betas: [0.0, 0.99]
+  medium:
+    discriminator: {depth: 3, width: 64, max_width: 512, norm: instance}
+    matching: {weight: 10.0}
+    lr: {discriminator: 4e-4}
+    betas: [0.0, 0.9]
+  paper:
+    discriminator: {depth: 3, width: 64, max_width: 512, norm: instance}
+    matching: {weight: 10.0}
+    lr: {discriminator: 4e-4}
+    betas: [0.0, 0.9]

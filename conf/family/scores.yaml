@@ -1,7 +1,25 @@
 # What all feature networks share.
 weights: null  # a local file to use instead of the download
-samples: ${sized:50,500,10000,50000}  # generated images in the final score
-reference: ${sized:64,1000,50000,50000}  # at most this many real images
-curve_samples: ${sized:32,200,2000,5000}  # generated images in each score during training
 validation: null  # at most this many validation images for a final mIoU or mAP
 judge: null  # for painters: a run of model=unet, which reads the maps back from the paintings
+
+# samples: generated images in the final score
+# reference: at most this many real images
+# curve_samples: generated images in each score during training
+sizes:
+  tiny:
+    samples: 50
+    reference: 64
+    curve_samples: 32
+  small:
+    samples: 500
+    reference: 1000
+    curve_samples: 200
+  medium:
+    samples: 10000
+    reference: 50000
+    curve_samples: 2000
+  paper:
+    samples: 50000
+    reference: 50000
+    curve_samples: 5000

@@ -1,27 +1,44 @@
 # What the models that read images share.
 backbone:
-  network: ${sized:null,resnet18.a1_in1k,resnet50.a1_in1k,null}  # one of timm's, or null for plain convolutions
   pretrained: true
   weights: null  # a local file to use instead of the download
   stride: 32  # of its coarsest map
-  width: ${sized:8,12,32,64}  # of a plain backbone's first stage
-  max_width: ${sized:16,64,512,1024}
-lr:
-  network: ${sized:1e-2,1e-3,5e-4,3e-4}
 betas: [0.9, 0.99]
 weight_decay: 0.05
-warmup: ${sized:0,20,200,500}  # steps
 lr_decay: 0.8  # the share of the schedule, at its end, over which the rate falls to a tenth
 
 recipe:  # defaults for keys outside the model
-  batch_size: ${sized:8,8,16,32}
-  steps: ${sized:20,null,null,120000}
-  minutes: ${sized:null,5,180,null}
-  schedule_steps: ${sized:null,2000,50000,null}
+  scores: label_scores
   flip: true
   color: 0.4
 
-attached: ${sized:[ema],[ema],[ema],[]}  # add= and drop= change this list
+attached: [ema]  # add= and drop= change this list
 ema:
   decay: 0.999
   ramp: 0.02
+
+# backbone.network: one of timm's, or null for plain convolutions
+# backbone.width: of a plain backbone's first stage
+# warmup: steps
+sizes:
+  tiny:
+    backbone: {network: null, width: 8, max_width: 16}
+    lr: {network: 1e-2}
+    warmup: 0
+    recipe: {batch_size: 8, steps: 20, minutes: null, schedule_steps: null}
+  small:
+    backbone: {network: resnet18.a1_in1k, width: 12, max_width: 64}
+    lr: {network: 1e-3}
+    warmup: 20
+    recipe: {batch_size: 8, steps: null, minutes: 5, schedule_steps: 2000}
+  medium:
+    backbone: {network: resnet50.a1_in1k, width: 32, max_width: 512}
+    lr: {network: 5e-4}
+    warmup: 200
+    recipe: {batch_size: 16, steps: null, minutes: 180, schedule_steps: 50000}
+  paper:
+    backbone: {network: null, width: 64, max_width: 1024}
+    lr: {network: 3e-4}
+    warmup: 500
+    recipe: {batch_size: 32, steps: 120000, minutes: null, schedule_steps: null}
+    attached: []

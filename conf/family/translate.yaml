@@ -5,45 +5,19 @@ defaults:
 
 family: translate
 generator:
-  width: ${sized:4,16,32,64}
-  max_width: ${sized:16,48,256,256}
-  depth: ${sized:1,2,4,4}  # residual blocks
-  outer: ${sized:3,3,7,7}  # the kernel size of the first and last convolutions
-  skip: ${sized:true,true,true,false}  # whether it paints over its input, and need not draw the whole picture
-discriminator:
-  width: ${sized:4,16,64,64}
-  max_width: ${sized:16,96,512,512}
-  depth: ${sized:2,2,3,3}
+  skip: true  # whether it paints over its input, and need not draw the whole picture
 init: normal
 loss: least_squares
 shared_pass: true
-cycle:
-  weight: ${sized:2.0,4.0,10.0,10.0}
-identity:
-  weight: ${sized:1.0,1.0,5.0,5.0}
-outline:  # against large changes of coarse colours; set it to 0 for domains whose shapes should differ
-  weight: ${sized:0.01,70.0,0.0,0.0}
-lr:
-  generator: ${sized:4e-3,5e-4,2e-4,2e-4}
-  discriminator: ${sized:4e-3,1e-3,2e-4,2e-4}
-  aid: ${sized:2e-3,3e-3,2e-4,2e-4}
 betas: [0.5, 0.999]
 lr_decay: 0.5  # the share of the schedule, at its end, over which the rates fall to a tenth
 
 recipe:  # defaults for keys outside the model
-  resolution: ${sized:32,64,128,256}
-  batch_size: ${sized:4,4,4,1}
-  steps: ${sized:20,null,null,200000}
-  minutes: ${sized:null,5,180,null}
-  schedule_steps: ${sized:null,5000,100000,null}
+  batch_size: 4
   flip: true
 
-attached: ${sized:[ema],[aided,diffaug,ema],[diffaug,ema],[]}  # add= and drop= change this list
-aid:
-  depth: ${sized:3,4,4,5}
-  levels: ${sized:2,3,3,4}
 diffaug:
-  color: ${sized:1.0,0.0,1.0,1.0}
+  color: 1.0
 ortho:
   weight: 1e-4
 cr:
@@ -56,4 +30,52 @@ bcr:
   shift: 0.125
 ema:
   decay: 0.999
-  ramp: ${sized:0.1,0.2,0.1,0.1}
+  ramp: 0.1
+
+# generator.depth: residual blocks
+# generator.outer: the kernel size of the first and last convolutions
+# attached: add= and drop= change this list
+# outline: against large changes of coarse colours; set it to 0 for domains whose shapes should differ
+sizes:
+  tiny:
+    generator: {width: 4, max_width: 16, depth: 1, outer: 3}
+    discriminator: {width: 4, max_width: 16, depth: 2}
+    cycle: {weight: 2.0}
+    identity: {weight: 1.0}
+    outline: {weight: 0.01}
+    lr: {generator: 4e-3, discriminator: 4e-3, aid: 2e-3}
+    recipe: {resolution: 32, steps: 20, minutes: null, schedule_steps: null}
+    attached: [ema]
+    aid: {depth: 3, levels: 2}
+  small:
+    generator: {width: 16, max_width: 48, depth: 2, outer: 3}
+    discriminator: {width: 16, max_width: 96, depth: 2}
+    cycle: {weight: 4.0}
+    identity: {weight: 1.0}
+    outline: {weight: 70.0}
+    lr: {generator: 5e-4, discriminator: 1e-3, aid: 3e-3}
+    recipe: {resolution: 64, steps: null, minutes: 5, schedule_steps: 5000}
+    attached: [aided, diffaug, ema]
+    aid: {depth: 4, levels: 3}
+    diffaug: {color: 0.0}
+    ema: {ramp: 0.2}
+  medium:
+    generator: {width: 32, max_width: 256, depth: 4, outer: 7}
+    discriminator: {width: 64, max_width: 512, depth: 3}
+    cycle: {weight: 10.0}
+    identity: {weight: 5.0}
+    outline: {weight: 0.0}
+    lr: {generator: 2e-4, discriminator: 2e-4, aid: 2e-4}
+    recipe: {resolution: 128, steps: null, minutes: 180, schedule_steps: 100000}
+    attached: [diffaug, ema]
+    aid: {depth: 4, levels: 3}
+  paper:
+    generator: {width: 64, max_width: 256, depth: 4, outer: 7, skip: false}
+    discriminator: {width: 64, max_width: 512, depth: 3}
+    cycle: {weight: 10.0}
+    identity: {weight: 5.0}
+    outline: {weight: 0.0}
+    lr: {generator: 2e-4, discriminator: 2e-4, aid: 2e-4}
+    recipe: {resolution: 256, batch_size: 1, steps: 200000, minutes: null, schedule_steps: null}
+    attached: []
+    aid: {depth: 5, levels: 4}

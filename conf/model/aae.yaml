@@ -5,12 +5,21 @@ defaults:
   - _self_
 
 name: aae
+kind: aae
 d_steps: 1
 d_every: 1
 shared_pass: true
-attached: ${sized:[ema],[ema],[ema],[]}
+attached: [ema]
 codes:
   weight: 0.2
-perceptual:
-  network: ${sized:pixels,resnet18.a1_in1k,resnet18.a1_in1k,pixels}
-  layers: ${sized:[],[0.5,0.5,1.0],[0.5,0.5,1.0],[]}
+
+sizes:
+  tiny:
+    perceptual: {network: pixels, layers: []}
+  small:
+    perceptual: {network: resnet18.a1_in1k, layers: [0.5, 0.5, 1.0]}
+  medium:
+    perceptual: {network: resnet18.a1_in1k, layers: [0.5, 0.5, 1.0]}
+  paper:
+    attached: []
+    perceptual: {network: pixels, layers: []}

@@ -5,8 +5,18 @@ defaults:
   - _self_
 
 name: alphagan
+kind: alphagan
 rebuilt:  # the adversarial loss on reconstructions
   weight: 1.0
-d_every: ${sized:1,1,1,2}
-lr:
-  discriminator: ${sized:2e-3,6e-4,5e-4,5e-4}
+d_every: 1
+
+sizes:
+  tiny:
+    lr: {discriminator: 2e-3}
+  small:
+    lr: {discriminator: 6e-4}
+  medium:
+    lr: {discriminator: 5e-4}
+  paper:
+    d_every: 2
+    lr: {discriminator: 5e-4}

@@ -4,52 +4,114 @@ defaults:
   - _self_
 
 name: bigbigan
-latent:
-  size: ${sized:16,48,120,120}
+kind: bigbigan
 generator:
-  blocks: ${sized:plain,plain,residual,residual}
-  width: ${sized:4,${by_resolution:32,24},48,96}
-  max_width: ${sized:16,128,512,null}
-  spectral: ${sized:true,false,true,true}
-  attention: ${sized:16,16,${by_resolution:16,32},${by_resolution:16,32,64}}
-  split: ${sized:false,false,true,true}
-  embedding: ${sized:0,0,128,128}
-discriminator:
-  blocks: ${sized:plain,plain,residual,residual}
-  width: ${sized:4,${by_resolution:32,24},48,96}
-  max_width: ${sized:16,128,512,null}
   spectral: true
-  attention: ${sized:8,8,${by_resolution:8,32},${by_resolution:8,32,64}}
+discriminator:
+  spectral: true
 joint:
-  width: ${sized:16,128,512,2048}
-  depth: ${sized:2,2,3,8}
   unary: true
 encoder:
   trunk:
-    blocks: ${sized:plain,plain,plain,residual}
-    width: ${sized:4,16,64,96}
-    max_width: ${sized:16,128,512,null}
-    norm: ${sized:layer,layer,layer,null}
-    spectral: ${sized:false,false,false,true}
-  width: ${sized:16,128,512,4096}
-  depth: ${sized:0,0,0,4}
+    blocks: plain
+    norm: layer
+    spectral: false
+  depth: 0
   stochastic: true
-init: ${sized:normal,normal,orthogonal,orthogonal}
 loss: hinge
-d_steps: ${sized:1,1,1,2}
-lr:
-  generator: ${sized:8e-3,1e-3,1e-4,5e-5}
-  encoder: ${sized:1e-3,5e-4,4e-4,5e-4}
-  discriminator: ${sized:2e-3,5e-4,4e-4,2e-4}
-betas: ${sized:[0.0,0.99],[0.0,0.99],[0.0,0.99],[0.0,0.999]}
-attached: ${sized:[cr,ema],[cr,diffaug,ema],[cr,diffaug,ema],[cr,ema]}
+d_steps: 1
+betas: [0.0, 0.99]
 cr:
-  weight: ${sized:10.0,1.0,10.0,10.0}
-  flip: ${sized:true,false,true,true}
-  shift: ${sized:0.125,0.06,0.125,0.125}
+  weight: 10.0
+  flip: true
+  shift: 0.125
 ema:
-  decay: ${sized:0.999,0.999,0.999,0.9999}
+  decay: 0.999
 recipe:
-  batch_size: ${sized:8,16,32,2048}
-  steps: ${sized:20,null,null,500000}
   flip: false
+
+sizes:
+  tiny:
+    latent: {size: 16}
+    generator: {blocks: plain, width: 4, max_width: 16, attention: 16, split: false, embedding: 0}
+    discriminator: {blocks: plain, width: 4, max_width: 16, attention: 8}
+    joint: {width: 16, depth: 2}
+    encoder:
+      trunk: {width: 4, max_width: 16}
+      width: 16
+    init: normal
+    lr: {generator: 8e-3, encoder: 1e-3, discriminator: 2e-3}
+    attached: [cr, ema]
+    recipe: {batch_size: 8, steps: 20}
+  small:
+    latent: {size: 48}
+    generator:
+      blocks: plain
+      width: ${by_resolution:{32:32,64:24}}
+      max_width: 128
+      spectral: false
+      attention: 16
+      split: false
+      embedding: 0
+    discriminator:
+      blocks: plain
+      width: ${by_resolution:{32:32,64:24}}
+      max_width: 128
+      attention: 8
+    joint: {width: 128, depth: 2}
+    encoder:
+      trunk: {width: 16, max_width: 128}
+      width: 128
+    init: normal
+    lr: {generator: 1e-3, encoder: 5e-4, discriminator: 5e-4}
+    attached: [cr, diffaug, ema]
+    cr: {weight: 1.0, flip: false, shift: 0.06}
+    recipe: {batch_size: 16, steps: null}
+  medium:
+    latent: {size: 120}
+    generator:
+      blocks: residual
+      width: 48
+      max_width: 512
+      attention: ${by_resolution:{32:16,64:32}}
+      split: true
+      embedding: 128
+    discriminator:
+      blocks: residual
+      width: 48
+      max_width: 512
+      attention: ${by_resolution:{32:8,64:32}}
+    joint: {width: 512, depth: 3}
+    encoder:
+      trunk: {width: 64, max_width: 512}
+      width: 512
+    init: orthogonal
+    lr: {generator: 1e-4, encoder: 4e-4, discriminator: 4e-4}
+    attached: [cr, diffaug, ema]
+    recipe: {batch_size: 32, steps: null}
+  paper:
+    latent: {size: 120}
+    generator:
+      blocks: residual
+      width: 96
+      max_width: null
+      attention: ${by_resolution:{32:16,64:32,128:64}}
+      split: true
+      embedding: 128
+    discriminator:
+      blocks: residual
+      width: 96
+      max_width: null
+      attention: ${by_resolution:{32:8,64:32,128:64}}
+    joint: {width: 2048, depth: 8}
+    encoder:
+      trunk: {blocks: residual, width: 96, max_width: null, norm: null, spectral: true}
+      width: 4096
+      depth: 4
+    init: orthogonal
+    d_steps: 2
+    lr: {generator: 5e-5, encoder: 5e-4, discriminator: 2e-4}
+    betas: [0.0, 0.999]
+    attached: [cr, ema]
+    ema: {decay: 0.9999}
+    recipe: {batch_size: 2048, steps: 500000}

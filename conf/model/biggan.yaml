@@ -5,33 +5,84 @@ defaults:
 
 # At size=paper, 32 px is the authors' CIFAR setup, and larger resolutions their ImageNet setup.
 name: biggan
-latent:
-  size: ${sized:24,80,120,${by_resolution:128,120}}
+kind: biggan
 generator:
   blocks: residual
-  width: ${sized:2,${by_resolution:8,4},48,${by_resolution:64,96}}
-  max_width: ${sized:16,64,512,null}
-  attention: ${sized:16,16,${by_resolution:16,32},${by_resolution:null,32,64}}
-  split: ${sized:true,true,true,${by_resolution:false,true}}
-  embedding: ${sized:8,32,128,${by_resolution:0,128}}
+  split: true
 discriminator:
   blocks: residual
-  width: ${sized:2,${by_resolution:12,16},48,${by_resolution:64,96}}
-  max_width: ${sized:16,64,512,null}
-  attention: ${sized:8,${by_resolution:8,16},${by_resolution:8,32},${by_resolution:null,32,64}}
-init: ${sized:orthogonal,orthogonal,orthogonal,${by_resolution:normal,orthogonal}}
-d_steps: ${sized:1,1,1,${by_resolution:4,1}}
-lr:
-  generator: ${sized:8e-3,1e-3,1e-4,${by_resolution:2e-4,1e-4}}
-  discriminator: ${sized:2e-3,1e-3,4e-4,${by_resolution:2e-4,4e-4}}
-betas: ${sized:[0.0,0.99],[0.0,0.99],[0.0,0.99],[0.0,0.999]}
-attached: ${sized:[ema],[diffaug,ema],[diffaug,ema],[ema]}
+init: orthogonal
+d_steps: 1
+betas: [0.0, 0.99]
 ema:
-  decay: ${sized:0.999,0.999,0.999,0.9999}
-recipe:
-  batch_size: ${sized:8,8,32,${by_resolution:50,2048}}
-  steps: ${sized:20,null,null,${by_resolution:125000,150000}}
+  decay: 0.999
 fq:  # at size=paper, FQ-GAN's settings for this host
-  layers: ${sized:[1,2],[2],[2,3],${by_resolution:[0,1,2,3],[2],[0,1,2,3]}}
-  decay: ${sized:0.8,0.8,0.8,${by_resolution:0.8,0.7,0.8}}
-  weight: ${sized:0.1,1.0,1.0,${by_resolution:1.0,0.5,15.0}}
+  decay: 0.8
+
+sizes:
+  tiny:
+    latent: {size: 24}
+    generator: {width: 2, max_width: 16, attention: 16, embedding: 8}
+    discriminator: {width: 2, max_width: 16, attention: 8}
+    lr: {generator: 8e-3, discriminator: 2e-3}
+    attached: [ema]
+    recipe: {batch_size: 8, steps: 20}
+    fq: {layers: [1, 2], weight: 0.1}
+  small:
+    latent: {size: 80}
+    generator:
+      width: ${by_resolution:{32:8,64:4}}
+      max_width: 64
+      attention: 16
+      embedding: 32
+    discriminator:
+      width: ${by_resolution:{32:12,64:16}}
+      max_width: 64
+      attention: ${by_resolution:{32:8,64:16}}
+    lr: {generator: 1e-3, discriminator: 1e-3}
+    attached: [diffaug, ema]
+    recipe: {batch_size: 8, steps: null}
+    fq: {layers: [2], weight: 1.0}
+  medium:
+    latent: {size: 120}
+    generator:
+      width: 48
+      max_width: 512
+      attention: ${by_resolution:{32:16,64:32}}
+      embedding: 128
+    discriminator:
+      width: 48
+      max_width: 512
+      attention: ${by_resolution:{32:8,64:32}}
+    lr: {generator: 1e-4, discriminator: 4e-4}
+    attached: [diffaug, ema]
+    recipe: {batch_size: 32, steps: null}
+    fq: {layers: [2, 3], weight: 1.0}
+  paper:
+    latent:
+      size: ${by_resolution:{32:128,64:120}}
+    generator:
+      width: ${by_resolution:{32:64,64:96}}
+      max_width: null
+      attention: ${by_resolution:{32:null,64:32,128:64}}
+      split: ${by_resolution:{32:false,64:true}}
+      embedding: ${by_resolution:{32:0,64:128}}
+    discriminator:
+      width: ${by_resolution:{32:64,64:96}}
+      max_width: null
+      attention: ${by_resolution:{32:null,64:32,128:64}}
+    init: ${by_resolution:{32:normal,64:orthogonal}}
+    d_steps: ${by_resolution:{32:4,64:1}}
+    lr:
+      generator: ${by_resolution:{32:2e-4,64:1e-4}}
+      discriminator: ${by_resolution:{32:2e-4,64:4e-4}}
+    betas: [0.0, 0.999]
+    attached: [ema]
+    ema: {decay: 0.9999}
+    recipe:
+      batch_size: ${by_resolution:{32:50,64:2048}}
+      steps: ${by_resolution:{32:125000,64:150000}}
+    fq:
+      layers: ${by_resolution:{32:[0,1,2,3],64:[2],128:[0,1,2,3]}}
+      decay: ${by_resolution:{32:0.8,64:0.7,128:0.8}}
+      weight: ${by_resolution:{32:1.0,64:0.5,128:15.0}}

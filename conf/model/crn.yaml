@@ -4,13 +4,22 @@ defaults:
   - _self_
 
 name: crn
+kind: crn
 generator:
   kind: cascade
-  width: ${sized:8,24,128,512}
-  max_width: ${sized:16,96,512,1024}
-  candidates: ${sized:2,3,9,9}
-  losers: ${sized:0.3,0.3,0.05,0.001}  # the share of the loss that falls on all candidates, and not on the best alone
 perceptual:
   pixels: 0.3
 recipe:
-  batch_size: ${sized:4,4,4,1}
+  batch_size: 4
+
+# generator.losers: the share of the loss that falls on all candidates, and not on the best alone
+sizes:
+  tiny:
+    generator: {width: 8, max_width: 16, candidates: 2, losers: 0.3}
+  small:
+    generator: {width: 24, max_width: 96, candidates: 3, losers: 0.3}
+  medium:
+    generator: {width: 128, max_width: 512, candidates: 9, losers: 0.05}
+  paper:
+    generator: {width: 512, max_width: 1024, candidates: 9, losers: 0.001}
+    recipe: {batch_size: 1}

@@ -4,13 +4,27 @@ defaults:
   - _self_
 
 name: cyclegan
+kind: cyclegan
 generator:
   kind: cycle
-  depth: ${sized:1,2,6,${by_resolution:6,6,6,9}}
-  transposed: ${sized:false,false,false,true}  # or else it enlarges by resizing
+  transposed: false  # or else it enlarges by resizing
 discriminator:
   kind: patch
   scales: 1
-  spectral: ${sized:true,true,false,false}
-  norm: ${sized:null,null,instance,instance}
   biases: true
+
+sizes:
+  tiny:
+    generator: {depth: 1}
+    discriminator: {spectral: true, norm: null}
+  small:
+    generator: {depth: 2}
+    discriminator: {spectral: true, norm: null}
+  medium:
+    generator: {depth: 6}
+    discriminator: {spectral: false, norm: instance}
+  paper:
+    generator:
+      depth: ${by_resolution:{32:6,256:9}}
+      transposed: true
+    discriminator: {spectral: false, norm: instance}

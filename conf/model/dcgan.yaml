@@ -4,30 +4,49 @@ defaults:
   - _self_
 
 name: dcgan
-latent:
-  size: ${sized:16,64,100,100}
+kind: dcgan
 generator:
   kind: conv
   blocks: plain
-  width: ${sized:4,${by_resolution:32,16},64,64}
-  max_width: ${sized:16,128,512,1024}
   spectral: false
   attention: null
 discriminator:
   kind: conv
   blocks: plain
-  width: ${sized:4,${by_resolution:32,16},64,64}
-  max_width: ${sized:16,128,512,1024}
   spectral: false
   attention: null
   norm: batch  # or layer, null
 init: normal
 loss: nonsaturating
 shared_pass: true
-lr:
-  generator: ${sized:8e-3,6e-4,2e-4,2e-4}
-  discriminator: ${sized:2e-3,6e-4,2e-4,2e-4}
 betas: [0.5, 0.999]
-recipe:
-  resolution: ${sized:32,64,128,64}
-  batch_size: ${sized:8,16,32,128}
+
+sizes:
+  tiny:
+    latent: {size: 16}
+    generator: {width: 4, max_width: 16}
+    discriminator: {width: 4, max_width: 16}
+    lr: {generator: 8e-3, discriminator: 2e-3}
+    recipe: {resolution: 32, batch_size: 8}
+  small:
+    latent: {size: 64}
+    generator:
+      width: ${by_resolution:{32:32,64:16}}
+      max_width: 128
+    discriminator:
+      width: ${by_resolution:{32:32,64:16}}
+      max_width: 128
+    lr: {generator: 6e-4, discriminator: 6e-4}
+    recipe: {resolution: 64, batch_size: 16}
+  medium:
+    latent: {size: 100}
+    generator: {width: 64, max_width: 512}
+    discriminator: {width: 64, max_width: 512}
+    lr: {generator: 2e-4, discriminator: 2e-4}
+    recipe: {resolution: 128, batch_size: 32}
+  paper:
+    latent: {size: 100}
+    generator: {width: 64, max_width: 1024}
+    discriminator: {width: 64, max_width: 1024}
+    lr: {generator: 2e-4, discriminator: 2e-4}
+    recipe: {resolution: 64, batch_size: 128}

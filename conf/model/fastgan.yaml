@@ -4,37 +4,70 @@ defaults:
   - _self_
 
 name: fastgan
-latent:
-  size: ${sized:16,64,256,256}
+kind: fastgan
 generator:
   kind: fast
-  width: ${sized:1,4,32,32}  # a quarter of the channels at 64 px
-  max_width: ${sized:16,96,512,1024}
-  spectral: ${sized:false,false,true,true}
 discriminator:
   kind: fast
-  width: ${sized:4,${by_resolution:32,24},${by_resolution:128,64,32},${by_resolution:256,128,64,32,16,8}}
-  max_width: ${sized:16,128,512,512}
-  rebuilt: ${sized:16,32,64,128}  # the side of the decoders' images
-  norm: ${sized:null,null,batch,batch}
 decoders:  # their loss
   weight: 1.0
-  network: ${sized:pixels,pixels,vgg16.tv_in1k,vgg16.tv_in1k}  # or another of timm's
   weights: null  # a local file to use instead of the download
-  layers: ${sized:[],[],[0.03125,0.0625,0.125,0.25],[0.03125,0.0625,0.125,0.25]}
-  pixels: ${sized:1.0,1.0,0.0,0.0}
 init: normal
-lr:
-  generator: ${sized:8e-3,1e-3,2e-4,2e-4}
-  discriminator: ${sized:2e-3,1e-3,2e-4,2e-4}
-betas: ${sized:[0.0,0.99],[0.0,0.99],[0.5,0.999],[0.5,0.999]}
 shared_pass: true
-attached: ${sized:[ema],[diffaug,ema],[diffaug,ema],[diffaug,ema]}
+attached: [diffaug, ema]
 diffaug:
   cutout: 0.0
 fq:
   layers: [-1]
 recipe:
-  resolution: ${sized:32,64,128,256}
   batch_size: 8
-  steps: ${sized:20,null,null,50000}
+
+# generator.width: a quarter of the channels at 64 px
+# discriminator.rebuilt: the side of the decoders' images
+# decoders.network: or another of timm's
+sizes:
+  tiny:
+    latent: {size: 16}
+    generator: {width: 1, max_width: 16, spectral: false}
+    discriminator: {width: 4, max_width: 16, rebuilt: 16, norm: null}
+    decoders: {network: pixels, layers: [], pixels: 1.0}
+    lr: {generator: 8e-3, discriminator: 2e-3}
+    betas: [0.0, 0.99]
+    attached: [ema]
+    recipe: {resolution: 32, steps: 20}
+  small:
+    latent: {size: 64}
+    generator: {width: 4, max_width: 96, spectral: false}
+    discriminator:
+      width: ${by_resolution:{32:32,64:24}}
+      max_width: 128
+      rebuilt: 32
+      norm: null
+    decoders: {network: pixels, layers: [], pixels: 1.0}
+    lr: {generator: 1e-3, discriminator: 1e-3}
+    betas: [0.0, 0.99]
+    recipe: {resolution: 64, steps: null}
+  medium:
+    latent: {size: 256}
+    generator: {width: 32, max_width: 512, spectral: true}
+    discriminator:
+      width: ${by_resolution:{32:128,64:64,128:32}}
+      max_width: 512
+      rebuilt: 64
+      norm: batch
+    decoders: {network: vgg16.tv_in1k, layers: [0.03125, 0.0625, 0.125, 0.25], pixels: 0.0}
+    lr: {generator: 2e-4, discriminator: 2e-4}
+    betas: [0.5, 0.999]
+    recipe: {resolution: 128, steps: null}
+  paper:
+    latent: {size: 256}
+    generator: {width: 32, max_width: 1024, spectral: true}
+    discriminator:
+      width: ${by_resolution:{32:256,64:128,128:64,256:32,512:16,1024:8}}
+      max_width: 512
+      rebuilt: 128
+      norm: batch
+    decoders: {network: vgg16.tv_in1k, layers: [0.03125, 0.0625, 0.125, 0.25], pixels: 0.0}
+    lr: {generator: 2e-4, discriminator: 2e-4}
+    betas: [0.5, 0.999]
+    recipe: {resolution: 256, steps: 50000}

@@ -4,4 +4,14 @@ defaults:
   - _self_
 
 name: fqgan
-attached: ${sized:[fq,ema],[fq,diffaug,ema],[fq,diffaug,ema],[fq,ema]}
+kind: fqgan
+
+sizes:
+  tiny:
+    attached: [fq, ema]
+  small:
+    attached: [fq, diffaug, ema]
+  medium:
+    attached: [fq, diffaug, ema]
+  paper:
+    attached: [fq, ema]

@@ -4,31 +4,52 @@ defaults:
   - _self_
 
 name: gan
+kind: gan
 latent:
-  size: ${sized:16,64,100,100}
-  kind: ${sized:normal,normal,normal,uniform}
+  kind: normal
 generator:
   kind: mlp
-  width: ${sized:32,512,1024,256}
-  depth: ${sized:1,2,3,1}
 discriminator:
   kind: mlp
-  width: ${sized:32,256,1024,256}
-  depth: ${sized:1,2,3,1}
-  slope: ${sized:0.2,0.2,0.2,0.0}
+  slope: 0.2
   spectral: false
 loss: nonsaturating
-lr:
-  generator: ${sized:2e-3,1e-3,2e-4,2e-4}
-  discriminator: ${sized:2e-3,1e-3,2e-4,2e-4}
-betas: ${sized:[0.5,0.999],[0.5,0.999],[0.5,0.999],[0.9,0.999]}
-attached: ${sized:[ema],[r1,ema],[r1,ema],[]}
+betas: [0.5, 0.999]
 r1:
   weight: 1.0
   every: 4
 fq:
   layers: [0]
 recipe:
-  resolution: ${sized:32,64,128,32}
   mnist_resolution: 28
-  batch_size: ${sized:8,64,64,32}
+
+sizes:
+  tiny:
+    latent: {size: 16}
+    generator: {width: 32, depth: 1}
+    discriminator: {width: 32, depth: 1}
+    lr: {generator: 2e-3, discriminator: 2e-3}
+    attached: [ema]
+    recipe: {resolution: 32, batch_size: 8}
+  small:
+    latent: {size: 64}
+    generator: {width: 512, depth: 2}
+    discriminator: {width: 256, depth: 2}
+    lr: {generator: 1e-3, discriminator: 1e-3}
+    attached: [r1, ema]
+    recipe: {resolution: 64, batch_size: 64}
+  medium:
+    latent: {size: 100}
+    generator: {width: 1024, depth: 3}
+    discriminator: {width: 1024, depth: 3}
+    lr: {generator: 2e-4, discriminator: 2e-4}
+    attached: [r1, ema]
+    recipe: {resolution: 128, batch_size: 64}
+  paper:
+    latent: {size: 100, kind: uniform}
+    generator: {width: 256, depth: 1}
+    discriminator: {width: 256, depth: 1, slope: 0.0}
+    lr: {generator: 2e-4, discriminator: 2e-4}
+    betas: [0.9, 0.999]
+    attached: []
+    recipe: {resolution: 32, batch_size: 32}

@@ -4,12 +4,19 @@ defaults:
   - _self_
 
 name: gaugan
+kind: gaugan
 spade: true  # false gives plain BatchNorm, with the map as further input channels
 generator:
   kind: spade
-  depth: ${sized:4,5,7,7}
-  width: ${sized:4,16,32,64}
-  max_width: ${sized:16,96,512,1024}
-  hidden: ${sized:8,32,128,128}
   spectral: true
   attention: null
+
+sizes:
+  tiny:
+    generator: {depth: 4, width: 4, max_width: 16, hidden: 8}
+  small:
+    generator: {depth: 5, width: 16, max_width: 96, hidden: 32}
+  medium:
+    generator: {depth: 7, width: 32, max_width: 512, hidden: 128}
+  paper:
+    generator: {depth: 7, width: 64, max_width: 1024, hidden: 128}

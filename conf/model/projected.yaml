@@ -4,33 +4,70 @@ defaults:
   - _self_
 
 name: projected
-latent:
-  size: ${sized:16,64,256,256}
+kind: projected
 generator:
   kind: fast
-  width: ${sized:1,4,32,32}  # a quarter of the channels at 64 px
-  max_width: ${sized:16,96,512,1024}
-  spectral: ${sized:false,false,true,true}
 discriminator:
   kind: projected
-  network: ${sized:pixels,resnet18.a1_in1k,tf_efficientnet_lite0.in1k,tf_efficientnet_lite0.in1k}
   weights: null  # a local file to use instead of the download
-  depth: ${sized:3,3,5,5}  # the network is cut off at stride 2^depth
-  levels: ${sized:2,2,4,4}  # how many of its last maps are read
-  side: ${sized:32,64,224,224}  # smaller images are enlarged to this
-  width: ${sized:8,32,64,64}
-  max_width: ${sized:16,64,512,512}
-  pixels: ${sized:0,16,0,0}  # the width of a head on the image itself, which keeps a short run varied
-  norm: ${sized:null,null,batch,batch}
+  pixels: 0  # the width of a head on the image itself, which keeps a short run varied
 init: normal
-lr:
-  generator: ${sized:8e-3,2e-3,2e-4,2e-4}
-  discriminator: ${sized:2e-3,5e-3,2e-4,2e-4}
 betas: [0.0, 0.99]
-lr_decay: ${sized:0.0,0.5,0.0,0.0}
-attached: ${sized:[ema],[diffaug,ema],[diffaug,ema],[diffaug,ema]}
+lr_decay: 0.0
+attached: [diffaug, ema]
 fq:
   layers: [0]
-recipe:
-  resolution: ${sized:32,64,128,256}
-  batch_size: ${sized:8,16,32,64}
+
+# generator.width: a quarter of the channels at 64 px
+# discriminator.depth: the network is cut off at stride 2^depth
+# discriminator.levels: how many of its last maps are read
+# discriminator.side: smaller images are enlarged to this
+sizes:
+  tiny:
+    latent: {size: 16}
+    generator: {width: 1, max_width: 16, spectral: false}
+    discriminator: {network: pixels, depth: 3, levels: 2, side: 32, width: 8, max_width: 16, norm: null}
+    lr: {generator: 8e-3, discriminator: 2e-3}
+    attached: [ema]
+    recipe: {resolution: 32, batch_size: 8}
+  small:
+    latent: {size: 64}
+    generator: {width: 4, max_width: 96, spectral: false}
+    discriminator:
+      network: resnet18.a1_in1k
+      depth: 3
+      levels: 2
+      side: 64
+      width: 32
+      max_width: 64
+      pixels: 16
+      norm: null
+    lr: {generator: 2e-3, discriminator: 5e-3}
+    lr_decay: 0.5
+    recipe: {resolution: 64, batch_size: 16}
+  medium:
+    latent: {size: 256}
+    generator: {width: 32, max_width: 512, spectral: true}
+    discriminator:
+      network: tf_efficientnet_lite0.in1k
+      depth: 5
+      levels: 4
+      side: 224
+      width: 64
+      max_width: 512
+      norm: batch
+    lr: {generator: 2e-4, discriminator: 2e-4}
+    recipe: {resolution: 128, batch_size: 32}
+  paper:
+    latent: {size: 256}
+    generator: {width: 32, max_width: 1024, spectral: true}
+    discriminator:
+      network: tf_efficientnet_lite0.in1k
+      depth: 5
+      levels: 4
+      side: 224
+      width: 64
+      max_width: 512
+      norm: batch
+    lr: {generator: 2e-4, discriminator: 2e-4}
+    recipe: {resolution: 256, batch_size: 64}

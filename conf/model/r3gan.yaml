@@ -4,33 +4,75 @@ defaults:
   - _self_
 
 name: r3gan
+kind: r3gan
 latent:
-  size: ${sized:16,64,64,64}
+  size: 64
 generator:
   kind: r3
-  width: ${sized:4,${by_resolution:16,8,4},${by_resolution:192,96,48,24},${by_resolution:768,384,192,96,48,24}}
-  max_width: ${sized:16,64,384,768}
-  depth: ${sized:1,1,2,2}  # blocks at each side
-  group: ${sized:32,32,16,16}  # channels in each group of the grouped convolutions
 discriminator:
   kind: r3
-  plain: ${sized:false,true,false,false}  # DCGAN's blocks with spectral norm, which learn more in a CPU's few minutes
-  width: ${sized:${model.generator.width},${by_resolution:32,16},${model.generator.width},${model.generator.width}}
-  max_width: ${sized:${model.generator.max_width},128,${model.generator.max_width},${model.generator.max_width}}
+  plain: false  # DCGAN's blocks with spectral norm, which learn more in a CPU's few minutes
+  width: ${model.generator.width}
+  max_width: ${model.generator.max_width}
   depth: ${model.generator.depth}
   group: ${model.generator.group}
 loss: relativistic
-lr:
-  generator: ${sized:4e-3,1e-3,2e-4,2e-4}
-  discriminator: ${sized:4e-3,1e-3,2e-4,2e-4}
 betas: [0.0, 0.95]
-lr_decay: ${sized:0.0,0.5,0.9,0.9}
-attached: ${sized:[r1,r2,ema],[r1,r2,diffaug,ema],[r1,r2,ada,ema],[r1,r2,ada,ema]}
 r1:
-  weight: ${sized:1.0,0.05,${by_resolution:0.05,2.0,15.0,150.0},${by_resolution:0.05,2.0,15.0,150.0}}
-  every: ${sized:4,8,1,1}
   final: 0.1
-recipe:
-  resolution: ${sized:32,64,128,256}
-  batch_size: ${sized:8,8,32,${by_resolution:512,256}}
-  steps: ${sized:20,null,null,160000}
+
+# generator.depth: blocks at each side
+# generator.group: channels in each group of the grouped convolutions
+sizes:
+  tiny:
+    latent: {size: 16}
+    generator: {width: 4, max_width: 16, depth: 1, group: 32}
+    lr: {generator: 4e-3, discriminator: 4e-3}
+    lr_decay: 0.0
+    attached: [r1, r2, ema]
+    r1: {weight: 1.0, every: 4}
+    recipe: {resolution: 32, batch_size: 8, steps: 20}
+  small:
+    generator:
+      width: ${by_resolution:{32:16,64:8,128:4}}
+      max_width: 64
+      depth: 1
+      group: 32
+    discriminator:
+      plain: true
+      width: ${by_resolution:{32:32,64:16}}
+      max_width: 128
+    lr: {generator: 1e-3, discriminator: 1e-3}
+    lr_decay: 0.5
+    attached: [r1, r2, diffaug, ema]
+    r1: {weight: 0.05, every: 8}
+    recipe: {resolution: 64, batch_size: 8, steps: null}
+  medium:
+    generator:
+      width: ${by_resolution:{32:192,64:96,128:48,256:24}}
+      max_width: 384
+      depth: 2
+      group: 16
+    lr: {generator: 2e-4, discriminator: 2e-4}
+    lr_decay: 0.9
+    attached: [r1, r2, ada, ema]
+    r1:
+      weight: ${by_resolution:{32:0.05,64:2.0,128:15.0,256:150.0}}
+      every: 1
+    recipe: {resolution: 128, batch_size: 32, steps: null}
+  paper:
+    generator:
+      width: ${by_resolution:{32:768,64:384,128:192,256:96,512:48,1024:24}}
+      max_width: 768
+      depth: 2
+      group: 16
+    lr: {generator: 2e-4, discriminator: 2e-4}
+    lr_decay: 0.9
+    attached: [r1, r2, ada, ema]
+    r1:
+      weight: ${by_resolution:{32:0.05,64:2.0,128:15.0,256:150.0}}
+      every: 1
+    recipe:
+      resolution: 256
+      batch_size: ${by_resolution:{32:512,64:256}}
+      steps: 160000

@@ -4,9 +4,18 @@ defaults:
   - _self_
 
 name: sims
+kind: sims
 generator:
   kind: refiner
-  width: ${sized:8,16,32,64}
-  max_width: ${sized:16,64,256,512}
 perceptual:
   pixels: 0.3
+
+sizes:
+  tiny:
+    generator: {width: 8, max_width: 16}
+  small:
+    generator: {width: 16, max_width: 64}
+  medium:
+    generator: {width: 32, max_width: 256}
+  paper:
+    generator: {width: 64, max_width: 512}

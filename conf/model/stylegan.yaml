@@ -4,35 +4,70 @@ defaults:
   - _self_
 
 name: stylegan
-growing: ${sized:0.1,0.2,0.2,0.33}  # the share of the schedule after which it is at full size
-latent:
-  size: ${sized:16,64,512,512}
+kind: stylegan
 generator:
   kind: adaptive
-  width: ${sized:4,${by_resolution:16,8,4},${by_resolution:256,128,64,32,16,8},${by_resolution:512,256,128,64,32,16}}
-  max_width: ${sized:16,64,256,512}
-  mapping: ${sized:1,2,2,8}
-  mixing: ${sized:0.5,0.0,0.9,0.9}
 discriminator:
   kind: growing
   width: ${model.generator.width}
   max_width: ${model.generator.max_width}
 loss: nonsaturating
-lr:
-  generator: ${sized:2e-2,1e-2,2e-3,${by_resolution:1e-3,1e-3,1.5e-3,2e-3,3e-3}}
-  discriminator: ${sized:1e-2,1e-2,2e-3,${by_resolution:1e-3,1e-3,1.5e-3,2e-3,3e-3}}
 betas: [0.0, 0.99]
-attached: ${sized:[r1,ema],[r1,diffaug,ema],[r1,diffaug,ema],[r1,ema]}
-r1:
-  weight: ${sized:0.01,0.05,${by_resolution:0.01,0.05,0.1,0.5,2.0,10.0},10.0}
-  every: ${sized:4,16,16,1}
 fq:  # as in stylegan2
   layers: [-3, -2]
   codes: 128
   weight: 0.25
 diffaug:
-  translation: ${sized:1.0,0.0,1.0,1.0}
-recipe:
-  batch_size: ${sized:8,8,32,32}
-  steps: ${sized:20,null,null,780000}
-  schedule_steps: ${sized:null,2000,50000,null}
+  translation: 1.0
+
+# growing: the share of the schedule after which it is at full size
+sizes:
+  tiny:
+    growing: 0.1
+    latent: {size: 16}
+    generator: {width: 4, max_width: 16, mapping: 1, mixing: 0.5}
+    lr: {generator: 2e-2, discriminator: 1e-2}
+    attached: [r1, ema]
+    r1: {weight: 0.01, every: 4}
+    recipe: {batch_size: 8, steps: 20, schedule_steps: null}
+  small:
+    growing: 0.2
+    latent: {size: 64}
+    generator:
+      width: ${by_resolution:{32:16,64:8,128:4}}
+      max_width: 64
+      mapping: 2
+      mixing: 0.0
+    lr: {generator: 1e-2, discriminator: 1e-2}
+    attached: [r1, diffaug, ema]
+    r1: {weight: 0.05, every: 16}
+    diffaug: {translation: 0.0}
+    recipe: {batch_size: 8, steps: null, schedule_steps: 2000}
+  medium:
+    growing: 0.2
+    latent: {size: 512}
+    generator:
+      width: ${by_resolution:{32:256,64:128,128:64,256:32,512:16,1024:8}}
+      max_width: 256
+      mapping: 2
+      mixing: 0.9
+    lr: {generator: 2e-3, discriminator: 2e-3}
+    attached: [r1, diffaug, ema]
+    r1:
+      weight: ${by_resolution:{32:0.01,64:0.05,128:0.1,256:0.5,512:2.0,1024:10.0}}
+      every: 16
+    recipe: {batch_size: 32, steps: null, schedule_steps: 50000}
+  paper:
+    growing: 0.33
+    latent: {size: 512}
+    generator:
+      width: ${by_resolution:{32:512,64:256,128:128,256:64,512:32,1024:16}}
+      max_width: 512
+      mapping: 8
+      mixing: 0.9
+    lr:
+      generator: ${by_resolution:{32:1e-3,128:1.5e-3,256:2e-3,512:3e-3}}
+      discriminator: ${by_resolution:{32:1e-3,128:1.5e-3,256:2e-3,512:3e-3}}
+    attached: [r1, ema]
+    r1: {weight: 10.0, every: 1}
+    recipe: {batch_size: 32, steps: 780000, schedule_steps: null}

@@ -5,38 +5,72 @@ defaults:
 
 # `width` is the count of channels at the image's own side. It doubles at each smaller side, up to `max_width`.
 name: stylegan2
-latent:
-  size: ${sized:16,64,512,512}
+kind: stylegan2
 generator:
   kind: modulated
-  width: ${sized:4,${by_resolution:16,8,4},${by_resolution:256,128,64,32,16,8},${by_resolution:512,512,256,128,64,32}}
-  max_width: ${sized:16,48,256,512}
-  mapping: ${sized:1,2,2,8}
-  mixing: ${sized:0.5,0.0,0.9,0.9}
 discriminator:
   kind: modulated
-  plain: ${sized:false,true,false,false}  # DCGAN's blocks with spectral norm, which learn more in a CPU's few minutes
-  width: ${sized:${model.generator.width},${by_resolution:32,16},${model.generator.width},${model.generator.width}}
-  max_width: ${sized:${model.generator.max_width},128,${model.generator.max_width},${model.generator.max_width}}
-  residual: ${sized:true,false,true,true}
+  plain: false  # DCGAN's blocks with spectral norm, which learn more in a CPU's few minutes
+  width: ${model.generator.width}
+  max_width: ${model.generator.max_width}
+  residual: true
 loss: nonsaturating
-lr:
-  generator: ${sized:2e-2,1e-2,2.5e-3,2e-3}
-  discriminator: ${sized:1e-2,1e-3,2.5e-3,2e-3}
 betas: [0.0, 0.99]
-lr_decay: ${sized:0.0,0.5,0.0,0.0}
-attached: ${sized:[r1,pl,ema],[r1,diffaug,ema],[r1,pl,ada,ema],[r1,pl,ema]}
+lr_decay: 0.0
 r1:
   every: 16
 pl:  # path length
-  weight: ${sized:0.1,2.0,2.0,2.0}
+  weight: 2.0
   every: 4
 fq:  # FQ-GAN's settings for this host: the blocks that take 32 and 16 px
   layers: [-3, -2]
   codes: 128
   weight: 0.25
 diffaug:
-  translation: ${sized:1.0,0.0,1.0,1.0}
-recipe:
-  batch_size: ${sized:8,8,32,32}
-  steps: ${sized:20,null,null,780000}
+  translation: 1.0
+
+sizes:
+  tiny:
+    latent: {size: 16}
+    generator: {width: 4, max_width: 16, mapping: 1, mixing: 0.5}
+    lr: {generator: 2e-2, discriminator: 1e-2}
+    attached: [r1, pl, ema]
+    pl: {weight: 0.1}
+    recipe: {batch_size: 8, steps: 20}
+  small:
+    latent: {size: 64}
+    generator:
+      width: ${by_resolution:{32:16,64:8,128:4}}
+      max_width: 48
+      mapping: 2
+      mixing: 0.0
+    discriminator:
+      plain: true
+      width: ${by_resolution:{32:32,64:16}}
+      max_width: 128
+      residual: false
+    lr: {generator: 1e-2, discriminator: 1e-3}
+    lr_decay: 0.5
+    attached: [r1, diffaug, ema]
+    diffaug: {translation: 0.0}
+    recipe: {batch_size: 8, steps: null}
+  medium:
+    latent: {size: 512}
+    generator:
+      width: ${by_resolution:{32:256,64:128,128:64,256:32,512:16,1024:8}}
+      max_width: 256
+      mapping: 2
+      mixing: 0.9
+    lr: {generator: 2.5e-3, discriminator: 2.5e-3}
+    attached: [r1, pl, ada, ema]
+    recipe: {batch_size: 32, steps: null}
+  paper:
+    latent: {size: 512}
+    generator:
+      width: ${by_resolution:{32:512,128:256,256:128,512:64,1024:32}}
+      max_width: 512
+      mapping: 8
+      mixing: 0.9
+    lr: {generator: 2e-3, discriminator: 2e-3}
+    attached: [r1, pl, ema]
+    recipe: {batch_size: 32, steps: 780000}

@@ -4,23 +4,50 @@ defaults:
   - _self_
 
 name: sygan
+kind: sygan
 ylg: true  # false takes the attention out of both networks
-generator:
-  attention: ${sized:${by_resolution:16,16,16,32,64,128},${by_resolution:16,16,16,16,32,64},32,32}
-discriminator:
-  attention: ${sized:${by_resolution:8,16,32,64,128,256},${by_resolution:8,16,32,64,128,256},${by_resolution:8,16,32,32,64,128},${by_resolution:8,16,32,32,64,128}}
 encoder:
-  resolution: ${sized:32,32,128,256}  # it sees photos at no more than this
   trunk:
     kind: conv
     blocks: plain
-    width: ${sized:4,16,32,64}
-    max_width: ${sized:16,64,256,512}
-    norm: ${sized:null,null,layer,layer}
-    spectral: ${sized:false,false,true,true}
   width: 256
   depth: 0
 kl:
   weight: 0.05
-lr:
-  encoder: ${sized:2e-3,1e-3,1e-4,1e-4}
+
+# encoder.resolution: it sees photos at no more than this
+sizes:
+  tiny:
+    generator:
+      attention: ${by_resolution:{32:16,256:32,512:64,1024:128}}
+    discriminator:
+      attention: ${by_resolution:{32:8,64:16,128:32,256:64,512:128,1024:256}}
+    encoder:
+      resolution: 32
+      trunk: {width: 4, max_width: 16, norm: null, spectral: false}
+    lr: {encoder: 2e-3}
+  small:
+    generator:
+      attention: ${by_resolution:{32:16,512:32,1024:64}}
+    discriminator:
+      attention: ${by_resolution:{32:8,64:16,128:32,256:64,512:128,1024:256}}
+    encoder:
+      resolution: 32
+      trunk: {width: 16, max_width: 64, norm: null, spectral: false}
+    lr: {encoder: 1e-3}
+  medium:
+    generator: {attention: 32}
+    discriminator:
+      attention: ${by_resolution:{32:8,64:16,128:32,512:64,1024:128}}
+    encoder:
+      resolution: 128
+      trunk: {width: 32, max_width: 256, norm: layer, spectral: true}
+    lr: {encoder: 1e-4}
+  paper:
+    generator: {attention: 32}
+    discriminator:
+      attention: ${by_resolution:{32:8,64:16,128:32,512:64,1024:128}}
+    encoder:
+      resolution: 256
+      trunk: {width: 64, max_width: 512, norm: layer, spectral: true}
+    lr: {encoder: 1e-4}

@@ -4,22 +4,45 @@ defaults:
   - _self_
 
 name: unit
+kind: unit
 generator:
   kind: shared_code
   tied: true  # whether the two domains share their innermost blocks
-  noise: ${sized:0.3,0.3,1.0,1.0}  # that is added to the codes in training
 discriminator:
   kind: patch
-  scales: ${sized:2,2,3,3}
-  spectral: ${sized:true,true,false,false}
-loss_weight: ${sized:1.0,1.0,3.0,3.0}  # the paper adds its scales' losses, and we average them
-identity:  # the reconstruction within a domain
-  weight: ${sized:2.0,2.0,10.0,10.0}
 energy:  # of the codes
   weight: 0.01
-lr:
-  generator: ${sized:4e-3,5e-4,1e-4,1e-4}
-  discriminator: ${sized:4e-3,1e-3,1e-4,1e-4}
 weight_decay: 1e-4
-recipe:
-  steps: ${sized:20,null,null,1000000}
+
+# generator.noise: that is added to the codes in training
+# loss_weight: the paper adds its scales' losses, and we average them
+# identity: the reconstruction within a domain
+sizes:
+  tiny:
+    generator: {noise: 0.3}
+    discriminator: {scales: 2, spectral: true}
+    loss_weight: 1.0
+    identity: {weight: 2.0}
+    lr: {generator: 4e-3, discriminator: 4e-3}
+    recipe: {steps: 20}
+  small:
+    generator: {noise: 0.3}
+    discriminator: {scales: 2, spectral: true}
+    loss_weight: 1.0
+    identity: {weight: 2.0}
+    lr: {generator: 5e-4, discriminator: 1e-3}
+    recipe: {steps: null}
+  medium:
+    generator: {noise: 1.0}
+    discriminator: {scales: 3, spectral: false}
+    loss_weight: 3.0
+    identity: {weight: 10.0}
+    lr: {generator: 1e-4, discriminator: 1e-4}
+    recipe: {steps: null}
+  paper:
+    generator: {noise: 1.0}
+    discriminator: {scales: 3, spectral: false}
+    loss_weight: 3.0
+    identity: {weight: 10.0}
+    lr: {generator: 1e-4, discriminator: 1e-4}
+    recipe: {steps: 1000000}

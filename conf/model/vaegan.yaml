@@ -4,29 +4,18 @@ defaults:
   - _self_
 
 name: vaegan
-latent:
-  size: ${sized:8,24,64,128}
+kind: vaegan
 generator:
   kind: conv
   blocks: plain
-  width: ${sized:4,${by_resolution:48,24,12,8},48,64}
-  max_width: ${sized:16,128,512,1024}
   spectral: false
 discriminator:
-  network: ${sized:pixels,resnet18.a1_in1k,resnet18.a1_in1k,resnet18.a1_in1k}
-  depth: ${sized:3,3,4,5}
-  levels: ${sized:2,2,3,4}
-  side: ${sized:32,64,128,224}
-  max_width: ${sized:16,64,256,512}
-  pixels: ${sized:8,16,32,32}
+  network: resnet18.a1_in1k
   norm: null
 encoder:
-  resolution: ${sized:32,32,64,128}  # it sees images at no more than this
   trunk:
     kind: conv
     blocks: plain
-    width: ${sized:4,16,32,64}
-    max_width: ${sized:16,64,256,512}
     norm: layer
   width: 128
   depth: 0
@@ -36,13 +25,46 @@ likeness:  # of reconstructions to their photos, in the discriminator's frozen f
   pixels: 0.67
 kl:
   weight: 0.01
-lr:
-  generator: ${sized:8e-3,3e-3,1e-3,5e-4}
-  encoder: ${sized:2e-3,2e-3,5e-4,2e-4}
-  discriminator: ${sized:4e-3,5e-3,2e-3,1e-3}
 lr_decay: 0.5
 shared_pass: true
 diffaug:
   color: 0.3
   translation: 0.5
   cutout: 0.0
+
+# encoder.resolution: it sees images at no more than this
+sizes:
+  tiny:
+    latent: {size: 8}
+    generator: {width: 4, max_width: 16}
+    discriminator: {network: pixels, depth: 3, levels: 2, side: 32, max_width: 16, pixels: 8}
+    encoder:
+      resolution: 32
+      trunk: {width: 4, max_width: 16}
+    lr: {generator: 8e-3, encoder: 2e-3, discriminator: 4e-3}
+  small:
+    latent: {size: 24}
+    generator:
+      width: ${by_resolution:{32:48,64:24,128:12,256:8}}
+      max_width: 128
+    discriminator: {depth: 3, levels: 2, side: 64, max_width: 64, pixels: 16}
+    encoder:
+      resolution: 32
+      trunk: {width: 16, max_width: 64}
+    lr: {generator: 3e-3, encoder: 2e-3, discriminator: 5e-3}
+  medium:
+    latent: {size: 64}
+    generator: {width: 48, max_width: 512}
+    discriminator: {depth: 4, levels: 3, side: 128, max_width: 256, pixels: 32}
+    encoder:
+      resolution: 64
+      trunk: {width: 32, max_width: 256}
+    lr: {generator: 1e-3, encoder: 5e-4, discriminator: 2e-3}
+  paper:
+    latent: {size: 128}
+    generator: {width: 64, max_width: 1024}
+    discriminator: {depth: 5, levels: 4, side: 224, max_width: 512, pixels: 32}
+    encoder:
+      resolution: 128
+      trunk: {width: 64, max_width: 512}
+    lr: {generator: 5e-4, encoder: 2e-4, discriminator: 1e-3}

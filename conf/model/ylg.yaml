@@ -4,6 +4,7 @@ defaults:
   - _self_
 
 name: ylg
+kind: ylg
 generator:
   sparse: true
 discriminator:

@@ -6,12 +6,18 @@ from omegaconf import DictConfig
 
 from ganzoo.cli.launch import checked, launch
 from ganzoo.core.console import say, table
+from ganzoo.core.settings import NotNegative
 from ganzoo.data.cache_folder import entries
 from ganzoo.files.paths import cache_home
 
 
+class Settings:
+    prune: bool
+    days: NotNegative
+
+
 def cache(composed: DictConfig) -> None:
-    config = checked(composed)
+    config = checked(composed, Settings)
     rows, kept, freed = defaultdict(list), 0, 0
     for entry in entries():
         reason = entry.outdated or ("not used lately" if entry.days_unused >= config["days"] else "")

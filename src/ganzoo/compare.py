@@ -4,11 +4,19 @@ from omegaconf import DictConfig
 
 from ganzoo.cli.launch import checked, launch
 from ganzoo.core.errors import UserError
+from ganzoo.core.settings import Device
 from ganzoo.files.paths import existing, user_path
+from ganzoo.metrics.settings import MetricsSettings
+
+
+class Settings:
+    overwrite: bool
+    device: Device
+    metrics: MetricsSettings
 
 
 def compare(composed: DictConfig) -> None:
-    config = checked(composed, "runs")
+    config = checked(composed, Settings, "runs")
     folder = existing("runs", config["runs"])
     out = folder / "report.html" if config["out"] is None else user_path(config["out"])
     if out.suffix.lower() not in (".html", ".htm", ".csv", ".md"):

@@ -6,8 +6,13 @@ from omegaconf import DictConfig
 
 from ganzoo.cli.launch import checked, launch
 from ganzoo.core.errors import UserError
+from ganzoo.metrics.settings import MetricsSettings
 
 STEP = "trainer/global_step"  # the axis that Lightning's logger writes
+
+
+class Settings:
+    metrics: MetricsSettings
 
 
 def workspace(entity: str, project: str, network: str) -> Any:
@@ -50,7 +55,7 @@ def workspace(entity: str, project: str, network: str) -> Any:
 
 
 def dashboard(composed: DictConfig) -> None:
-    config = checked(composed, "entity")
+    config = checked(composed, Settings, "entity")
     view = workspace(config["entity"], config["project"], config["metrics"]["name"])
 
     import wandb

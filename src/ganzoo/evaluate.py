@@ -2,14 +2,30 @@
 
 import json
 from pathlib import Path
+from typing import Annotated
 
 from omegaconf import DictConfig
 
 from ganzoo.cli.launch import checked, launch, load_libraries
 from ganzoo.core.errors import UserError
+from ganzoo.core.settings import Device, Seed, whole
+from ganzoo.data.readers import Fit
 from ganzoo.files.outputs import Outputs
 from ganzoo.files.parsing import load_json
 from ganzoo.files.paths import checkpoint_of, existing, user_path
+from ganzoo.metrics.settings import MetricsSettings
+
+
+class _DataSettings:
+    resolution: Annotated[int, whole(8, 1024)] | None
+    fit: Fit
+
+
+class Settings:
+    seed: Seed
+    device: Device
+    data: _DataSettings
+    metrics: MetricsSettings
 
 
 def _holds_scores(path: Path) -> bool:
@@ -21,12 +37,9 @@ def _holds_scores(path: Path) -> bool:
 
 
 def evaluate(composed: DictConfig) -> None:
-    config = checked(composed)
+    config = checked(composed, Settings)
     if (config["run"] is None) == (config["fake"] is None) or (config["run"] is None and config["real"] is None):
         raise UserError("Give run=RUN, or real=PATH and fake=PATH.")
-    resolution = config["data"]["resolution"]
-    if resolution is not None and (type(resolution) is not int or not 8 <= resolution <= 1024):
-        raise UserError(f"data.resolution={resolution} is not valid. Give a whole number from 8 to 1024.")
     run = None if config["run"] is None else checkpoint_of("run", config["run"])
     real, fake = (None if config[key] is None else existing(key, config[key]) for key in ("real", "fake"))
     out = None if config["out"] is None else user_path(config["out"])

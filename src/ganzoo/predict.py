@@ -3,12 +3,21 @@
 from omegaconf import DictConfig
 
 from ganzoo.cli.launch import checked, launch, load_libraries
+from ganzoo.core.settings import Count, Device, Seed, Share
 from ganzoo.files.outputs import Outputs
 from ganzoo.files.paths import check_apart, checkpoint_of, existing, output_path
 
 
+class Settings:
+    overwrite: bool
+    seed: Seed
+    confidence: Share | None
+    steps: Count | None
+    device: Device
+
+
 def predict(composed: DictConfig) -> None:
-    config = checked(composed, "run", "input")
+    config = checked(composed, Settings, "run", "input")
     path, inputs = checkpoint_of("run", config["run"]), existing("input", config["input"])
     out = output_path(config["out"], "predictions")
     check_apart(out, inputs)

@@ -11,8 +11,8 @@ from zipfile import ZipFile
 from omegaconf import DictConfig
 
 from ganzoo.cli.launch import checked, launch, load_libraries
-from ganzoo.config import Config
 from ganzoo.core.errors import UserError
+from ganzoo.core.settings import Config, Count, Device, NotNegative, Seed
 from ganzoo.files.outputs import Outputs
 from ganzoo.files.paths import checkpoint_of, output_path
 from ganzoo.files.signatures import is_ours, proven_role, signed
@@ -22,6 +22,16 @@ if TYPE_CHECKING:
     from ganzoo.tasks.task import Task
 
 MOST_GRID_PIXELS = 100_000_000
+
+
+class Settings:
+    n: Count
+    overwrite: bool
+    seed: Seed
+    truncation: NotNegative | None
+    mix: bool | None
+    frames: Count
+    device: Device
 
 
 def _earlier_samples(out: Path) -> Iterator[Path]:
@@ -85,7 +95,7 @@ def _write(path: Path, kind: str, config: Config, outputs: Outputs) -> None:
 
 
 def sample(composed: DictConfig) -> None:
-    config = checked(composed, "run")
+    config = checked(composed, Settings, "run")
     path, out = checkpoint_of("run", config["run"]), output_path(config["out"], "samples")
     kind = {".zip": "zip", ".png": "grid", ".gif": "walk"}.get(out.suffix.lower(), "folder")
     if kind == "folder" and re.fullmatch(r"\.(jpe?g|webp|tiff?|bmp|tar|gz)", out.suffix.lower()):

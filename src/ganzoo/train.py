@@ -12,12 +12,13 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from ganzoo.cli.launch import given_keys, launch, load_libraries
-from ganzoo.config import Config
-from ganzoo.config.checks import check_root
-from ganzoo.config.inherit import inherit_model, resumed_config
-from ganzoo.config.training import check_attached, check_plain, checked_training, own_modules, resolve_training
+from ganzoo.config.presets import check_attached, check_plain
 from ganzoo.core.errors import UserError
+from ganzoo.core.settings import Config
+from ganzoo.data.readers import check_paths
 from ganzoo.files.paths import check_no_run, checkpoint_of, output_path, user_path
+from ganzoo.training.config import callback_links, checked_training, own_modules, resolve_training
+from ganzoo.training.inherit import inherit_model, resumed_config
 from hydra_plugins.ganzoo_launcher import ProcessLauncher
 
 
@@ -74,15 +75,15 @@ def train(composed: DictConfig) -> float | None:
     """Returns the best checkpoint's main score (KID, mAP or mIoU), for Hydra's sweepers."""
     given, asked = given_keys(), checked_training(composed)
     if asked["stages"] and "GANZOO_SWEEP_JOB" not in os.environ:
-        check_root(asked["data"])
+        check_paths(asked["data"])
         _study(resolve_training(composed))
         return None
     out, last_path = _folder_and_checkpoint(asked)
     init_path = checkpoint_of("init", asked["init"]) if asked["init"] is not None and last_path is None else None
     if last_path is None:
-        check_root(asked["data"])
+        check_paths(asked["data"])
     if last_path is None and init_path is None:
-        check_attached(asked, given)
+        check_attached(asked["model"], given)
         if asked["freeze"]:
             raise UserError("freeze= keeps weights that were trained before, so it needs init=RUN.")
 
@@ -90,37 +91,37 @@ def train(composed: DictConfig) -> float | None:
     from ganzoo.core.console import say, warn
     from ganzoo.models import checkpoint
     from ganzoo.sweeps.sweep import objective
-    from ganzoo.training import fit as training
-    from ganzoo.training import messages as narration
+    from ganzoo.training import fit, messages
 
     last, init = (None if path is None else checkpoint.read(path) for path in (last_path, init_path))
     trust = None
     if init is not None and "run" in init:
-        inherit_model(composed, init["run"]["config"], given)
-        trust = asked["trust"] + own_modules(asked)
+        inherited = inherit_model(composed, init["run"]["config"], given)
+        trust = asked["trust"] + own_modules(asked) if inherited else None
     config = resolve_training(composed)
-    check_plain(config, given if last is None else [])
+    check_plain(config["model"], given if last is None else [])
     if last is not None:
         config["trust"] += own_modules(asked)
-        config = resumed_config(last["run"]["config"], config, given)
+        config = resumed_config(last["run"]["config"], config, given, callback_links(composed))
+        trust = config["trust"]
     elif config["logger"]["name"] == "wandb" and config["logger"]["group"] is None and out and _in_sweep():
         config["logger"]["group"] = out.resolve().parent.name
 
-    run = training.train(config, out, last=last, init=init, trust=trust)
+    run = fit.train(config, out, last=last, init=init, trust=trust)
     if run.folder is None:  # rank 0 reports, and another's error code would have it killed before it had
         return None
     if run.status == "diverged" and _searching():
-        warn(narration.divergence(run))
+        warn(messages.divergence(run))
         return objective(None, HydraConfig.get().sweeper)
     if run.status == "diverged":
-        raise UserError(narration.divergence(run))
+        raise UserError(messages.divergence(run))
     if run.status == "interrupted":
-        say(narration.interruption(run))
+        say(messages.interruption(run))
         number = run.stop_signal or signal.SIGTERM
         if "SUBMITIT_EXECUTOR" in os.environ:
             signal.raise_signal(number)  # submitit's handler is back in place, and requeues the job
         sys.exit(128 + number)
-    narration.closing(run)
+    messages.closing(run)
     return objective(run.final, HydraConfig.get().sweeper) if _searching() else run.final.main_value
 
 

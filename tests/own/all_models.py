@@ -12,6 +12,6 @@ if __name__ == "__main__":
             model = ganzoo.create(name, size="tiny", classes=3, add="fq+r1" + "+bcr" * (FAMILY[name] == "gan"))
         trainer = plain_trainer(devices=2, max_steps=3)
         trainer.fit(model, loader_for(model, 16))
-        model.settle()
+        model.prepare_for_inference()
         torch.testing.assert_close(model.state_dict(), trainer.strategy.broadcast(model.state_dict()), rtol=0, atol=0)
         trainer.print(f"{name} agrees")

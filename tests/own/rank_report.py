@@ -5,17 +5,19 @@ import os
 import torch
 
 from ganzoo import train
-from ganzoo.callbacks.budget import Budget
-from ganzoo.losses.generator_pass import Proposal
+from ganzoo.callbacks import Budget
+from ganzoo.callbacks.status import find
+from ganzoo.losses import GeneratorPass
 from ganzoo.metrics.features import FeatureNetwork
 from ganzoo.runtime import ranks
+from ganzoo.training.run import Run
 
 seen = {"images": [], "latents": [], "features": []}
-propose, extract, end = Proposal.__init__, FeatureNetwork.__call__, Budget.end
+initialise, extract, end = GeneratorPass.__init__, FeatureNetwork.__call__, Budget.on_train_end
 
 
-def proposing(self, *arguments, **options):
-    propose(self, *arguments, **options)
+def generating(self, *arguments, **options):
+    initialise(self, *arguments, **options)
     seen["images"].append(self.batch.images)
     seen["latents"].append(self.latents)
 
@@ -26,13 +28,13 @@ def extracting(self, *arguments):
     return features
 
 
-def ending(self):
-    report = seen | {"state": self.run.model.state_dict(), "writes": self.run.folder is not None}
+def ending(self, trainer, model):
+    report = seen | {"state": model.state_dict(), "writes": find(trainer, Run).folder is not None}
     torch.save(report, f"{os.environ['REPORT']}_{ranks.rank()}.pt")
-    end(self)
+    end(self, trainer, model)
 
 
-Proposal.__init__, FeatureNetwork.__call__, Budget.end = proposing, extracting, ending
+GeneratorPass.__init__, FeatureNetwork.__call__, Budget.on_train_end = generating, extracting, ending
 
 if __name__ == "__main__":
     train.main()

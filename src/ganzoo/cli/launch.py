@@ -8,50 +8,24 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from io import TextIOWrapper
-from pathlib import Path
 from traceback import walk_tb
 from typing import Any
 
 import hydra
 import yaml
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from ganzoo.config import Config
-from ganzoo.config.checks import check
 from ganzoo.config.compose import composed, keys, plain
+from ganzoo.config.overrides import config_folders, quoted
+from ganzoo.config.sizes import reading_sizes
 from ganzoo.core.errors import UserError, nearest, out_of_memory, suggestion
+from ganzoo.core.settings import Config, check
 from ganzoo.runtime.collector import collector_paused
 
-TEXT_KEYS = {"data.root", "out", "run", "resume", "init", "input", "real", "fake", "label", "metrics.weights"}
-TEXT_KEYS |= {"logger.project", "logger.entity", "logger.group", "project", "entity"}
-TEXT_KEYS |= {"data.extra", "metrics.judge", "style", "photo", "before", "detector", "crop"}
-TEXT_KEYS |= {"data.a", "data.b", "to", "runs", "rescore"}
-PATH_LIST_KEYS = {"data.images", "data.annotations", "data.masks", "data.keep"}
-TEXT_KEYS |= {f"model.{part}.weights" for part in ("backbone", "perceptual", "decoders", "aid", "discriminator")}
-GROUPS = ("model", "data", "metrics", "logger", "trainer", "experiment")
-
-
-def _as_text(value: str) -> str:
-    return QuotedString(re.sub(r"(\\*)\$\{", r"\1\1\\${", value), Quote.single).with_quotes()
-
-
-def quoted(argument: str, sweeping: bool) -> str:
-    """Hydra's grammar refuses spaces, accents, brackets and more in a bare value, so paths are quoted for it."""
-    key, equals, value = argument.partition("=")
-    if key.lstrip("+") in PATH_LIST_KEYS and re.fullmatch(r"\[[^][\"']+\]", value):
-        return f"{key}=[{','.join(_as_text(part.strip()) for part in value[1:-1].split(','))}]"
-    listed = key.lstrip("+") in PATH_LIST_KEYS and not value.startswith("[")
-    already = re.fullmatch(r"""(['"]).*\1""", value) and not Path(value).exists()
-    if not equals or not (key.lstrip("+") in TEXT_KEYS or listed) or value == "null" or already:
-        return argument
-    if not value:
-        raise UserError(f"{key}= is empty. Give it a value, with no space after the equals sign.")
-    several = sweeping and key != "out" and not os.path.exists(os.path.expanduser(value))
-    return f"{key}={','.join(map(_as_text, value.split(',') if several else [value]))}"
+GROUPS = ("model", "data", "metrics", "logger", "trainer", "callbacks", "experiment")
 
 
 def given_keys() -> list[str]:
@@ -59,12 +33,13 @@ def given_keys() -> list[str]:
     return [override.partition("=")[0].lstrip("+~") for override in HydraConfig.get().overrides.task]
 
 
-def checked(config: DictConfig, *required: str) -> Config:
+def checked(config: DictConfig, settings: type, *required: str) -> Config:
+    """Plain values, which are as the command's `settings` declare them."""
     values = plain(config)
     for key in required:
         if values[key] is None:
             raise UserError(f"{key}= is needed. Example: {HydraConfig.get().help.footer}")
-    check(values)
+    check(settings, values)
     return values
 
 
@@ -137,13 +112,16 @@ def launch(name: str, job: Callable[[DictConfig], Any], arguments: Sequence[str]
     if {"-h", "--help"} & set(arguments):
         job, arguments = _help, [word for word in arguments if word not in ("-h", "--help", "-m", "--multirun")]
     flags = [argument for argument in arguments if argument in ("-m", "--multirun")]
+    folders, arguments = config_folders(arguments)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then passes exceptions on
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name must not end a run whose log is not UTF-8
-    with _one_line_errors(name, arguments):
-        # Lightning starts the other ranks from sys.argv, and argparse wants flags before or after all overrides.
-        sys.argv[1:] = flags + [quoted(argument, bool(flags)) for argument in arguments if argument not in flags]
-        given = (re.sub(r"'[^']*'", "", argument).partition("=") for argument in sys.argv[1:])
+    with _one_line_errors(name, arguments), reading_sizes():
+        # Lightning starts the other ranks with more overrides after sys.argv, and argparse wants no flag among them.
+        sys.argv[1:] = (
+            flags + folders + [quoted(argument, bool(flags)) for argument in arguments if argument not in flags]
+        )
+        given = (re.sub(r"'[^']*'", "", argument).partition("=") for argument in sys.argv[1 + len(flags + folders) :])
         swept = [key.lstrip("+") for key, _, value in given if re.search(r"[,(]", value)]
         os.environ["GANZOO_SWEPT"] = " ".join(["model", *swept])  # for the names of the jobs' folders
         if not flags:

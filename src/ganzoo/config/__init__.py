@@ -1,5 +1,1 @@
-"""From the command line and YAML to checked, plain values. Quick to import, so that a slip is reported at once."""
-
-from typing import Any
-
-Config = dict[str, Any]
+"""From YAML and overrides to plain values. It imports no torch, so that a slip is reported at once."""

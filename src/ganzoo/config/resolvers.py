@@ -7,20 +7,23 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
+from ganzoo.config.keys import flattened
+from ganzoo.config.sizes import SIZES
 from ganzoo.files.paths import output_path
-
-SIZES = ("tiny", "small", "medium", "paper")
 
 
 def sized(*values: Any, _root_: DictConfig) -> Any:
+    """One value for each of `SIZES`. `config.sizes` writes these calls."""
     size = _root_.get("size")
     return values[SIZES.index(size if size in SIZES else "small")]
 
 
-def by_resolution(*values: Any, _root_: DictConfig) -> Any:
-    resolution = _root_.data.resolution
-    doublings = max(resolution // 32, 1).bit_length() - 1 if isinstance(resolution, int) else 0
-    return values[min(doublings, len(values) - 1)]
+def by_resolution(values: dict[str, Any], *, _root_: DictConfig) -> Any:
+    """Each value holds from the resolution that is its key up to the next. The first also holds below its own."""
+    sides, resolution = sorted(values, key=int), _root_.data.resolution
+    return values[
+        max([sides[0], *(side for side in sides if type(resolution) is int and int(side) <= resolution)], key=int)
+    ]
 
 
 def either(value: Any, default: Any) -> Any:
@@ -34,8 +37,6 @@ def sweep_folder(*, _root_: DictConfig) -> str:
 def job_name(*, _root_: DictConfig) -> str:
     """The model's name and the overrides that tell a sweep's job from the others, fit to be a folder's name."""
     swept = os.environ.get("GANZOO_SWEPT", "").split()
-    from ganzoo.config.compose import flattened  # which imports this module, to register its functions
-
     sweeper = OmegaConf.to_container(_root_.hydra.sweeper)
     assert isinstance(sweeper, dict)
     declared = flattened(sweeper.get("params") or {}), (sweeper.get("search_space") or {}).items()

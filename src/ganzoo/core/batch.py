@@ -1,6 +1,6 @@
 """The batch that data hands to models, and the two pixel formats: uint8, and float in [-1, 1]."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -13,22 +13,27 @@ OBJECT, PADDING, IGNORED = 1, 0, -1  # the kinds of box; crowds and difficult ob
 
 
 class Batch(NamedTuple):
-    """`labels` are classes (B,), label maps (B, H, W), boxes (B, M, 6), or the images of a second domain.
+    """A batch has `images`, and those of the other fields that its model needs.
 
     A box is x1, y1, x2, y2 as shares of the image's sides, then its class and its kind.
     """
 
     images: Tensor  # (B, C, H, W)
-    labels: Tensor | None = None
+    labels: Tensor | None = None  # (B,) the index of each image's class
+    maps: Tensor | None = None  # (B, H, W) uint8 label maps
+    boxes: Tensor | None = None  # (B, M, 6)
+    images_b: Tensor | None = None  # as many unrelated images of a second domain
     ids: Tensor | None = None  # (B,) each image's place in the training set, or -1
 
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+        return Batch(change(self.images), *(None if field is None else change(field) for field in self[1:]))
+
     def rows(self, start: int, stop: int) -> "Batch":
-        return Batch(self.images[start:stop], *(None if part is None else part[start:stop] for part in self[1:]))
+        return self.map(lambda field: field[start:stop])
 
     def to(self, device: torch.device) -> "Batch":
         """The host does not wait for the copy to a GPU, and so not for the step before it either."""
-        moved = partial(Tensor.to, device=device, non_blocking=torch.device(device).type == "cuda")
-        return Batch(moved(self.images), *(None if part is None else moved(part) for part in self[1:]))
+        return self.map(partial(Tensor.to, device=device, non_blocking=torch.device(device).type == "cuda"))
 
 
 def padded(boxes: Sequence[Tensor]) -> Tensor:

@@ -16,6 +16,11 @@ def stream(seed: int, step: int, purpose: str) -> np.random.Generator:
     return np.random.default_rng([seed, step, crc32(purpose.encode())])
 
 
+def fixed_subset(count: int, most: int | None) -> np.ndarray:
+    """At most `most` of `range(count)`, in order, and the same ones in every run."""
+    return np.sort(stream(0, 0, "reference").permutation(count)[:most])
+
+
 @dataclass(frozen=True)
 class Draws:
     """Random tensors for rows `start` to `stop` of a batch of `total`. Asking twice gives the same values."""

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from ganzoo.core.batch import VOID, Batch, padded
 from ganzoo.core.errors import UserError
+from ganzoo.data.readers import Needs
 from ganzoo.layers.tiles import resized, resized_maps
 
 LABEL_KEYS = {
@@ -24,18 +25,20 @@ def _first(mapping: Mapping[str, Any], *keys: str) -> Any:
     return next((mapping[key] for key in keys if key in mapping), None)
 
 
-class Intake:
+class BatchAdapter:
     """Takes images, (images, labels, …) or a dict of them; uint8, or float in [0, 1], [-1, 1] or [0, 255].
 
     A float range is told from the values, and is remembered once it is certain, so that one bright batch of a
     [-1, 1] loader is not read as [0, 1].
     """
 
-    def __init__(self, resolution: int, channels: int, classes: int, needs: str = "images") -> None:
+    def __init__(self, resolution: int, channels: int, classes: int, needs: Needs = "images") -> None:
         self.resolution, self.channels, self.classes, self.needs = resolution, channels, classes, needs
         self.low, self.high = 0.0, 1.0
 
     def __call__(self, raw: Any) -> Batch:
+        if isinstance(raw, Batch):
+            return raw if self.classes else raw._replace(labels=None)
         images, labels = raw, None
         if isinstance(raw, Mapping):
             images = _first(raw, "image", "images", "img", "pixel_values", "a", "A")
@@ -48,10 +51,10 @@ class Intake:
             if not isinstance(labels, Tensor) or labels.ndim != 4:
                 raise UserError("This model needs batches of (images of domain a, images of domain b).")
             count = min(len(images), len(labels))
-            return Batch(self.images(images[:count]), self.images(labels[:count]))
+            return Batch(self.images(images[:count]), images_b=self.images(labels[:count]))
         if self.needs == "maps":
             maps = resized_maps(_centre(self.maps(labels)), (self.resolution, self.resolution))
-            return Batch(self.images(images), maps)
+            return Batch(self.images(images), maps=maps)
         if not self.classes:
             return Batch(self.images(images))
         if not isinstance(labels, Tensor) or labels.min() < 0 or labels.max() >= self.classes:
@@ -82,7 +85,7 @@ class Intake:
             if ((labels < 0) | (labels >= self.classes)).any():
                 raise UserError(f"Boxes' labels must be from 0 to {self.classes - 1}. The background has none.")
             rows.append(torch.cat([corners, labels, (corners[:, 2:] > corners[:, :2]).all(1, keepdim=True)], 1).float())
-        return Batch(torch.cat(stretched).contiguous(memory_format=torch.channels_last), padded(rows))
+        return Batch(torch.cat(stretched).contiguous(memory_format=torch.channels_last), boxes=padded(rows))
 
     def signed(self, images: Any) -> Tensor:
         """In [-1, 1] and with the model's channels, at their own size."""

@@ -29,21 +29,20 @@ class Augmentation:
 
     def __call__(self, batch: Batch, side: int, draws: Draws) -> Batch:
         """From uint8 images of `side` or a multiple of it, to images of `side` in [-1, 1]."""
-        images, labels = batch.images, batch.labels
-        placed = labels is not None and labels.ndim == 3
-        if self.flip and not placed:
+        images, maps, boxes = batch.images, batch.maps, batch.boxes
+        if self.flip and maps is None and boxes is None:
             images = flip(images, draws.uniform("flip") < 0.5)
         images = to_signed(_photometric(images, draws) if self.photometric else images)
-        if labels is not None and placed:
-            boxes = labels.is_floating_point()
-            windows = Windows.drawn(draws, self.zoom, 0 if boxes else self.turn, self.flip)
-            images = windows.images(images, side, mirrored=not boxes).contiguous(memory_format=torch.channels_last)
-            labels = windows.boxes(labels) if boxes else windows.maps(labels, side)
-            if self.backdrop and self.background is not None and not boxes:
-                images = _with_backdrops(images, labels == self.background, self.backdrop, draws.within("backdrop"))
+        if maps is not None or boxes is not None:
+            windows = Windows.drawn(draws, self.zoom, self.turn if boxes is None else 0, self.flip)
+            images = windows.images(images, side, mirrored=boxes is None).contiguous(memory_format=torch.channels_last)
+            maps = None if maps is None else windows.maps(maps, side)
+            boxes = None if boxes is None else windows.boxes(boxes)
+        if maps is not None and self.backdrop and self.background is not None:
+            images = _with_backdrops(images, maps == self.background, self.backdrop, draws.within("backdrop"))
         if self.color:
             images = recolor(images, self.color * (draws.uniform("color", 3, 1, 1, 1) - 0.5)).clamp_(-1, 1)
-        return batch._replace(images=images, labels=labels)
+        return batch._replace(images=images, maps=maps, boxes=boxes)
 
 
 def _photometric(images: Tensor, draws: Draws) -> Tensor:

@@ -30,22 +30,28 @@ class Split:
 
     def stored(self, indices: np.ndarray | range) -> Batch:
         """uint8 images and maps as large as the cache has them."""
-        labels = None
+        batch = Batch(self.images.take_stored(indices), ids=torch.as_tensor(np.asarray(indices)))
         if self.maps is not None:
-            labels = self.maps.take_stored(indices)[:, 0]
-            labels = labels if self.relabel is None else torch.from_numpy(self.relabel[labels.numpy()])
-        elif self.boxes is not None:
-            labels = padded([torch.from_numpy(self.boxes[index]) for index in indices])
-        elif self.classes is not None:
-            labels = torch.from_numpy(self.classes[indices])
-        return Batch(self.images.take_stored(indices), labels, torch.as_tensor(np.asarray(indices)))
+            maps = self.maps.take_stored(indices)[:, 0]
+            return batch._replace(maps=maps if self.relabel is None else torch.from_numpy(self.relabel[maps.numpy()]))
+        if self.boxes is not None:
+            return batch._replace(boxes=padded([torch.from_numpy(self.boxes[index]) for index in indices]))
+        return batch._replace(labels=None if self.classes is None else torch.from_numpy(self.classes[indices]))
 
     def take(self, indices: np.ndarray | range) -> Batch:
         """The same at the model's resolution."""
         batch, step = self.stored(indices), self.images.shrink
-        if step == 1 or batch.labels is None:
+        if step == 1 or batch.maps is None:
             return batch
-        return Batch(self.images.take(indices), batch.labels[:, step // 2 :: step, step // 2 :: step], batch.ids)
+        return batch._replace(
+            images=self.images.take(indices), maps=batch.maps[:, step // 2 :: step, step // 2 :: step]
+        )
+
+    def pairs(self, indices: np.ndarray | range) -> tuple[torch.Tensor, torch.Tensor]:
+        """Images and their label maps, at the model's resolution."""
+        batch = self.take(indices)
+        assert batch.maps is not None
+        return batch.images, batch.maps
 
     def only(self, indices: list[int], title: str | None = None) -> "Split":
         return Split(

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ganzoo.config import Config
 from ganzoo.core.batch import VOID
 from ganzoo.core.errors import UserError, suggestion
+from ganzoo.core.settings import Config
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.folder import FolderSource, suffix_of
 from ganzoo.data.formats import read_set
@@ -19,12 +19,12 @@ from ganzoo.data.formats.pairing import masks_among
 from ganzoo.data.labelled import LabelledPhotos
 from ganzoo.data.loading import loaded
 from ganzoo.data.manifest import HELD_OUT_COPY
-from ganzoo.data.named import BUILT_IN
 from ganzoo.data.near_copies import NearCopies, thumbnails
+from ganzoo.data.readers import Needs, reader_of
 from ganzoo.data.source import Source
 
 
-def _source(files: FolderSource, dataset: Dataset, needs: str, main: Options) -> Source:
+def _source(files: FolderSource, dataset: Dataset, needs: Needs, main: Options) -> Source:
     """Masks without a legend of their own are read by the main set's."""
     options = Options(classes=main.classes, keep=main.keep if dataset.names else [], generated=True)
     if needs == "images":
@@ -69,14 +69,14 @@ def _copies(extra: Split, source: Source, dataset: Dataset, main: Source) -> dic
     return {link.first: f"{HELD_OUT_COPY}: like {held.names[link.second - count]}" for link in links if link.certain}
 
 
-def with_extra(dataset: Dataset, main: Source, data: Config, needs: str, options: Options) -> Dataset:
+def with_extra(dataset: Dataset, main: Source, data: Config, needs: Needs, options: Options) -> Dataset:
     """`main` is the source of the `dataset`."""
     with closing(FolderSource(Path(data["extra"]), "data.extra")) as files:
         extra = loaded(source := _source(files, dataset, needs, options), data, needs)
         splits = [source.manifest.photos[item].split for item in extra.images.items]
         extra = extra.only([row for row, split in enumerate(splits) if split != "test"])
         _check_no_leak(extra, dataset, files.root)
-        compared = data["near_copies"] and len(extra) and data["reader"] not in BUILT_IN
+        compared = data["near_copies"] and len(extra) and not reader_of(data).built_in
         copies = _copies(extra, source, dataset, main) if compared else {}
     manifest = source.manifest.without({extra.images.items[row]: reason for row, reason in copies.items()})
     if not len(extra := extra.only([row for row in range(len(extra)) if row not in copies])):

@@ -27,6 +27,7 @@ LARGEST_MAP = 2048  # a side, for drawing outlines and for finding regions
 
 class Labelled(Source):
     legend: Legend
+    offers = ("maps", "boxes")
 
     @property
     def labels_version(self) -> str:

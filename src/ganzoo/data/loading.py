@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from ganzoo.config import Config
-from ganzoo.config.training import is_conditional
+from ganzoo.core.settings import Config
 from ganzoo.data.cache import cached
 from ganzoo.data.dataset import Split
 from ganzoo.data.labelled import Labelled, Maps, fitted_boxes
+from ganzoo.data.readers import Needs, is_conditional
 from ganzoo.data.source import Source
 
 
-def loaded(source: Source, data: Config, needs: str) -> Split:
+def loaded(source: Source, data: Config, needs: Needs) -> Split:
     """All the source's readable images, whatever their split."""
     shrink = 2 if needs == "maps" and data["resolution"] <= 128 else 1
     side, fit, manifest = shrink * data["resolution"], data["fit"], source.manifest

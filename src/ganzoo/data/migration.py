@@ -11,9 +11,9 @@ from hashlib import sha256
 
 import numpy as np
 
-from ganzoo.config import Config
 from ganzoo.core.batch import IGNORED
 from ganzoo.core.errors import UserError
+from ganzoo.core.settings import Config
 from ganzoo.data import splits
 from ganzoo.data.cache import cached
 from ganzoo.data.dataset import Dataset, Split
@@ -22,6 +22,7 @@ from ganzoo.data.labelled import Labelled, Maps
 from ganzoo.data.loading import loaded
 from ganzoo.data.opening import assembled, source_of
 from ganzoo.data.provenance import fingerprints
+from ganzoo.data.readers import Needs
 from ganzoo.data.regions import boxes_round
 from ganzoo.data.source import Source
 from ganzoo.data.splits import Division
@@ -45,7 +46,7 @@ def _with_classes(whole: Split) -> Split:
     return replace(whole, names=names.tolist(), classes=classes)
 
 
-def _whole(source: Source, data: Config, needs: str) -> Split:
+def _whole(source: Source, data: Config, needs: Needs) -> Split:
     """Boxes were drawn round maps of 256 px, and small regions had none."""
     by_folder = data["classes"] and not isinstance(source, Domains)
     whole = loaded(source, data | {"classes": False} if by_folder else data, needs)
@@ -59,7 +60,7 @@ def _whole(source: Source, data: Config, needs: str) -> Split:
 
 
 def _divided(
-    whole: Split, stated: list[str | None] | None, trained: np.ndarray | None, data: Config, needs: str
+    whole: Split, stated: list[str | None] | None, trained: np.ndarray | None, data: Config, needs: Needs
 ) -> Division:
     """`stated` is None for a set that was not divided. `trained` says which rows the run is known to have seen."""
     names, found = whole.images.names, Division(list(range(len(whole))))
@@ -109,7 +110,7 @@ def _with_known_boxes(whole: Split, names: list[str]) -> Split:
     return replace(whole, names=names, boxes=boxes)
 
 
-def open_as_begun(data: Config, needs: str, digest: str, seen: np.ndarray, names: list[str], others: bool) -> Dataset:
+def open_as_begun(data: Config, needs: Needs, digest: str, seen: np.ndarray, names: list[str], others: bool) -> Dataset:
     """`names` are the run's classes, and `others` says whether it has also `seen` photos of other sets."""
     with closing(source_of(data | {"classes": False}, needs, literal=True)) as source:
         whole = _whole(source, data, needs)

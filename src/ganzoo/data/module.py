@@ -1,114 +1,125 @@
 """The one data module."""
 
-from collections.abc import Iterator
-from functools import lru_cache
-from itertools import count
+import os
+from typing import Any
 
 import numpy as np
 import pytorch_lightning as pl
 import torch
-from torch import Tensor
+from torch.utils.data import DataLoader, DistributedSampler, IterableDataset
 
-from ganzoo.config import Config
-from ganzoo.core.batch import Batch, padded
-from ganzoo.core.draws import Draws, stream
-from ganzoo.data.augment import Augmentation
-from ganzoo.data.dataset import Dataset
+from ganzoo.config.compose import compose_training, plain
+from ganzoo.core.batch import to_bytes
+from ganzoo.core.draws import fixed_subset
+from ganzoo.core.errors import UserError
+from ganzoo.core.settings import Config, check
+from ganzoo.data.adapter import BatchAdapter
+from ganzoo.data.batches import TrainingBatches
+from ganzoo.data.cache import cached
+from ganzoo.data.dataset import Dataset, Split
+from ganzoo.data.described import report
+from ganzoo.data.opening import open_data
+from ganzoo.data.readers import DataSettings, Needs, check_offers, check_paths, reader_of
+from ganzoo.data.source import ArraySource
 from ganzoo.runtime import ranks
 
-
-@lru_cache(maxsize=2)
-def _order(seed: int, epoch: int, size: int) -> np.ndarray:
-    return stream(seed, epoch, "order").permutation(size)
+USUAL_DATA = {"images": "folder", "maps": "masks", "boxes": "boxes", "domains": "domains"}
 
 
-def shuffled(seed: int, size: int, start: int, stop: int) -> np.ndarray:
-    """Places `start` to `stop` of an endless run of epochs, each of which shows all `size` images once."""
-    epochs = range(start // size, max(start, stop - 1) // size + 1)
-    return np.concatenate([_order(seed, e, size)[max(start - e * size, 0) : stop - e * size] for e in epochs])
+class ImageDataModule(pl.LightningDataModule):
+    """Reads a set as the commands do, and yields `Batch`es with the labels that the Trainer's model needs.
 
-
-def _joined(first: Tensor, second: Tensor) -> Tensor:
-    """Two batches' boxes may be padded to different lengths."""
-    return padded([*first, *second]) if first.is_floating_point() else torch.cat([first, second])
-
-
-class ImageData(pl.LightningDataModule):
-    """Yields, for each step from `first_step` on, a list of this rank's share of the step's batches.
-
-    Reading a batch from the cache takes well under a millisecond, so there are no worker processes.
+    `data` is an option of `data=`, and `settings` are the keys below `data.`, such as `flip=True`. The resolution, the
+    channels, the fit, the classes and the seed are the model's unless they are given. `batch_size` is over all devices.
     """
+
+    dataset: Dataset
 
     def __init__(
         self,
-        data: Dataset,
-        augmentation: Augmentation,
+        root: str | os.PathLike[str] | None = None,
         *,
-        batch_size: int,
-        extra_share: float = 0.0,
-        batches_per_step: int = 1,
-        seed: int = 0,
-        first_step: int = 0,
-        paired: bool = False,
+        resolution: int | None = None,
+        batch_size: int = 16,
+        data: str | None = None,
+        seed: int | None = None,
+        **settings: Any,
     ) -> None:
-        """With `paired`, a batch has images of the first class, and as its labels as many of the second."""
         super().__init__()
-        self.domains = data.train.by_class(2) if paired else []
-        self.data, self.augmentation = data, augmentation
-        self.batch_size, self.batches_per_step = batch_size, batches_per_step
-        self.extra_share = extra_share if data.extra else 0.0
-        self.seed, self.first_step = seed, first_step
+        self.data, self.seed = data, seed
+        given = settings | {"root": root, "resolution": resolution, "batch_size": batch_size}
+        self._given: Config | None = {key: value for key, value in given.items() if value is not None}
+        self.settings: Config = {}
+        self.needs: Needs = "images"
 
     @classmethod
-    def from_config(cls, data: Dataset, config: Config, batches_per_step: int = 1, first_step: int = 0) -> "ImageData":
-        own = config["data"]
-        changes = {key: own[key] for key in ("flip", "photometric", "color", "zoom", "turn", "backdrop")}
-        return cls(
-            data,
-            Augmentation(**changes, background=data.legend.named_background if data.legend else None),
-            batch_size=own["batch_size"],
-            extra_share=own["extra_share"],
-            batches_per_step=batches_per_step,
-            seed=config["seed"],
-            first_step=first_step,
-            paired=config["model"]["family"] == "translate",
-        )
+    def of(cls, dataset: Dataset, settings: Config, needs: Needs, seed: int) -> "ImageDataModule":
+        """For a set that has been opened already, with these `settings`."""
+        module = cls(seed=seed)
+        module.dataset, module.settings, module.needs, module._given = dataset, settings, needs, None
+        return module
 
-    def _rows(self, start: int, stop: int) -> Batch:
-        """Places `start` to `stop` of the run, among which the extra set's images are spread evenly."""
-        train, extra = self.data.train, self.data.extra
-        extras = (np.arange(start, stop + 1) * self.extra_share).astype(int)  # how many come before each place
-        first, last = int(extras[0]), int(extras[-1])
-        real = train.stored(shuffled(self.seed, len(train), start - first, stop - last))
-        if extra is None or first == last:
-            return real
-        added = extra.stored(shuffled(self.seed + 1, len(extra), first, last))
-        added = added._replace(ids=torch.full((last - first,), -1))
-        order = torch.from_numpy(np.argsort(np.argsort(np.diff(extras), kind="stable")))
-        return Batch(
-            _joined(real.images, added.images)[order],
-            *(
-                None if a is None or b is None else _joined(a, b)[order]
-                for a, b in zip(real[1:], added[1:], strict=True)
-            ),
-        )
+    @property
+    def _model(self) -> Any:
+        return self.trainer and self.trainer.lightning_module
 
-    def batch(self, number: int, device: torch.device) -> Batch:
-        """This rank's rows of the run's `number`-th batch, augmented, in [-1, 1]."""
-        rows = self.batch_size // ranks.world_size()
-        draws = Draws.for_rank(self.seed, number, rows, device, ranks.rank(), ranks.world_size()).within("data")
-        start, stop = (number * self.batch_size + row for row in (draws.start, draws.stop))
-        side = self.data.train.images.resolution
-        if not self.domains:
-            return self.augmentation(self._rows(start, stop).to(device), side, draws)
-        parts = (own.stored(shuffled(self.seed + i, len(own), start, stop)) for i, own in enumerate(self.domains))
-        return Batch(
-            *(self.augmentation(own.to(device), side, draws.within(str(i))).images for i, own in enumerate(parts))
-        )
+    def setup(self, stage: str | None = None) -> None:
+        if self._given is None:
+            return
+        spec, needs = getattr(self._model, "spec", {}), getattr(self._model, "needs", None)
+        values = {key: spec[key] for key in ("resolution", "channels", "fit") if key in spec}
+        values |= {"classes": True} if needs == "images" and spec["classes"] and "keep" not in self._given else {}
+        values |= {key: os.fspath(own) if isinstance(own, os.PathLike) else own for key, own in self._given.items()}
+        literal = {key: values.pop(key) for key, own in list(values.items()) if "${" in str(own)}  # such as a path
+        choice = self.data or USUAL_DATA[needs or "images"]
+        settings = plain(compose_training({"data": choice}, {"size": "small", "data": values}))["data"] | literal
+        needs = needs or reader_of(settings).offers[0]
+        if (settings, needs) != (self.settings, self.needs):
+            check(DataSettings, settings, "data.")
+            check_paths(settings)
+            check_offers(settings, needs, spec.get("name", ""))
+            self.dataset, self.settings, self.needs = open_data(settings, needs), settings, needs
+            if ranks.rank() == 0:
+                report(self.dataset, batch_size=settings["batch_size"])
+        if spec:
+            self._check_fits(spec)
 
-    def train_dataloader(self) -> Iterator[int]:
-        return count(self.first_step)
+    def _check_fits(self, spec: Config) -> None:
+        for key in ("resolution", "channels"):
+            if self.settings[key] != spec[key]:
+                raise UserError(f"The data has {key}={self.settings[key]} and the model {spec[key]}. Make them equal.")
+        found, own = self.dataset.names, spec["classes"]
+        unnamed = own in (["a", "b"], [str(index) for index in range(len(found))]) and len(own) == len(found)
+        if found != own and not unnamed:
+            raise UserError(f"The data has the classes {found}, and the model {own}. Make it with classes={found}.")
 
-    def transfer_batch_to_device(self, batch: int, device: torch.device, dataloader_idx: int) -> list[Batch]:
-        """The loader gives only the step's number: the batches are a function of that."""
-        return [self.batch(batch * self.batches_per_step + index, device) for index in range(self.batches_per_step)]
+    def train_dataloader(self) -> TrainingBatches:
+        if not self.settings:
+            self.setup()
+        model = self._model
+        device = self.trainer.strategy.root_device if self.trainer else torch.device("cpu")
+        seed = getattr(model, "seed", 0) if self.seed is None else self.seed
+        per_step = getattr(model, "batches_per_step", 1)
+        batches = TrainingBatches(self.dataset, self.settings, self.needs, seed, device, per_step)
+        batches.position = getattr(model, "steps", 0) * per_step
+        return batches
+
+
+def training_data(trainer: pl.Trainer, most: int) -> Dataset:
+    """What a Trainer's model learns from: its data module's set, or at most `most` images of a plain DataLoader."""
+    if isinstance(module := trainer.datamodule, ImageDataModule):  # type: ignore[attr-defined]
+        return module.dataset
+    model: Any = trainer.lightning_module
+    loader = trainer.train_dataloader
+    if model.needs != "images" or not isinstance(loader, DataLoader) or isinstance(loader.dataset, IterableDataset):
+        raise UserError("Scores and sample grids cannot read these batches. Train on an ImageDataModule instead.")
+    with torch.random.fork_rng(devices=[]):  # random transforms give the same images in every run, and on every rank
+        torch.default_generator.manual_seed(0)
+        whole = isinstance(loader.sampler, DistributedSampler)
+        rows = np.arange(len(loader.dataset)) if whole else np.unique(list(loader.sampler))  # type: ignore[arg-type]
+        chosen = rows[fixed_subset(len(rows), most)].tolist()
+        raw = DataLoader(loader.dataset, loader.batch_size and 64, sampler=chosen, collate_fn=loader.collate_fn)
+        adapter = BatchAdapter(model.resolution, model.channels, 0)
+        images = torch.cat([to_bytes(adapter(batch).images) for batch in raw])[:most].expand(-1, 3, -1, -1)
+    source = ArraySource("the training loader", images.permute(0, 2, 3, 1).numpy(), [""] * len(images))
+    return Dataset(Split(cached(source, model.resolution, "crop", model.channels)), source.manifest)

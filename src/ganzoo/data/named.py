@@ -1,5 +1,6 @@
 """The data sets that `data=` names."""
 
+import inspect
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
@@ -7,9 +8,10 @@ from typing import Any
 
 import numpy as np
 from filelock import FileLock
-from PIL import Image
 
-from ganzoo.core.errors import UserError, check_choice
+from ganzoo.core.errors import UserError
+from ganzoo.core.registry import imported
+from ganzoo.core.settings import Config, construct
 from ganzoo.data.domains import one_root, two_folders
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.formats import read_set
@@ -17,23 +19,10 @@ from ganzoo.data.formats.classes import with_classes
 from ganzoo.data.formats.listing import Options
 from ganzoo.data.formats.names import Layout
 from ganzoo.data.labelled import LabelledPhotos
-from ganzoo.data.manifest import Manifest, Photo
 from ganzoo.data.orchard import Orchard
-from ganzoo.data.source import Source
+from ganzoo.data.readers import Needs, reader_of
+from ganzoo.data.source import ArraySource, Source
 from ganzoo.files.paths import cache_home, data_home, user_path
-
-
-class ArraySource(Source):
-    """Images that are already in memory, as uint8 (N, H, W) or (N, H, W, 3)."""
-
-    def __init__(self, title: str, images: np.ndarray, labels: list[str]) -> None:
-        self.title, self.origin, self.images = title, title, images
-        self.names = [f"{label}/{index:06d}.png" for index, label in enumerate(labels)]
-        self.manifest = Manifest([Photo(name) for name in self.names])
-        self.version = sha256(np.ascontiguousarray(images).data).hexdigest() + sha256(str(labels).encode()).hexdigest()
-
-    def read(self, index: int, resolution: int | None) -> Image.Image:
-        return Image.fromarray(self.images[index]).convert("RGB")
 
 
 def _torchvision_set(name: str, root: Path, advice: str) -> Any:
@@ -80,37 +69,72 @@ def _fruit(root: Path | None) -> FolderSource:
     return FolderSource(own, title="fruit")
 
 
-BUILT_IN = ("orchard", "mnist", "cifar10")  # these are not files, and need no search for copies
-READERS = (*BUILT_IN, "folder", "motorbike", "masks", "fruit", "boxes", "domains")
-
-
-def _built_in(source: Source, options: Options) -> Source:
-    """Its names are those of files in class folders."""
+def _with_named_classes(source: Source, options: Options) -> Source:
+    """For a source whose names are like those of files in class folders."""
     source.manifest = with_classes(source.manifest, Layout(source.names), options, source.title)
     return source
 
 
-def open_source(reader: str, root: str | None, options: Options | None = None, **settings: Any) -> Source:
-    check_choice("data.reader", reader, READERS)
-    path, options = None if root is None else user_path(root), options or Options()
-    if reader in BUILT_IN:
-        return _built_in(
-            Orchard(**settings) if reader == "orchard" else _benchmark(reader.upper(), reader, path), options
-        )
-    if reader == "domains":
-        options = replace(options, classes=False)
-        return (
-            two_folders(settings["a"], settings["b"], options)
-            if path is None
-            else one_root(FolderSource(path), options)
-        )
-    files = (
-        _motorbike(path)
-        if reader == "motorbike"
-        else _fruit(path)
-        if reader == "fruit"
-        else FolderSource(path or Path())
-    )
-    if reader in ("folder", "motorbike"):
-        return files.photos(read_set(files, "photos", options))
-    return LabelledPhotos(files, read_set(files, "boxes" if reader == "boxes" else "masks", options))
+def _photos(files: FolderSource, options: Options) -> Source:
+    return files.photos(read_set(files, "photos", options))
+
+
+def orchard(options: Options, needs: Needs, count: int, seed: int) -> Source:
+    source = Orchard(count, seed, held_out=0 if needs == "images" else min(max(count // 4, 2), 200))
+    _with_named_classes(source, options)
+    return source.domains() if needs == "domains" else source
+
+
+def mnist(options: Options, root: Path | None) -> Source:
+    return _with_named_classes(_benchmark("MNIST", "mnist", root), options)
+
+
+def cifar10(options: Options, root: Path | None) -> Source:
+    return _with_named_classes(_benchmark("CIFAR10", "cifar10", root), options)
+
+
+def folder(options: Options, root: Path) -> Source:
+    return _photos(FolderSource(root), options)
+
+
+def motorbike(options: Options, root: Path | None) -> Source:
+    return _photos(_motorbike(root), options)
+
+
+def masks(options: Options, root: Path) -> Source:
+    return LabelledPhotos(files := FolderSource(root), read_set(files, "masks", options))
+
+
+def fruit(options: Options, root: Path | None) -> Source:
+    return LabelledPhotos(files := _fruit(root), read_set(files, "masks", options))
+
+
+def boxes(options: Options, root: Path) -> Source:
+    return LabelledPhotos(files := FolderSource(root), read_set(files, "boxes", options))
+
+
+def domains(options: Options, root: Path | None, a: str, b: str) -> Source:
+    options = replace(options, classes=False)
+    return two_folders(a, b, options) if root is None else one_root(FolderSource(root), options)
+
+
+def open_source(data: Config, needs: Needs, options: Options) -> Source:
+    """The reader's function or class is called with `data.options`, and with those of the other facts that it names."""
+    reader, settings = reader_of(data).source, {key: own for key, own in data["options"].items() if key != "hints"}
+    root = None if data["root"] is None else user_path(data["root"])
+    if isinstance(reader, str):
+        facts = {"options": options, "needs": needs, "root": root, "a": data.get("a"), "b": data.get("b")}
+        return construct("data.options", imported(reader), settings, facts)
+    source = construct("data.options", reader, settings, {"root": root})
+    # The cache must not outlive a change of the class's code or settings, even if its author forgets the version.
+    code = Path(inspect.getfile(reader))
+    facts_of_code = [
+        reader.__qualname__,
+        settings,
+        root,
+        source.names,
+        source.version,
+        code.is_file() and code.read_bytes(),
+    ]
+    source.version = sha256(ascii(facts_of_code).encode()).hexdigest()
+    return _with_named_classes(source, options)

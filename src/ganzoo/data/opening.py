@@ -6,8 +6,8 @@ from hashlib import sha256
 
 import numpy as np
 
-from ganzoo.config import Config
 from ganzoo.core.errors import UserError
+from ganzoo.core.settings import Config
 from ganzoo.data import splits
 from ganzoo.data.cache import remembered
 from ganzoo.data.dataset import Dataset, Split
@@ -17,9 +17,9 @@ from ganzoo.data.formats.listing import Options
 from ganzoo.data.labelled import Labelled
 from ganzoo.data.loading import loaded
 from ganzoo.data.manifest import BROKEN, HELD_OUT_COPY, PAST_LIMIT, Box, Manifest
-from ganzoo.data.named import BUILT_IN, open_source
+from ganzoo.data.named import open_source
 from ganzoo.data.near_copies import NearCopies, thumbnails
-from ganzoo.data.orchard import Orchard
+from ganzoo.data.readers import Needs, reader_of
 from ganzoo.data.source import Source
 from ganzoo.data.splits import Division
 
@@ -32,19 +32,14 @@ def options_of(data: Config, **changes: bool) -> Options:
     return Options(**{**given, **changes})
 
 
-def source_of(data: Config, needs: str = "images", **changes: bool) -> Source:
+def source_of(data: Config, needs: Needs = "images", **changes: bool) -> Source:
     """`changes` are to its `Options`."""
-    settings = data["options"] | {key: data[key] for key in ("a", "b") if key in data}
-    settings.pop("hints", None)
-    if data["reader"] == "orchard" and needs != "images":
-        settings["held_out"] = min(max(settings["count"] // 4, 2), 200)
-    source = open_source(data["reader"], data["root"], options_of(data, **changes), **settings)
-    return source.domains() if isinstance(source, Orchard) and needs == "domains" else source
+    return open_source(data, needs, options_of(data, **changes))
 
 
-def _divided(source: Source, whole: Split, data: Config, needs: str, grouped: bool) -> Division:
+def _divided(source: Source, whole: Split, data: Config, needs: Needs, grouped: bool) -> Division:
     """A labelled set is divided alike for every model, so no generator sees a detector's validation photos."""
-    items, own = whole.images.items, data["reader"] not in BUILT_IN
+    items, own = whole.images.items, not reader_of(data).built_in
     stated = [None if data["resplit"] else source.manifest.photos[item].split for item in items]
     found = splits.as_stated(stated, source.title)
     validate = own and (
@@ -89,7 +84,7 @@ def _final_manifest(source: Source, whole: Split, found: Division, complete: boo
 
 
 def assembled(
-    source: Source, whole: Split, found: Division, data: Config, needs: str, complete: bool = False
+    source: Source, whole: Split, found: Division, data: Config, needs: Needs, complete: bool = False
 ) -> Dataset:
     if not found.train or (needs != "images" and not found.val):
         copies = any(reason.startswith(HELD_OUT_COPY) for _, reason in found.left_out)
@@ -112,7 +107,7 @@ def assembled(
     return dataset if data["extra"] is None else with_extra(dataset, source, data, needs, options_of(data))
 
 
-def open_data(data: Config, needs: str = "images", complete: bool = False) -> Dataset:
+def open_data(data: Config, needs: Needs = "images", complete: bool = False) -> Dataset:
     """`needs` is images, maps, boxes or domains. Only a `complete` manifest has the final splits, groups and boxes."""
     with closing(source_of(data, needs)) as source:
         whole = loaded(source, data, needs)

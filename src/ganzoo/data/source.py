@@ -1,6 +1,7 @@
 """What every data set looks like to the cache."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from hashlib import sha256
 
 import numpy as np
@@ -8,8 +9,9 @@ from PIL import Image
 
 from ganzoo.core.errors import UserError
 from ganzoo.data.decode import square
-from ganzoo.data.manifest import Manifest
+from ganzoo.data.manifest import Manifest, Photo
 from ganzoo.data.provenance import Identity
+from ganzoo.data.readers import Needs
 
 
 class NotAnImage(Exception):
@@ -29,6 +31,12 @@ class Source(ABC):
     version: str  # changes whenever any item does
     origin: str  # the path that it was read from, or else its title: what its cache entries are listed under
     manifest: Manifest  # with a photo for each item
+    offers: tuple[Needs, ...] = ("images",)
+
+    def __init__(self, title: str, names: Sequence[str], version: str = "") -> None:
+        """The first folder in a name is the item's class."""
+        self.title, self.origin, self.names, self.version = title, title, list(names), version
+        self.manifest = Manifest([Photo(name) for name in self.names])
 
     @abstractmethod
     def read(self, index: int, resolution: int | None) -> Image.Image:
@@ -44,3 +52,15 @@ class Source(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Let go of any open file."""
+
+
+class ArraySource(Source):
+    """Images that are already in memory, as uint8 (N, H, W) or (N, H, W, 3)."""
+
+    def __init__(self, title: str, images: np.ndarray, labels: list[str]) -> None:
+        version = sha256(np.ascontiguousarray(images).data).hexdigest() + sha256(str(labels).encode()).hexdigest()
+        super().__init__(title, [f"{label}/{index:06d}.png" for index, label in enumerate(labels)], version)
+        self.images = images
+
+    def read(self, index: int, resolution: int | None) -> Image.Image:
+        return Image.fromarray(self.images[index]).convert("RGB")

@@ -12,8 +12,14 @@ from ganzoo.files.paths import EXPORTED, checkpoint_of, output_path
 ONNX_NAMES = ("generator", "encoder", "segmenter", "detector", "a_to_b", "b_to_a")  # of any model's graphs
 
 
+class Settings:
+    overwrite: bool
+    onnx: bool
+    training_data: bool
+
+
 def export(composed: DictConfig) -> None:
-    config = checked(composed, "run")
+    config = checked(composed, Settings, "run")
     path, out = checkpoint_of("run", config["run"]), output_path(config["out"], "export")
     if config["onnx"] and not (find_spec("onnxscript") and find_spec("onnxruntime")):
         raise UserError("ONNX needs its packages: pip install onnxscript onnxruntime. Or do without: onnx=false.")

@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ganzoo.config import Config
 from ganzoo.config.catalogue import options
-from ganzoo.config.compose import words
+from ganzoo.config.keys import words
 from ganzoo.core.console import as_markdown, warn
+from ganzoo.core.settings import Config
 from ganzoo.files.paths import EXPORTED
 from ganzoo.metrics.display import ADVICE, protocol_line
 from ganzoo.metrics.result import Result
@@ -123,6 +123,6 @@ def exported_files(path: Path, config: Config) -> dict[str, bytes | str]:
             warn(f"the {name} has no ONNX file, because the converted network did not give the same results.")
             continue
         graphs[name], files[f"{name}.onnx"] = graph, content
-    if isinstance(model, Painter) and model.pastes and not config["training_data"]:
+    if isinstance(model, Painter) and model.keeps_photos and not config["training_data"]:
         warn(f"a {model.spec['name']} pastes from its training photos, which only training_data=true includes.")
     return {**files, "README.md": _card(model, summary, graphs, config["training_data"])}

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from ganzoo.layers.weights import Weighted, held_kernels
+from ganzoo.layers.weights import Weighted, cached_kernels
 from ganzoo.runtime.precision import no_autocast
 
 
@@ -56,7 +56,7 @@ def _kernels(layers: list[Any]) -> dict[Weighted, Tensor]:
 
 
 @contextmanager
-def holding_kernels(networks: Iterable[list[Weighted]]) -> Iterator[None]:
+def caching_kernels(networks: Iterable[list[Weighted]]) -> Iterator[None]:
     """Within this the weights must not change, and what is computed can be differentiated by them only once."""
     waiting = {layer: layers for layers in networks for layer in layers}
     kernels: dict[Weighted, Tensor] = {}
@@ -68,8 +68,8 @@ def holding_kernels(networks: Iterable[list[Weighted]]) -> Iterator[None]:
                 del waiting[own]
         return kernels.get(layer)
 
-    token = held_kernels.set(kernel_of)
+    token = cached_kernels.set(kernel_of)
     try:
         yield
     finally:
-        held_kernels.reset(token)
+        cached_kernels.reset(token)

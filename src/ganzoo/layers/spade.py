@@ -85,19 +85,14 @@ class Layout:
         return Windows(patches, Picking(_round(numbers, places), len(patches) + 1), Picking(pixels, len(places)))
 
 
-class Spade(nn.Module):
-    """BN(x)·(1 + gain(map)) + shift(map)."""
+class Modulation(nn.Module):
+    """x·(1 + gain(map)) + shift(map), for an `x` that is normalised already."""
 
     def __init__(self, channels: int, labels: int, hidden: int) -> None:
         super().__init__()
-        self.norm = nn.BatchNorm2d(channels, affine=False)
         self.shared, self.gain, self.shift = Conv(labels, hidden), Conv(hidden, channels), Conv(hidden, channels)
 
-    def forward(self, x: Tensor, layout: Layout) -> Tensor:
-        return self.modulate(self.norm(x), layout)
-
     def modulate(self, x: Tensor, layout: Layout) -> Tensor:
-        """For an `x` that is normalised already."""
         assert self.gain.bias is not None and self.shift.bias is not None
         bias = torch.cat([1 + self.gain.bias, self.shift.bias])
         if (windows := layout.windows) is None:
@@ -111,3 +106,14 @@ class Spade(nn.Module):
             rows = (windows.pixels @ table for table in tables)
             gain, shift = (part.unflatten(0, layout.maps.shape).permute(0, 3, 1, 2) for part in rows)
         return modulated(x, gain, shift)
+
+
+class Spade(Modulation):
+    """The same after BatchNorm."""
+
+    def __init__(self, channels: int, labels: int, hidden: int) -> None:
+        super().__init__(channels, labels, hidden)
+        self.norm = nn.BatchNorm2d(channels, affine=False)
+
+    def forward(self, x: Tensor, layout: Layout) -> Tensor:
+        return self.modulate(self.norm(x), layout)

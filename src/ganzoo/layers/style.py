@@ -135,6 +135,8 @@ class ToImage(nn.Module):
 class MinibatchDeviation(nn.Module):
     """Adds a channel with the spread within each group of four images. Any left over join the last group."""
 
+    samples_mixed = GROUP
+
     def forward(self, x: Tensor) -> Tensor:
         count = max(len(x) // GROUP, 1)
         groups = (torch.arange(len(x), device=x.device) // GROUP).clamp(max=count - 1)

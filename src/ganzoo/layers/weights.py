@@ -22,7 +22,7 @@ INITS: dict[str, Callable[[Tensor], Tensor]] = {
     "orthogonal": nn.init.orthogonal_,
 }
 SMALL_PRODUCT = 2**24  # multiplications
-held_kernels: ContextVar[Callable[["Weighted"], Tensor | None] | None] = ContextVar("held_kernels", default=None)
+cached_kernels: ContextVar[Callable[["Weighted"], Tensor | None] | None] = ContextVar("cached_kernels", default=None)
 
 
 class Weighted(nn.Module):
@@ -62,7 +62,7 @@ class Weighted(nn.Module):
 
     def kernel(self) -> Tensor:
         """The weight as it is applied."""
-        if (held := held_kernels.get()) is not None and (kernel := held(self)) is not None:
+        if (cached := cached_kernels.get()) is not None and (kernel := cached(self)) is not None:
             return kernel
         if self.u is None:
             return self.weight if self.scale == 1 else self.weight * self.scale
@@ -146,7 +146,7 @@ def track_spectral_norms(layers: Iterable[Weighted], iterations: int = 1) -> Non
 
 @torch.no_grad()
 def initialise(network: nn.Module, scheme: str) -> None:
-    """Draw all weights by one of `INITS`, and settle the spectral norms on them."""
+    """Draw all weights by one of `INITS`, and fit the spectral norms to them."""
     for layer in (layers := weighted_layers(network)):
         if not layer.own_init:
             layer.weight.copy_(INITS[scheme](torch.empty(layer.weight.shape)))

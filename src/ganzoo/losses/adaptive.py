@@ -1,4 +1,4 @@
-"""Two regularisers that watch the discriminator's scores: ADA (Karras et al. 2020) and LeCam (Tseng et al. 2021)."""
+"""Two regularisers that watch the discriminator's logits: ADA (Karras et al. 2020) and LeCam (Tseng et al. 2021)."""
 
 from math import pi
 
@@ -7,10 +7,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ganzoo.core.draws import Draws
+from ganzoo.core.settings import Decay, NotNegative, Positive, Share
 from ganzoo.layers.warp import mix_colors
 from ganzoo.layers.windows import Windows
-from ganzoo.losses.context import Round
-from ganzoo.losses.term import Tally, Term
+from ganzoo.losses.context import LossContext
+from ganzoo.losses.term import DiscriminatorAugmentation, LossTerm, UpdateMean
 from ganzoo.runtime.precision import no_autocast
 
 MOST_CHANCE = 0.85  # above it, the transforms show in the samples
@@ -20,19 +21,19 @@ def _turn(angle: Tensor) -> Tensor:
     return torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1).unflatten(1, (2, 2))
 
 
-class Ada(Term):
+class ADA(DiscriminatorAugmentation):
     """Each transform fires with chance p, on all that the discriminator sees.
 
-    p rises while the mean sign of the real scores, about `boundary`, is above `target`, and falls otherwise, by 1 over
-    `span` of the schedule. A loss that has no boundary takes the middle of the real and the fake scores.
+    p rises while the mean sign of the real logits, about `boundary`, is above `target`, and falls otherwise, by 1 over
+    `span` of the schedule. A loss that has no boundary takes the middle of the real and the fake logits.
     """
 
     chance: Tensor
     moved_at: Tensor
 
-    def __init__(self, target: float, span: float, boundary: float | None) -> None:
+    def __init__(self, target: Share, span: Positive, boundary: float | None) -> None:
         super().__init__()
-        self.target, self.span, self.boundary, self.signs = target, span, boundary, Tally()
+        self.target, self.span, self.boundary, self.signs = target, span, boundary, UpdateMean()
         self.register_buffer("chance", torch.zeros(()))
         self.register_buffer("moved_at", torch.zeros(()))
 
@@ -70,35 +71,37 @@ class Ada(Term):
     def maps(self, maps: Tensor, draws: Draws) -> Tensor:
         return self._windows(draws).maps(maps, maps.shape[-1])
 
-    def discriminator(self, this: Round) -> None:
-        middle = (this.real_scores.mean(0) + this.fake_scores.mean(0)) / 2 if self.boundary is None else self.boundary
-        self.signs.add((this.real_scores - middle).sign().mean(1))
+    def discriminator(self, ctx: LossContext) -> None:
+        middle = (ctx.real_logits.mean(0) + ctx.fake_logits.mean(0)) / 2 if self.boundary is None else self.boundary
+        self.signs.add((ctx.real_logits - middle).sign().mean(1))
 
     def after_update(self) -> dict[str, Tensor]:
-        if (sign := self.signs.toward(self.chance)) is not None:
+        if (sign := self.signs.take(self.chance)) is not None:
             step = (self.progress - self.moved_at).clamp_min(0) / self.span
             self.chance.add_((sign - self.target).sign() * step).clamp_(0, MOST_CHANCE)
             self.moved_at.fill_(self.progress)
         return {"ada/p": self.chance.clone()}
 
 
-class LeCam(Term):
-    """Keeps real scores from rising above the fakes' moving average, and the reverse, from `start` of the schedule."""
+class LeCam(LossTerm):
+    """Keeps real logits from rising above the fakes' moving average, and the reverse, from `start` of the schedule."""
 
     anchors: Tensor
 
-    def __init__(self, weight: float, decay: float, start: float) -> None:
-        super().__init__()
-        self.weight, self.decay, self.start, self.means = weight, decay, start, Tally()
-        self.register_buffer("anchors", torch.zeros(2))  # of the real scores, and of the fake ones
+    def __init__(self, weight: NotNegative, decay: Decay, start: Share) -> None:
+        super().__init__(weight)
+        self.decay, self.start, self.means = decay, start, UpdateMean()
+        self.register_buffer("anchors", torch.zeros(2))  # of the real logits, and of the fake ones
 
-    def discriminator(self, this: Round) -> Tensor:
-        real, fake = this.real_scores, this.fake_scores
+    def discriminator(self, ctx: LossContext) -> Tensor:
+        real, fake = ctx.real_logits, ctx.fake_logits
         self.means.add(torch.stack([real.mean(1), fake.mean(1)], 1))
-        cost = F.relu(real - self.anchors[1]).square().mean() + F.relu(self.anchors[0] - fake).square().mean()
-        return self.weight * (self.progress >= self.start) * cost
+        return F.relu(real - self.anchors[1]).square().mean() + F.relu(self.anchors[0] - fake).square().mean()
+
+    def strength(self, discriminating: bool) -> float:
+        return super().strength(discriminating) * (self.progress >= self.start)
 
     def after_update(self) -> dict[str, Tensor]:
-        if (means := self.means.toward(self.anchors)) is not None:
+        if (means := self.means.take(self.anchors)) is not None:
             self.anchors.lerp_(means, 1 - self.decay)
         return {}

@@ -1,71 +1,107 @@
-"""Adversarial losses on logits r = D(real) and f = D(fake), each (B, S), averaged over samples and scores; and L1."""
+"""The adversarial losses that `model.loss` chooses from, on logits r = D(real) and f = D(fake).
 
-from collections.abc import Callable
-from dataclasses import dataclass
+Logits are (B, S). Each of the S logits of an image counts alone, and a loss is the mean over all of them.
+"""
+
+from abc import ABC, abstractmethod
 
 from torch import Tensor
 from torch.nn.functional import relu, softplus
 
-OfLogits = Callable[[Tensor], Tensor]
+from ganzoo.losses.context import LossContext
+from ganzoo.losses.term import LossTerm
 
 
-@dataclass(frozen=True)
-class Pointwise:
-    """A loss in which each logit counts alone: what D pays on reals and fakes, and what G and E pay on them."""
+class AdversarialLoss(ABC):
+    boundary: float | None = 0.0  # the logit above which an image counts as real, if there is one
+    needs_reals = False  # whether the generator's loss depends on the real logits even without an encoder
 
-    d_real: OfLogits
-    d_fake: OfLogits
-    g_real: OfLogits
-    g_fake: OfLogits
-    boundary: float | None = 0.0  # the logit above which a sample counts as real
-    needs_reals = False
+    @abstractmethod
+    def discriminator(self, real: Tensor, fake: Tensor) -> Tensor: ...
 
+    @abstractmethod
+    def generator(self, real: Tensor | None, fake: Tensor) -> Tensor:
+        """`real` is given if the loss needs it, or if an encoder has a hand in the real logits."""
+
+
+def _with_encoder(on_fakes: Tensor, on_reals: Tensor | None) -> Tensor:
+    return on_fakes.mean() + (0 if on_reals is None else on_reals.mean())
+
+
+class NonSaturating(AdversarialLoss):
     def discriminator(self, real: Tensor, fake: Tensor) -> Tensor:
-        return self.d_real(real).mean() + self.d_fake(fake).mean()
+        return softplus(-real).mean() + softplus(fake).mean()
 
     def generator(self, real: Tensor | None, fake: Tensor) -> Tensor:
-        """`real` is given when an encoder has a hand in the real logits."""
-        return self.g_fake(fake).mean() + (0 if real is None else self.g_real(real).mean())
+        return _with_encoder(softplus(-fake), None if real is None else softplus(real))
 
 
-@dataclass(frozen=True)
-class Relativistic:
-    """A loss on how much more real the reals look than the fakes. The generator's swaps their roles."""
+class Minimax(NonSaturating):
+    def generator(self, real: Tensor | None, fake: Tensor) -> Tensor:
+        return _with_encoder(-softplus(fake), None if real is None else -softplus(-real))
 
-    compare: Callable[[Tensor, Tensor], Tensor]
+
+class LeastSquares(AdversarialLoss):
+    boundary = 0.5
+
+    def discriminator(self, real: Tensor, fake: Tensor) -> Tensor:
+        return (real - 1).square().mean() + fake.square().mean()
+
+    def generator(self, real: Tensor | None, fake: Tensor) -> Tensor:
+        return _with_encoder((fake - 1).square(), None if real is None else real.square())
+
+
+class Hinge(AdversarialLoss):
+    def discriminator(self, real: Tensor, fake: Tensor) -> Tensor:
+        return relu(1 - real).mean() + relu(1 + fake).mean()
+
+    def generator(self, real: Tensor | None, fake: Tensor) -> Tensor:
+        return _with_encoder(-fake, real)
+
+
+class Wasserstein(Hinge):
+    boundary = None
+
+    def discriminator(self, real: Tensor, fake: Tensor) -> Tensor:
+        return (-real).mean() + fake.mean()
+
+
+class Relativistic(AdversarialLoss):
+    """A loss on how much more real each real image looks than its fake. The generator's swaps their roles."""
+
     needs_reals, boundary = True, None
 
     def discriminator(self, real: Tensor, fake: Tensor) -> Tensor:
-        return self.compare(real, fake).mean()
+        return softplus(fake - real).mean()
 
     def generator(self, real: Tensor | None, fake: Tensor) -> Tensor:
         assert real is not None
-        return self.compare(fake, real).mean()
+        return self.discriminator(fake, real)
 
 
-def mean_error(found: Tensor, wanted: Tensor) -> Tensor:
-    """The L1 loss. The gradient of a `mean` is not channels-last, which would slow every layer behind it."""
-    return (found - wanted).abs().sum().float() / found.numel()
+class RelativisticAverage(Relativistic):
+    """The least-squares form, against the other side's mean."""
+
+    def discriminator(self, real: Tensor, fake: Tensor) -> Tensor:
+        return (((real - fake.mean(0) - 1).square() + (fake - real.mean(0) + 1).square()) / 2).mean()
 
 
-def _softplus_neg(logits: Tensor) -> Tensor:
-    return softplus(-logits)
+class Adversarial(LossTerm):
+    """The term that applies one of these to the reals and the fakes."""
+
+    def __init__(self, loss: AdversarialLoss, weight: float = 1.0) -> None:
+        super().__init__(weight)
+        self.loss = loss
+
+    def discriminator(self, ctx: LossContext) -> Tensor:
+        return self.loss.discriminator(ctx.real_logits, ctx.fake_logits)
+
+    def generator(self, ctx: LossContext) -> Tensor:
+        return self.loss.generator(ctx.real_logits if self.loss.needs_reals else None, ctx.fake_logits)
 
 
-def _from_one(logits: Tensor) -> Tensor:
-    return (logits - 1).square()
+class AuxiliaryAdversarial(LossTerm):
+    """The term of a second discriminator. Its weight acts on the generator alone, so that it always learns in full."""
 
-
-Loss = Pointwise | Relativistic
-
-LOSSES: dict[str, Loss] = {
-    "minimax": Pointwise(_softplus_neg, softplus, lambda r: -softplus(-r), lambda f: -softplus(f)),
-    "nonsaturating": Pointwise(_softplus_neg, softplus, softplus, _softplus_neg),
-    "least_squares": Pointwise(_from_one, Tensor.square, Tensor.square, _from_one, 0.5),
-    "hinge": Pointwise(lambda r: relu(1 - r), lambda f: relu(1 + f), Tensor.positive, Tensor.neg),
-    "wasserstein": Pointwise(Tensor.neg, Tensor.positive, Tensor.positive, Tensor.neg, None),
-    "relativistic": Relativistic(lambda r, f: softplus(f - r)),
-    "relativistic_average": Relativistic(
-        lambda r, f: ((r - f.mean(0) - 1).square() + (f - r.mean(0) + 1).square()) / 2
-    ),
-}
+    def strength(self, discriminating: bool) -> float:
+        return self.every if discriminating else super().strength(False)

@@ -4,50 +4,62 @@ from torch import Tensor
 from torch.nn.functional import mse_loss
 
 from ganzoo.core.draws import Draws
+from ganzoo.core.settings import NotNegative, Share
 from ganzoo.layers.warp import flip, shift_mirrored
-from ganzoo.losses.context import Pair, Round
-from ganzoo.losses.term import Term
+from ganzoo.losses.context import DiscriminatorInput, LossContext
+from ganzoo.losses.term import LossTerm
 
 
-class Consistency(Term):
-    """D should score an image and a flipped, shifted copy alike: on reals, and on fakes too if `balanced`.
+class Consistency(LossTerm):
+    """|D(x) - D(T(x))|² on the reals, where T flips an image and shifts it by up to the share `shift` of its side.
 
-    A joint discriminator is shown the same latent with both, so only its image and joint scores are held.
+    A joint discriminator sees the same latent with both images, so only its image and joint logits can differ.
     """
 
-    def __init__(self, weight: float, flip: bool, shift: float, balanced: bool = False) -> None:
-        super().__init__()
-        self.weight, self.flip, self.shift, self.balanced = weight, flip, shift, balanced
+    def __init__(self, weight: NotNegative, flip: bool, shift: Share) -> None:
+        super().__init__(weight)
+        self.flip, self.shift = flip, shift
 
-    def _moved(self, pair: Pair, draws: Draws) -> Pair:
-        images = flip(pair.images, draws.uniform("flip") < 0.5) if self.flip else pair.images
+    def transformed(self, own: DiscriminatorInput, draws: Draws) -> DiscriminatorInput:
+        images = flip(own.images, draws.uniform("flip") < 0.5) if self.flip else own.images
         reach = min(round(self.shift * images.shape[-1]), images.shape[-1] - 1)  # the most that one mirroring fills
-        return pair._replace(images=shift_mirrored(images, draws.integers("shift", -reach, reach, 2), reach))
+        return own._replace(images=shift_mirrored(images, draws.integers("shift", -reach, reach, 2), reach))
 
-    def prepare(self, this: Round) -> None:
-        sides = {"real": this.real} | ({"fake": this.fake} if self.balanced else {})
-        this.extras["cr"] = [self._moved(pair, this.draws.within(f"cr/{name}")) for name, pair in sides.items()]
+    def extra_inputs(self, ctx: LossContext) -> list[DiscriminatorInput]:
+        return [self.transformed(ctx.real_input, ctx.draws.within("cr/real"))]
 
-    def discriminator(self, this: Round) -> Tensor:
-        pairs = zip((this.real_scores, this.fake_scores), this.extra_scores("cr"), strict=False)
-        costs = [mse_loss(scores, again) for scores, again in pairs]
-        return self.weight * sum(costs[1:], costs[0])
+    def discriminator(self, ctx: LossContext) -> Tensor:
+        return mse_loss(ctx.real_logits, ctx.extra_logits(self)[0])
 
 
-class LatentConsistency(Term):
-    """D should score G(z) and G(z + noise) alike, while G should draw them apart."""
+class BalancedConsistency(Consistency):
+    """The same on the reals and on the fakes."""
 
-    def __init__(self, weight: float, generator_weight: float, noise: float) -> None:
-        super().__init__()
-        self.weight, self.generator_weight, self.noise = weight, generator_weight, noise
+    def extra_inputs(self, ctx: LossContext) -> list[DiscriminatorInput]:
+        return [*super().extra_inputs(ctx), self.transformed(ctx.fake_input, ctx.draws.within("cr/fake"))]
 
-    def _neighbours(self, this: Round) -> Tensor:
-        latents = this.proposal.latents
-        return this.proposal.generate(latents + self.noise * this.draws.normal("zcr", latents.shape[1]))
+    def discriminator(self, ctx: LossContext) -> Tensor:
+        before, (real, fake) = (ctx.real_logits, ctx.fake_logits), ctx.extra_logits(self)
+        return mse_loss(before[0], real) + mse_loss(before[1], fake)
 
-    def discriminator(self, this: Round) -> Tensor:
-        (scores,) = this.judge(this.as_fake(self._neighbours(this)))
-        return self.weight * mse_loss(scores, this.fake_scores)
 
-    def generator(self, this: Round) -> Tensor:
-        return -self.generator_weight * mse_loss(self._neighbours(this), this.proposal.fakes)
+class LatentConsistency(LossTerm):
+    """D should give G(z) and G(z + noise) the same logits, while G should draw them apart."""
+
+    def __init__(self, weight: NotNegative, generator_weight: NotNegative, noise: NotNegative) -> None:
+        super().__init__(weight)
+        self.generator_weight, self.noise = generator_weight, noise
+
+    def strength(self, discriminating: bool) -> float:
+        return self.every * (self.weight if discriminating else self.generator_weight)
+
+    def _neighbours(self, ctx: LossContext) -> Tensor:
+        latents = ctx.generated.latents
+        return ctx.generated.generate(latents + self.noise * ctx.draws.normal("zcr", latents.shape[1]))
+
+    def discriminator(self, ctx: LossContext) -> Tensor:
+        (logits,) = ctx.discriminate(ctx.as_input(self._neighbours(ctx), "fake"))
+        return mse_loss(logits, ctx.fake_logits)
+
+    def generator(self, ctx: LossContext) -> Tensor:
+        return -mse_loss(self._neighbours(ctx), ctx.fakes)

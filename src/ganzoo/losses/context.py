@@ -1,117 +1,128 @@
 """What the loss terms of one update share. Each tensor is computed when a term first asks for it, and only once."""
 
+from collections import defaultdict
 from functools import cached_property
 from itertools import chain
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from ganzoo.core.batch import Batch
 from ganzoo.core.draws import Draws
-from ganzoo.losses.generator_pass import Proposal
-from ganzoo.networks.projected import ProjectedDiscriminator
+from ganzoo.core.errors import UserError
+from ganzoo.losses.generator_pass import GeneratorPass
+
+if TYPE_CHECKING:
+    from ganzoo.losses.objective import Objective
 
 
-class Pair(NamedTuple):
-    """What the discriminator is shown. Only a joint one is shown latents."""
-
+class DiscriminatorInput(NamedTuple):
     images: Tensor
-    latents: Tensor | None
-    labels: Tensor | None
+    latents: Tensor | None  # for a joint discriminator
+    labels: Tensor | None  # what it is conditioned on, which is classes or label maps
 
 
-def _joined(parts: tuple[Tensor, ...]) -> Tensor:
+def joined(parts: tuple[Tensor, ...]) -> Tensor:
     return parts[0] if len(parts) == 1 else torch.cat(parts)
 
 
-class Round:
-    """A proposal as the discriminator sees it. In D's own update, `detach` cuts it off from G and E."""
+class LossContext:
+    """While it is `discriminating`, the update is the discriminator's, and no gradient reaches the generator."""
 
-    def __init__(self, proposal: Proposal, draws: Draws, detach: bool) -> None:
-        self.proposal, self.players, self.draws, self.detach = proposal, proposal.players, draws, detach
-        self.commitments: list[Tensor] = []  # feature quantisation's losses, from the adversarial passes
-        # D's hidden layers: on the reals in its own update, or on the fakes in G's.
-        self.hidden: list[Tensor] | None = [] if self.players.watched == ("real" if detach else "fake") else None
-        self.extras: dict[str, list[Pair]] = {}  # by name, what terms will have D score besides the reals and fakes
+    def __init__(self, objective: "Objective", generated: GeneratorPass, draws: Draws, discriminating: bool) -> None:
+        self.objective, self.generated, self.draws, self.discriminating = objective, generated, draws, discriminating
+        self.batch, self.networks = generated.batch, generated.networks
+        self.extra_inputs: dict[object, list[DiscriminatorInput]] = {}  # by the term that asked for their logits
+        self.collected: dict[object, list[Tensor]] = defaultdict(list)  # by term, what it took from D's passes
+        # If a term requires them, D's hidden layers: on the reals in its own update, and on the fakes in G's.
+        self.features: list[Tensor] | None = [] if objective.keeps_features(discriminating) else None
 
-    def _cut(self, x: Tensor) -> Tensor:
-        return x.detach() if self.detach else x
+    def cut(self, x: Tensor) -> Tensor:
+        return x.detach() if self.discriminating else x
 
-    def _paired(self, view: Batch, latents: Tensor | None) -> Pair:
-        return Pair(self._cut(view.images), None if latents is None else self._cut(latents), view.labels)
+    @property
+    def reals(self) -> Tensor:
+        """(B, C, H, W) in [-1, 1], before any augmentation for the discriminator."""
+        return self.batch.images
 
-    def shown(self, images: Tensor, latents: Tensor | None, side: str) -> Pair:
-        draws = self.proposal.look(side) if self.players.keeps_views else self.draws.within(side)
-        return self._paired(self.proposal.augmented(self._cut(images), draws), latents)
+    @property
+    def fakes(self) -> Tensor:
+        return self.cut(self.generated.fakes)
 
-    def _own(self, images: Tensor, latents: Tensor | None, side: str) -> Pair:
-        """For the proposal's own reals or fakes."""
-        kept = self.players.keeps_views
-        return self._paired(self.proposal.view(side), latents) if kept else self.shown(images, latents, side)
+    def augmented(self, images: Tensor, draws: Draws) -> Batch:
+        """The batch with `images` in place of its own, after every augmentation."""
+        batch = self.batch._replace(images=images.to(self.reals.dtype))
+        for augmentation in self.objective.augmentations:
+            batch = augmentation.augment(batch, draws)
+        return batch
 
-    def maps(self, network: ProjectedDiscriminator, *pairs: Pair) -> list[Tensor]:
-        """What the heads of `network` read of `pairs`, joined."""
+    def augmentation_draws(self, side: str) -> Draws:
+        return self.draws.within(side)
 
-        def of(pair: Pair) -> list[Tensor]:
-            if pair is not self.real and pair is not self.fake:
-                return network.see(pair.images).maps
-            return [*map(self._cut, self.proposal.seen(network, "real" if pair is self.real else "fake").maps)]
+    def _input(self, batch: Batch, latents: Tensor | None) -> DiscriminatorInput:
+        labels = batch.labels if batch.maps is None else batch.maps
+        return DiscriminatorInput(self.cut(batch.images), None if latents is None else self.cut(latents), labels)
 
-        return [_joined(level) for level in zip(*map(of, pairs), strict=True)]
-
-    def as_fake(self, images: Tensor) -> Pair:
-        """Generated images with the fakes' latents and the fakes' augmentation."""
-        return self.shown(images, self.proposal.latents if self.players.joint else None, "fake")
-
-    @cached_property
-    def real(self) -> Pair:
-        return self._own(self.proposal.batch.images, self.proposal.codes if self.players.joint else None, "real")
-
-    @cached_property
-    def fake(self) -> Pair:
-        return self._own(self.proposal.fakes, self.proposal.latents if self.players.joint else None, "fake")
+    def as_input(self, images: Tensor, side: str) -> DiscriminatorInput:
+        """`images` with the augmentation and the latents of a `side`: real, fake, or a name of the caller's own."""
+        batch = self.augmented(self.cut(images), self.augmentation_draws(side))
+        return self._input(batch, self.generated.paired_latents(side))
 
     @cached_property
-    def _joint_scores(self) -> dict[str, list[Tensor]]:
-        """Of all that can share one pass. Feature quantisation must not learn from the extras.
+    def real_input(self) -> DiscriminatorInput:
+        return self.as_input(self.reals, "real")
 
-        G's update keeps the passes apart: joined, the backward pass would run through the real images too.
+    @cached_property
+    def fake_input(self) -> DiscriminatorInput:
+        return self.as_input(self.fakes, "fake")
+
+    @cached_property
+    def _joined_logits(self) -> dict[object, list[Tensor]]:
+        """Those of all inputs that can share one pass.
+
+        The generator's update keeps the passes apart, or its backward pass would run through the real images too.
         """
-        if not self.detach or self.hidden is not None:
+        if not self.discriminating or self.features is not None:
             return {}
-        named = {"real": [self.real], "fake": [self.fake]} | (self.extras if self.players.quantization is None else {})
-        scores = iter(self.judge(*chain(*named.values()), adversarial=True))
-        return {name: [next(scores) for _ in pairs] for name, pairs in named.items()}
+        inputs: dict[object, list[DiscriminatorInput]] = {"real": [self.real_input], "fake": [self.fake_input]}
+        inputs |= self.extra_inputs if self.objective.joins_extra_inputs else {}
+        logits = iter(self.discriminate(*chain(*inputs.values()), adversarial=True))
+        return {key: [next(logits) for _ in own] for key, own in inputs.items()}
+
+    def _logits(self, side: str, own: DiscriminatorInput, features: list[Tensor] | None) -> Tensor:
+        return (self._joined_logits.get(side) or self.discriminate(own, adversarial=True, features=features))[0]
 
     @cached_property
-    def real_scores(self) -> Tensor:
-        hidden = self.hidden if self.detach else None
-        return (self._joint_scores.get("real") or self.judge(self.real, adversarial=True, hidden=hidden))[0]
+    def real_logits(self) -> Tensor:
+        """(B, S), where S is the number of logits that the discriminator gives each image."""
+        return self._logits("real", self.real_input, self.features if self.discriminating else None)
 
     @cached_property
-    def fake_scores(self) -> Tensor:
-        hidden = None if self.detach else self.hidden
-        return (self._joint_scores.get("fake") or self.judge(self.fake, adversarial=True, hidden=hidden))[0]
+    def fake_logits(self) -> Tensor:
+        return self._logits("fake", self.fake_input, None if self.discriminating else self.features)
 
-    def extra_scores(self, name: str) -> list[Tensor]:
-        return self._joint_scores.get(name) or self.judge(*self.extras[name])
+    def extra_logits(self, term: object) -> list[Tensor]:
+        """Those of the `extra_inputs` of a term."""
+        return self._joined_logits.get(term) or self.discriminate(*self.extra_inputs[term])
 
-    def judge(self, *pairs: Pair, adversarial: bool = False, hidden: list[Tensor] | None = None) -> list[Tensor]:
-        """Logits (B, S) for each of `pairs`. Feature quantisation learns from `adversarial` passes only."""
-        if len(pairs) > 1 and not self.players.joins(len(pairs[0].images)):
-            return [self.judge(pair, adversarial=adversarial)[0] for pair in pairs]
-        inputs: dict[str, object] = {
-            name: _joined(parts)
-            for name, parts in zip(Pair._fields, zip(*pairs, strict=True), strict=True)
-            if parts[0] is not None
-        }
-        if self.players.quantization is not None:
-            inputs["tap"] = self.players.quantization.tap(self.commitments if adversarial else None, len(pairs))
-        if hidden is not None:
-            inputs["hidden"] = hidden
-        if isinstance(self.players.discriminator, ProjectedDiscriminator):
-            inputs["maps"] = self.maps(self.players.discriminator, *pairs)
-        assert self.players.discriminator is not None
-        logits = self.players.discriminator(inputs.pop("images"), **inputs)
-        return list(logits.reshape(len(logits), -1).to(pairs[0].images.dtype).chunk(len(pairs)))
+    def discriminator_arguments(self, inputs: tuple[DiscriminatorInput, ...], adversarial: bool) -> dict[str, Any]:
+        fields = zip(DiscriminatorInput._fields, zip(*inputs, strict=True), strict=True)
+        arguments = {name: joined(parts) for name, parts in fields if parts[0] is not None}
+        for term in self.objective.terms.values():
+            arguments |= term.discriminator_arguments(self, len(inputs), adversarial)
+        return arguments
+
+    def discriminate(
+        self, *inputs: DiscriminatorInput, adversarial: bool = False, features: list[Tensor] | None = None
+    ) -> list[Tensor]:
+        """Logits (B, S) for each input. A pass is `adversarial` if it is of the reals or the fakes themselves."""
+        if "discriminator" not in self.networks:
+            raise UserError("A loss term needs logits, and this model has no discriminator. Leave the term out.")
+        if len(inputs) > 1 and not self.objective.joins(len(inputs[0].images)):
+            return [self.discriminate(own, adversarial=adversarial)[0] for own in inputs]
+        arguments = self.discriminator_arguments(inputs, adversarial) | (
+            {} if features is None else {"hidden": features}
+        )
+        logits = self.networks["discriminator"](arguments.pop("images"), **arguments)
+        return list(logits.reshape(len(logits), -1).to(inputs[0].images.dtype).chunk(len(inputs)))

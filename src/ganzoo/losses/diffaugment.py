@@ -1,25 +1,24 @@
 """DiffAugment (Zhao et al. 2020): a random differentiable transform of all that the discriminator sees."""
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor
 
 from ganzoo.core.draws import Draws
+from ganzoo.core.settings import Share
 from ganzoo.layers.warp import recolor, shift, shift_maps
+from ganzoo.losses.term import DiscriminatorAugmentation
 
 
 def _offsets(draws: Draws, reach: int) -> Tensor:
     return draws.integers("translation", -reach, reach, 2)
 
 
-@dataclass(frozen=True)
-class DiffAugment:
+class DiffAugment(DiscriminatorAugmentation):
     """Each strength is 1 for the paper's range, and 0 to leave that transform out."""
 
-    color: float
-    translation: float
-    cutout: float
+    def __init__(self, color: Share, translation: Share, cutout: Share) -> None:
+        super().__init__()
+        self.color, self.translation, self.cutout = color, translation, cutout
 
     def images(self, images: Tensor, draws: Draws) -> Tensor:
         side = images.shape[-1]

@@ -1,38 +1,47 @@
 """Feature quantisation as a loss term on any discriminator whose trunk can be tapped (Zhao et al. 2020, FQ-GAN)."""
 
+from typing import Annotated, Any, Literal
+
 import torch
 from torch import Tensor, nn
 
 from ganzoo.core.errors import UserError
+from ganzoo.core.settings import Decay, NotNegative, Width, list_of, whole
 from ganzoo.layers.quantizer import Quantizer
-from ganzoo.losses.context import Round
-from ganzoo.losses.term import Term
+from ganzoo.losses.context import LossContext
+from ganzoo.losses.term import LossTerm, Requires
 from ganzoo.networks.generators import ConvGenerator
 from ganzoo.networks.trunks import Tap
 
+Blocks = Annotated[list[int], list_of(Annotated[int, whole(-99)], "a list of block numbers, such as [1,2]")]
 
-class FeatureQuantization(Term):
+
+class FeatureQuantization(LossTerm):
     """A dictionary after each of the discriminator's blocks in `layers`, with 0 the first and -1 the last.
 
     In mode `loss`, as in the authors' code, features are only pulled toward their codes. In mode `quantize`, as in
     their paper, the next block gets the codes.
     """
 
+    requires = Requires.SEPARATE_EXTRAS  # the dictionaries learn from the reals and the fakes alone
+
     def __init__(
         self,
-        tap_channels: list[int],
+        tap_channels: list[int] | None,
         *,
-        layers: list[int],
-        codes: int | list[int],
-        decay: float,
-        weight: float,
-        mode: str,
+        layers: Blocks,
+        codes: Annotated[int | list[int], list_of(Width, "a number of codes, or one for each layer", or_one=True)],
+        decay: Decay,
+        weight: NotNegative,
+        mode: Literal["loss", "quantize"],
     ) -> None:
-        super().__init__()
+        super().__init__(weight)
+        if tap_channels is None:
+            raise UserError("fq needs a discriminator that has `tap_channels` and takes a `tap`. Add them, or drop=fq.")
         blocks = len(tap_channels)
         if not layers or any(not -blocks <= layer < blocks for layer in layers):
             raise UserError(f"model.fq.layers={layers} does not fit: this discriminator has blocks 0 to {blocks - 1}.")
-        self.weight, self.pass_on = weight, mode == "quantize"
+        self.pass_on = mode == "quantize"
         counts = codes if isinstance(codes, list) else [codes] * len(layers)
         if len(counts) != len(layers):
             raise UserError(f"model.fq.codes={codes} does not fit. Give one number, or one for each of {layers}.")
@@ -52,9 +61,12 @@ class FeatureQuantization(Term):
 
         return quantize
 
-    def discriminator(self, this: Round) -> Tensor | None:
+    def discriminator_arguments(self, ctx: LossContext, inputs: int, adversarial: bool) -> dict[str, Any]:
+        return {"tap": self.tap(ctx.collected[self] if adversarial else None, inputs)}
+
+    def discriminator(self, ctx: LossContext) -> Tensor | None:
         """The adversarial term comes first, so its passes have been made. A growing D may not use the blocks yet."""
-        return self.weight * torch.stack(this.commitments).sum() if this.commitments else None
+        return torch.stack(ctx.collected[self]).sum() if ctx.collected[self] else None
 
     generator = discriminator
 
@@ -63,22 +75,26 @@ class FeatureQuantization(Term):
         return {f"fq/perplexity_{name}": quantizer.update() for name, quantizer in quantizers}
 
 
-class GeneratorQuantization(Term):
+class GeneratorQuantization(LossTerm):
     """The same loss, without passing codes on, after some of the generator's `stages`. It is not in the paper."""
 
-    def __init__(self, generator: nn.Module, *, layers: list[int], codes: int, decay: float, weight: float) -> None:
-        super().__init__()
+    requires = Requires.GENERATOR_FEATURES
+
+    def __init__(
+        self, generator: nn.Module, *, layers: Blocks, codes: Width, decay: Decay, weight: NotNegative
+    ) -> None:
+        super().__init__(weight)
         if not isinstance(generator, ConvGenerator):
             raise UserError("gfq needs a generator of kind conv, such as dcgan's, sagan's or biggan's. Use drop=gfq.")
         options = {"codes": codes, "decay": decay, "weight": weight, "mode": "loss"}
         self.inner = FeatureQuantization(generator.tap_channels, layers=layers, **options)  # type: ignore[arg-type]
 
-    def generator(self, this: Round) -> Tensor:
+    def generator(self, ctx: LossContext) -> Tensor:
         commitments: list[Tensor] = []
         tap = self.inner.tap(commitments, 1)
-        for index, features in enumerate(this.proposal.stages):
+        for index, features in enumerate(ctx.generated.features or []):
             tap(index, features)
-        return self.inner.weight * torch.stack(commitments).sum()
+        return torch.stack(commitments).sum()
 
     def after_update(self) -> dict[str, Tensor]:
         return {f"g{key}": value for key, value in self.inner.after_update().items()}

@@ -1,97 +1,83 @@
-"""The loss terms of models that rebuild their training images: painters, autoencoders, and FastGAN's decoders."""
+"""The loss terms that painters and autoencoders share: each compares an image with the model's attempt at it."""
+
+from typing import Annotated
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from ganzoo.layers.spade import Layout
-from ganzoo.losses.adversarial import LOSSES, mean_error
-from ganzoo.losses.context import Round
-from ganzoo.losses.term import Adversarial, Term
-from ganzoo.networks.fastgan import FastDiscriminator
-from ganzoo.networks.painters import CascadeGenerator
+from ganzoo.core.settings import NotNegative, list_of
+from ganzoo.losses.context import LossContext
+from ganzoo.losses.term import LossTerm, Requires
 from ganzoo.networks.perceptual import Frozen
 
+LayerWeights = Annotated[list[float], list_of(NotNegative, "a weight for each layer, such as [0.5,1]")]
 
-class _Comparison(Term):
-    """L1 on the pixels, weighted by `pixels`, and on a frozen network's layers, weighted by `layers`."""
 
-    key = "perceptual"
+def l1_loss(found: Tensor, wanted: Tensor) -> Tensor:
+    """The gradient of a `mean` is not channels-last, which would slow every layer behind it, so this uses a sum."""
+    return (found - wanted).abs().sum().float() / found.numel()
 
-    def __init__(self, weight: float, network: str, layers: list[float], pixels: float, weights: str | None) -> None:
-        super().__init__()
-        self.shares = [weight * share for share in (pixels, *layers)]
-        self.frozen = Frozen(f"model.{self.key}", network, len(layers), weights)
+
+class PerceptualDistance(LossTerm):
+    """L1 on the pixels, weighted by `pixels`, and on the layers of a frozen `network`, weighted by `layers`."""
+
+    def __init__(
+        self,
+        key: str,
+        weight: NotNegative,
+        network: str,
+        layers: LayerWeights,
+        pixels: NotNegative,
+        weights: str | None,
+    ) -> None:
+        super().__init__(weight)
+        self.shares = [pixels, *layers]
+        self.frozen = Frozen(key, network, len(layers), weights)
+
+    def strength(self, discriminating: bool) -> float:
+        return self.every  # `layers` has applied the weight
 
     def layers(self, made: Tensor, wanted: Tensor) -> list[tuple[float, Tensor, Tensor]]:
+        """The weight of each layer, and its features of both images."""
         with torch.no_grad():
             targets = [wanted, *self.frozen(wanted)]
-        return list(zip(self.shares, [made, *self.frozen(made)], targets, strict=False))
+        weights = (self.weight * share for share in self.shares)
+        return list(zip(weights, [made, *self.frozen(made)], targets, strict=False))
 
     def distance(self, made: Tensor, wanted: Tensor) -> Tensor:
-        return torch.stack([share * mean_error(a, b) for share, a, b in self.layers(made, wanted)]).sum()
+        return torch.stack([weight * l1_loss(a, b) for weight, a, b in self.layers(made, wanted)]).sum()
 
 
-class Perceptual(_Comparison):
-    """Between each image and the generator's attempt at it.
+class Perceptual(PerceptualDistance):
+    """The distance between each image and its reconstruction."""
 
-    Where the generator draws several candidates, each label is charged for its best one (Chen and Koltun 2017).
-    """
-
-    def generator(self, this: Round) -> Tensor:
-        batch, generator = this.proposal.batch, this.players.generator
-        if not isinstance(generator, CascadeGenerator):
-            return self.distance(this.proposal.rebuilt, batch.images)
-        assert batch.labels is not None
-        candidates = generator.candidates(batch.labels, batch.images.dtype)  # (B, N, C, H, W)
-        one_hot, costs = Layout(batch.labels, generator.labels).one_hot(batch.images.dtype), []
-        for share, own, theirs in self.layers(candidates.flatten(0, 1), batch.images):
-            cells = own.movedim(1, -1).unflatten(0, candidates.shape[:2])  # (B, N, h, w, C)
-            errors = (cells - theirs.movedim(1, -1)[:, None]).abs().mean(-1)
-            regions = F.adaptive_avg_pool2d(one_hot, errors.shape[2:])  # (B, K, h, w)
-            costs.append(share * (errors.flatten(2) @ regions.flatten(2).mT).float() / errors[0, 0].numel())
-        by_label = torch.stack(costs).sum(0)  # (B, N, K)
-        return by_label.amin(1).lerp(by_label.mean(1), generator.losers).sum(1).mean()
+    def generator(self, ctx: LossContext) -> Tensor:
+        return self.distance(ctx.generated.reconstructions, ctx.reals)
 
 
-class SelfSupervision(_Comparison):
-    """FastGAN's discriminator must rebuild the real images, and a quarter of each, from its features."""
+class FeatureMatching(LossTerm):
+    """L1 between the discriminator's hidden layers on fake and real, summed over layers and averaged over scales."""
 
-    key = "decoders"
+    requires = Requires.FAKE_FEATURES
 
-    def discriminator(self, this: Round) -> Tensor:
-        assert isinstance(this.players.discriminator, FastDiscriminator) and this.hidden
-        return self.distance(*this.players.discriminator.rebuild(this.real.images, this.hidden, this.draws.step % 4))
+    def __init__(self, weight: NotNegative, scales: int) -> None:
+        super().__init__(weight)
+        self.scales = scales
 
+    def strength(self, discriminating: bool) -> float:
+        return super().strength(discriminating) / self.scales
 
-class RebuiltAdversarial(Adversarial):
-    """α-GAN's discriminator takes reconstructions for fakes too, and the real images count once more against them."""
-
-    def _scores(self, this: Round) -> Tensor:
-        return this.judge(this.shown(this.proposal.rebuilt, None, "rebuilt"))[0]
-
-    def discriminator(self, this: Round) -> Tensor:
-        return self.weight * self.loss.discriminator(this.real_scores, self._scores(this))
-
-    def generator(self, this: Round) -> Tensor:
-        real = this.real_scores if self.loss.needs_reals else None
-        return self.weight * self.loss.generator(real, self._scores(this))
+    def generator(self, ctx: LossContext) -> Tensor:
+        assert ctx.features, "the adversarial term comes first, and its pass of the fakes leaves them"
+        of_reals: list[Tensor] = []
+        with torch.no_grad():
+            ctx.discriminate(ctx.as_input(ctx.reals, "fake"), features=of_reals)  # augmented as their fakes were
+        return torch.stack([l1_loss(a, b) for a, b in zip(ctx.features, of_reals, strict=True)]).sum()
 
 
-class CodeAdversarial(Term):
-    """The encoder's codes should pass for the prior's latents, which are the critic's real class."""
+class KLDivergence(LossTerm):
+    """KL(q(z | x) ‖ N(0, I)), summed over the latent. It is what lets a random latent stand in for a photo's code."""
 
-    def __init__(self, weight: float) -> None:
-        super().__init__()
-        self.weight, self.loss = weight, LOSSES["nonsaturating"]
-
-    def _scores(self, this: Round, latents: Tensor) -> Tensor:
-        assert this.players.critic is not None
-        return this.players.critic(latents, this.proposal.batch.labels).float()
-
-    def discriminator(self, this: Round) -> Tensor:
-        prior, codes = this.proposal.latents, this.proposal.codes.detach()
-        return self.loss.discriminator(self._scores(this, prior), self._scores(this, codes))
-
-    def generator(self, this: Round) -> Tensor:
-        return self.weight * self.loss.generator(None, self._scores(this, this.proposal.codes))
+    def generator(self, ctx: LossContext) -> Tensor:
+        mean, scale = ctx.generated.moments
+        return ((mean.square() + scale.square() - 1) / 2 - (scale + 1e-8).log()).sum(1).mean()

@@ -1,39 +1,90 @@
-"""The interface of a loss term, and the adversarial term itself."""
+"""The interface of a loss term."""
+
+from enum import Flag, auto
+from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from ganzoo.core.batch import Batch
+from ganzoo.core.draws import Draws
+from ganzoo.core.settings import Count, NotNegative
 from ganzoo.layers.scheduled import Scheduled
-from ganzoo.losses.adversarial import LOSSES, Loss
-from ganzoo.losses.context import Pair, Round
-from ganzoo.networks.projected import ProjectedDiscriminator
+from ganzoo.losses.context import DiscriminatorInput, LossContext
+from ganzoo.losses.generator_pass import GeneratorPass
 from ganzoo.runtime import ranks
 
 
-class Term(Scheduled):
-    """A part of the objective. It adds to either side's loss, or returns None to stay out of it."""
+class Requires(Flag):
+    REAL_FEATURES = auto()  # ctx.features, in the discriminator's update
+    FAKE_FEATURES = auto()  # ctx.features, in the generator's update
+    GENERATOR_FEATURES = auto()  # ctx.generated.features
+    INDEPENDENT_SAMPLES = auto()  # a discriminator without BatchNorm
+    SEPARATE_EXTRAS = auto()  # no other inputs in the pass of the reals and fakes
 
-    def prepare(self, this: Round) -> None:
-        """Add to the `extras` of the discriminator's update, before any term has asked for a score."""
 
-    def discriminator(self, this: Round) -> Tensor | None:
+class LossTerm(Scheduled):
+    """A part of an objective. It overrides `generator`, `discriminator` or both, and returns an unweighted scalar.
+
+    The objective multiplies that by `weight`. It runs the term on one step in `every`, and that much more strongly.
+    """
+
+    requires = Requires(0)
+    works_on: type[GeneratorPass] = GeneratorPass  # the model's pass must be of this class
+    context: type[LossContext] = LossContext  # and the context that it is given is of this one
+    network: str | None = None  # the section of a network of its own, which the discriminator's update trains
+
+    def __init__(self, weight: NotNegative = 1.0, every: Count = 1) -> None:
+        super().__init__()
+        self.weight, self.every = weight, every
+
+    def discriminator(self, ctx: LossContext) -> Tensor | None:
+        """What it adds to the discriminator's loss, if anything."""
         return None
 
-    def generator(self, this: Round) -> Tensor | None:
+    def generator(self, ctx: LossContext) -> Tensor | None:
+        """What it adds to the loss of the generator and the encoder, if anything."""
         return None
+
+    def strength(self, discriminating: bool) -> float:
+        return self.weight * self.every
+
+    def value(self, ctx: LossContext) -> Tensor | None:
+        """Its weighted share of this update's loss."""
+        if ctx.draws.step % self.every:
+            return None
+        loss = self.discriminator(ctx) if ctx.discriminating else self.generator(ctx)
+        return None if loss is None else self.strength(ctx.discriminating) * loss
+
+    def extra_inputs(self, ctx: LossContext) -> list[DiscriminatorInput]:
+        """Inputs whose `ctx.extra_logits` it will need in the discriminator's update. They join the main pass."""
+        return []
+
+    def discriminator_arguments(self, ctx: LossContext, inputs: int, adversarial: bool) -> dict[str, Any]:
+        """Further keyword arguments for a pass of the discriminator over that many joined inputs."""
+        return {}
 
     def after_update(self) -> dict[str, Tensor]:
         """Advance any running state, on all ranks. Returns values to log."""
         return {}
 
 
-def advanced(terms: nn.Module) -> dict[str, Tensor]:
-    """Call `after_update` of the children of `terms`, and join what they give."""
-    own = (term for term in terms.children() if isinstance(term, Term))
-    return {key: value for term in own for key, value in term.after_update().items()}
+class DiscriminatorAugmentation(LossTerm):
+    """A differentiable transform of all that the discriminator sees."""
+
+    def images(self, images: Tensor, draws: Draws) -> Tensor:
+        raise NotImplementedError
+
+    def maps(self, maps: Tensor, draws: Draws) -> Tensor:
+        """Label maps (B, H, W), moved as their images are by the same draws."""
+        return maps
+
+    def augment(self, batch: Batch, draws: Draws) -> Batch:
+        maps = None if batch.maps is None else self.maps(batch.maps, draws)
+        return batch._replace(images=self.images(batch.images, draws), maps=maps)
 
 
-class Tally:
+class UpdateMean:
     """The mean of some statistic over the micro-batches and ranks of one update."""
 
     def __init__(self) -> None:
@@ -42,42 +93,10 @@ class Tally:
     def add(self, per_sample: Tensor) -> None:
         self.values.append(per_sample.detach().float())
 
-    def toward(self, state: Tensor) -> Tensor | None:
-        """The mean since the last call, or `state` where that is not finite. None if nothing has been added."""
+    def take(self, fallback: Tensor) -> Tensor | None:
+        """The mean since the last call, or `fallback` where that is not finite. None if nothing has been added."""
         if not self.values:
             return None
         mean, self.values = torch.cat(self.values).mean(0), []
         ranks.average_([mean])
-        return mean.where(mean.isfinite(), state)
-
-
-class Adversarial(Term):
-    def __init__(self, loss: Loss, weight: float = 1.0) -> None:
-        super().__init__()
-        self.loss, self.weight = loss, weight
-
-    def discriminator(self, this: Round) -> Tensor:
-        return self.weight * self.loss.discriminator(this.real_scores, this.fake_scores)
-
-    def generator(self, this: Round) -> Tensor:
-        needs_reals = self.loss.needs_reals or this.players.joint
-        return self.weight * self.loss.generator(this.real_scores if needs_reals else None, this.fake_scores)
-
-
-class Aided(Term):
-    """The hinge loss of a second discriminator, which sees in a pretrained network's features (Kumari et al. 2022)."""
-
-    def __init__(self, weight: float) -> None:
-        super().__init__()
-        self.weight, self.loss = weight, LOSSES["hinge"]
-
-    def _scores(self, this: Round, *pairs: Pair) -> Tensor:
-        aid = this.players.aid
-        assert isinstance(aid, ProjectedDiscriminator)
-        return aid.read(this.maps(aid, *pairs)).float()
-
-    def discriminator(self, this: Round) -> Tensor:
-        return self.loss.discriminator(*self._scores(this, this.real, this.fake).chunk(2))
-
-    def generator(self, this: Round) -> Tensor:
-        return self.weight * self.loss.generator(None, self._scores(this, this.fake))
+        return mean.where(mean.isfinite(), fallback)

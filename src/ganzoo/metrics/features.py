@@ -11,10 +11,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ganzoo.core.batch import to_signed
-from ganzoo.core.errors import UserError
+from ganzoo.core.errors import UserError, check_choice
 from ganzoo.files.paths import existing
 from ganzoo.networks.pretrained import Standardise, fetching, fold_batch_norms, import_timm
-from ganzoo.ops.convolution import hasten
+from ganzoo.ops.convolution import use_fast_convolutions
 from ganzoo.runtime.hardware import full_precision
 
 HUB_NAMES = {
@@ -85,6 +85,7 @@ def _fid2015(weights: Path | None) -> FeatureNetwork:
 
 def load_features(name: str, resolution: int, weights: str | None = None) -> FeatureNetwork:
     """The network that `metrics=name` means, for images of `resolution`. Nothing is ever substituted for it."""
+    check_choice("metrics", name, [*HUB_NAMES, "fid2015"])
     file = None if weights is None else existing("metrics.weights", weights)
     if name == "fid2015" and find_spec("torch_fidelity") is None:
         raise UserError(f"metrics={name} needs the torch-fidelity package: pip install torch-fidelity.")
@@ -95,7 +96,7 @@ def load_features(name: str, resolution: int, weights: str | None = None) -> Fea
     )
     with fetching(f"metrics={name}", f"Fetch {source} and give metrics.weights=FILE, or do without: metrics=none."):
         features = _fid2015(file) if name == "fid2015" else _from_hub(name, resolution, file)
-    hasten(features.network.eval().requires_grad_(False))
+    use_fast_convolutions(features.network.eval().requires_grad_(False))
     features.protocol = {"metrics": name, **features.protocol}
     if file is not None:
         with file.open("rb") as stream:

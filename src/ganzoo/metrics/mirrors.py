@@ -1,10 +1,11 @@
 """Tells which samples may be mirrored copies of real images, so that only those need features of their mirror image."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ganzoo.data.cache import ImageSet
 from ganzoo.runtime.precision import no_autocast
 
 SIDE = 24
@@ -19,9 +20,8 @@ def _edges(images: Tensor) -> Tensor:
 
 
 class Mirrors:
-    def __init__(self, real: ImageSet) -> None:
-        chunks = (real.take(range(first, min(first + 256, len(real)))) for first in range(0, len(real), 256))
-        self.real = torch.cat([_edges(chunk) for chunk in chunks]).flatten(1)
+    def __init__(self, real: Iterable[Tensor]) -> None:
+        self.real = torch.cat([_edges(images) for images in real]).flatten(1)
 
     def among(self, images: Tensor) -> Tensor:
         """(N,) whether each image's mirror image is like a real one in its pixels, and more so than itself."""

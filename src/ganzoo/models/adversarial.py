@@ -1,58 +1,149 @@
-"""The update rule of models whose objective is a list of terms on a generator's proposal."""
+"""The update rule of every model whose objective is a list of loss terms on a generator's images."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any
 
 from torch import Tensor, nn
 
+from ganzoo.core import registry
 from ganzoo.core.batch import Batch
 from ganzoo.core.draws import Draws
 from ganzoo.core.errors import UserError
-from ganzoo.layers.kernel_cache import holding_kernels
-from ganzoo.losses.context import Round
-from ganzoo.losses.generator_pass import Players, Proposal
-from ganzoo.losses.term import Term
-from ganzoo.models.base import Phase, ZooModule
-from ganzoo.models.ema import Average, Ema
+from ganzoo.core.settings import Component, Config, Count, Depth, NotNegative
+from ganzoo.layers.kernel_cache import caching_kernels
+from ganzoo.losses.adversarial import Adversarial, AdversarialLoss
+from ganzoo.losses.context import LossContext
+from ganzoo.losses.generator_pass import GeneratorPass
+from ganzoo.losses.objective import Objective
+from ganzoo.losses.term import LossTerm, Requires
+from ganzoo.models.base import ZooModule
+from ganzoo.models.builder import Builder
+from ganzoo.models.optimizers import Phase
+from ganzoo.networks.discriminators import Discriminator, plain_settings
+from ganzoo.networks.prior import Prior
+from ganzoo.networks.trunks import Trunk
+
+ADVERSARIAL = Component("adversarial")
 
 
-def term_values(terms: nn.Module, this: Round) -> dict[str, Tensor]:
-    """Those of the children of `terms` that have a part in this update."""
-    own = {}
-    for name, term in terms.named_children():
-        assert isinstance(term, Term)
-        own[name] = term
-        if this.detach:
-            term.prepare(this)
-    values = {name: term.discriminator(this) if this.detach else term.generator(this) for name, term in own.items()}
-    return {name: value for name, value in values.items() if value is not None}
+class AdversarialModule(ZooModule):
+    """A step makes `d_steps` updates of the discriminator, and then one of the generator and the encoder together.
 
-
-class Game(ZooModule):
-    """The discriminator's updates, then one of the generator and the encoder together.
-
-    With `shared_pass`, the generator's update reuses the images of the discriminator's last one, as DCGAN's usual code
+    With `shared_pass`, the generator's update reuses the fakes of the discriminator's last one, as DCGAN's usual code
     does. That saves a pass of the generator. Without it every update draws fresh latents, as SAGAN's does.
     """
 
-    def __init__(
-        self,
-        spec: dict[str, Any],
-        players: Players,
-        terms: dict[str, Term],
-        phases: list[Phase],
-        *,
-        ema: Ema | None,
-        shared_pass: bool,
-    ) -> None:
-        makers = {"generator": players.generator} | ({} if players.encoder is None else {"encoder": players.encoder})
-        networks: dict[str, nn.Module] = dict(makers)
-        judges = {"discriminator": players.discriminator, "critic": players.critic, "aid": players.aid}
-        networks |= {name: network for name, network in judges.items() if network is not None}
-        super().__init__(spec, networks, terms, phases, Average(makers, ema))
-        self.players, self.shared_pass = players, shared_pass
-        self.has_encoder = players.encoder is not None
-        self._shared: Proposal | None = None
+    averaged = ("generator", "encoder")  # the generator's update trains these, and the discriminator's all others
+    takes_terms = True
+    terms: Any  # its objective
+    pass_class: type[GeneratorPass] = GeneratorPass
+    adversarial_term = Adversarial
+
+    class Settings(ZooModule.Settings):
+        latent: Prior
+        generator: Annotated[Config, Component("generator")]
+        discriminator: Annotated[Config, Component("discriminator", shared={"plain": bool})]
+        encoder: Annotated[Config, Component("network", "encoder")]
+        loss: Any  # a name, or a section with a _target_
+        loss_weight: NotNegative
+        d_steps: Depth
+        d_every: Count
+        shared_pass: bool
+
+    def build(self, builder: Builder) -> None:
+        self.prior = Prior(**self.spec.get("latent", {"size": 0, "kind": "normal"}))
+        self._shared: GeneratorPass | None = None
+        self.networks["generator"] = self.build_generator(builder)
+        self.terms = self.build_terms(builder)
+
+    def build_generator(self, builder: Builder) -> nn.Module:
+        return builder.network("generator")
+
+    def build_discriminator(self, builder: Builder, settings: Config) -> nn.Module:
+        network = builder.part("discriminator", settings)
+        return builder.initialised(
+            "discriminator", self.with_head(builder, network) if isinstance(network, Trunk) else network
+        )
+
+    def with_head(self, builder: Builder, trunk: Trunk) -> nn.Module:
+        """The discriminator that gives logits from a trunk's features."""
+        return Discriminator(trunk, classes=builder.facts["classes"])
+
+    def build_encoder(self, builder: Builder, settings: Config) -> nn.Module:
+        """It sees images at no more than the model's resolution."""
+        side = {"resolution": min(settings["resolution"], self.resolution)} if "resolution" in settings else {}
+        return builder.network("encoder", settings | side)
+
+    def build_terms(self, builder: Builder) -> nn.Module:
+        objective = self.build_objective(builder)
+        self.networks.update(objective.networks)
+        return objective
+
+    def term_classes(self, builder: Builder) -> dict[str, type[LossTerm]]:
+        return builder.term_classes()
+
+    def context_class(self, networks: dict[str, nn.Module]) -> type[LossContext]:
+        return LossContext
+
+    def build_objective(self, builder: Builder) -> Objective:
+        """With a new discriminator and encoder, if the spec has those, and with the networks of its terms."""
+        spec, classes, networks = self.spec, self.term_classes(builder), {"generator": self.networks["generator"]}
+        if unfit := next(
+            (name for name, kind in classes.items() if not issubclass(self.pass_class, kind.works_on)), None
+        ):
+            raise UserError(f"model.{unfit} does not suit a {type(self).__name__}. Leave it out.")
+        terms: dict[str, LossTerm] = {}
+        facts: Config = {"discriminator": None, "tap_channels": None}
+        if "discriminator" in spec:
+            settings = plain_settings(spec["discriminator"])
+            if settings.get("norm") == "batch" and any(
+                Requires.INDEPENDENT_SAMPLES in t.requires for t in classes.values()
+            ):
+                settings = settings | {"norm": "layer"}
+            networks["discriminator"] = network = self.build_discriminator(builder, settings)
+            loss = self._adversarial_loss(builder.trust)
+            terms["adversarial"] = self.adversarial_term(loss, spec["loss_weight"])
+            facts = {"loss": loss, "boundary": loss.boundary, "scales": settings.get("scales", 1)}
+            facts["tap_channels"] = getattr(getattr(network, "trunk", network), "tap_channels", None)
+        if "encoder" in spec:
+            networks["encoder"] = self.build_encoder(builder, spec["encoder"])
+        terms |= {name: builder.term(name, kind, **facts | networks) for name, kind in classes.items()}
+        networks |= {term.network: builder.network(term.network) for term in terms.values() if term.network}
+        return Objective(terms, networks, self.context_class(networks))
+
+    def _adversarial_loss(self, trust: registry.Trust) -> AdversarialLoss:
+        loss = self.spec["loss"]
+        return ADVERSARIAL.build(loss if isinstance(loss, dict) else {"kind": loss}, "model.loss", trust, {})
+
+    def configure_phases(self) -> list[Phase]:
+        spec, names = self.spec, sorted(self.networks, reverse=True)  # Lightning stores optimiser states by position
+        generating = Phase.from_spec("g", [n for n in names if n in self.averaged], spec, main_term="adversarial")
+        if not (others := [name for name in names if name not in self.averaged]):
+            return [generating]
+        timing = {"repeats": spec["d_steps"], "every": spec["d_every"]}
+        return [Phase.from_spec("d", others, spec, main_term="adversarial", **timing), generating]
+
+    @property
+    def has_encoder(self) -> bool:
+        return "encoder" in self.networks
+
+    def generator_pass(self, batch: Batch, draws: Draws, differentiable: bool) -> GeneratorPass:
+        return self.pass_class(self.terms.networks, self.prior, batch, draws, differentiable)
+
+    def losses(self, phase: Phase, repeat: int, batch: Batch, draws: Draws) -> dict[str, Tensor]:
+        discriminating = phase is not self.phases[-1]
+        own = draws.within(f"{phase.name}{repeat}")
+        shared = self.spec.get("shared_pass", False) and repeat == phase.repeats - 1
+        keep = shared and discriminating and self.accumulate == 1  # all micro-batches' graphs would save no memory
+        generated = self._shared or self.generator_pass(
+            batch, draws.within("shared") if shared else own, keep or not discriminating
+        )
+        self._shared = generated if keep else None
+        with caching_kernels(self.weighted.values()):
+            return self.terms(generated, own, discriminating)
+
+    def after_update(self) -> dict[str, Tensor]:
+        return self.terms.after_update()
 
     def chunks(self, which: range, seed: int, purpose: str) -> Iterator[tuple[Draws, slice]]:
         """The draws of each chunk that holds any of the samples numbered `which`, and their rows in it."""
@@ -61,19 +152,3 @@ class Game(ZooModule):
         for first in range(which.start - which.start % self.chunk, which.stop if which else 0, self.chunk):
             draws = Draws.for_rank(seed, first // self.chunk, self.chunk, self.device).within(purpose)
             yield draws, slice(max(which.start - first, 0), which.stop - first)
-
-    def propose(self, batch: Batch, draws: Draws, track: bool) -> Proposal:
-        return Proposal(self.players, batch, draws, track)
-
-    def losses(self, phase: Phase, repeat: int, batch: Batch, draws: Draws) -> dict[str, Tensor]:
-        judging = phase.name == "d"
-        own = draws.within(f"{phase.name}{repeat}")
-        shared = self.shared_pass and repeat == phase.repeats - 1
-        keep = shared and judging and self.accumulate == 1  # keeping all micro-batches' graphs would save no memory
-        proposal = self._shared or self.propose(batch, draws.within("shared") if shared else own, keep or not judging)
-        self._shared = proposal if keep else None
-        with holding_kernels(self.weighted.values()):
-            return self.values(proposal, own, judging)
-
-    def values(self, proposal: Proposal, draws: Draws, judging: bool) -> dict[str, Tensor]:
-        return term_values(self.terms, Round(proposal, draws, detach=judging))

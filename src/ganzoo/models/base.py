@@ -1,130 +1,178 @@
 """The one training loop, over the phases that a model declares."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from os import PathLike
+from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 import pytorch_lightning as pl
 import torch
 from pytorch_lightning.core.optimizer import LightningOptimizer
 from torch import Tensor, nn
 
+from ganzoo.core import registry
 from ganzoo.core.batch import Batch
 from ganzoo.core.draws import Draws
 from ganzoo.core.errors import UserError
-from ganzoo.data.adapter import Intake
+from ganzoo.core.settings import Config, Decay, NotNegative, Share, construct, list_of, whole
+from ganzoo.data.adapter import BatchAdapter
+from ganzoo.data.dataset import Dataset
+from ganzoo.data.module import ImageDataModule
+from ganzoo.data.readers import Needs
+from ganzoo.files.paths import checkpoint_of
 from ganzoo.layers.norm import running_statistics
 from ganzoo.layers.scheduled import Scheduled
 from ganzoo.layers.tiles import resized, scaled_size
 from ganzoo.layers.weights import track_spectral_norms, weighted_layers
-from ganzoo.losses.term import Term, advanced
-from ganzoo.models.ema import Average
+from ganzoo.models import checkpoint as checkpoints
+from ganzoo.models.builder import Builder, check_model, model_class
+from ganzoo.models.ema import EMA, AveragedNetworks
+from ganzoo.models.migration import FORMAT_VERSION, migrate
+from ganzoo.models.optimizers import Phase, adam, load_named_state, named_state, rate_factor
+from ganzoo.models.spec import facts_of, preset_config, spec_without_data
 from ganzoo.networks.perceptual import Frozen
 from ganzoo.runtime import ranks
+from ganzoo.runtime.clock import TrainingClock
 from ganzoo.runtime.precision import no_autocast
 
-FORMAT_VERSION = 2
-USUAL_SCHEDULE = 10_000  # steps, under a plain Trainer that has no end
-
-
-@dataclass(frozen=True)
-class Phase:
-    """One kind of update, with an Adam of its own. `rates` names the networks that it trains."""
-
-    name: str
-    rates: dict[str, float]
-    betas: tuple[float, float]
-    repeats: int = 1  # updates per step, each on a batch of its own
-    decay: float = 0.0  # of the weights, decoupled
-    every: int = 1  # it runs on one step in this many
-
-
-class _AdamW(torch.optim.AdamW):
-    def _accelerator_graph_capture_health_check(self) -> None:
-        """No step is captured. Where there is no CUDA driver, torch's check searches the disk for one at each step."""
+USUAL_SCHEDULE = 10_000  # steps, under a Trainer that has no end
 
 
 class ZooModule(pl.LightningModule):
-    """A step runs each phase in turn, and ends with the last one's update: the generator's.
+    """A subclass gives `build`, `configure_phases` and `losses`. A step runs each phase in turn.
 
     Ranks average their gradients here, in one exchange per update, and DDP's own reducer stays idle. That reducer
     expects one backward pass through all parameters, which no phase makes.
     """
 
-    needs = "images"  # or maps, boxes or domains: what its batches must hold
+    preset: str  # its file in conf/model
+    needs: Needs = "images"
+    averaged: tuple[str, ...]  # the networks that inference uses, as far as the model has them
+    takes_terms = False  # whether its config may add loss terms
+
+    class Settings:
+        """The keys below `model.` that this class reads."""
+
+        lr: dict[str, NotNegative]
+        betas: Annotated[list[float], list_of(Decay, "two numbers below 1, such as [0.5,0.999]", 2)]
+        weight_decay: NotNegative
+        warmup: Annotated[int, whole(0, 100_000)]
+        lr_decay: Share
+        init: Literal["normal", "xavier", "orthogonal"]
+        ema: EMA
 
     def __init__(
         self,
-        spec: dict[str, Any],
-        networks: dict[str, nn.Module],
-        terms: dict[str, Term],
-        phases: list[Phase],
-        average: Average,
+        spec: Config | None = None,
+        /,
+        *,
+        resolution: int | None = None,
+        size: str = "auto",
+        channels: int = 3,
+        classes: int | Sequence[str] = 0,
+        seed: int = 0,
+        add: str | Sequence[str] | None = None,
+        drop: str | Sequence[str] | None = None,
+        trust: registry.Trust = None,
+        pretrained: bool = True,
+        **settings: Any,
     ) -> None:
+        """The initial weights depend on `seed` alone. `classes` is a count or a list of names.
+
+        `settings` are the keys below `model.`, such as `loss="hinge"` or `generator={"width": 32}`. The commands give
+        a whole `spec` instead, with a `trust` if it is from a file. Without `pretrained`, no weights are downloaded.
+        """
         super().__init__()
+        if spec is None:
+            data = {"channels": channels} | ({} if resolution is None else {"resolution": resolution})
+            values = {"size": size, "seed": seed, "add": add, "drop": drop, "data": data, "model": settings}
+            config = preset_config(self.preset, values)
+            self.sign(config["model"])
+            check_model(type(self), config["model"], trust)
+            names = [str(label) for label in (range(classes) if isinstance(classes, int) else classes)]
+            spec = spec_without_data(config, names, self.needs)
         self.automatic_optimization = False
-        self.spec = spec  # plain values from which `build` makes this model again
+        self.spec, self.seed = spec, seed
         self.resolution: int = spec["resolution"]
         self.channels: int = spec["channels"]
-        self.classes: list[str] = spec["classes"]
-        self.networks, self.terms, self.average = nn.ModuleDict(networks), nn.ModuleDict(terms), average
-        self.phases = phases
-        self.batches_per_step = max(phase.repeats for phase in phases)
-        self.intake = Intake(self.resolution, self.channels, len(self.classes), self.needs)
+        self.networks = nn.ModuleDict()
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            self.build(Builder(spec, self.Settings, trust, pretrained))
+        ema = construct("model.ema", EMA, spec["ema"], {}) if "ema" in spec["attached"] else None
+        self.average = AveragedNetworks({n: self.networks[n] for n in self.averaged if n in self.networks}, ema)
+        self.phases = self.configure_phases()
+        self.batches_per_step = max(phase.repeats for phase in self.phases)
+        self.adapter = BatchAdapter(self.resolution, self.channels, len(self.classes), self.needs)
         # Kernels round differently at different batch sizes, so sampling always runs on chunks of this one size.
         self.chunk = max(2, min(32, 2**19 // self.resolution**2))
 
-        self.seed = 0
-        self.accumulate = 1
+        self.accumulate = 1  # micro-batches per update
         self.schedule_steps: int | None = None
-        self.clock = 0.0  # the share of a budget in minutes that is spent; it stands in until there is a schedule
-        self.logs_to_trainer = True
-        self.optimizer_state: dict[str, dict[str, Tensor]] = {}  # by parameter name; where the optimisers start
+        self.time_share: float | None = None  # of a budget in minutes; it stands in until there is a schedule
+        self.logs_itself = True  # or else a `LogLosses` callback does, with any scores in the same row
 
         self.steps = 0
+        self.clock = TrainingClock()
         self.seen = torch.empty(0, dtype=torch.int64)  # fingerprints of the photos that it has been trained on
         self.latest: dict[str, Tensor] = {}  # the last step's losses and statistics
         self.skipped = torch.zeros(())  # how many steps in a row have had an update that was not finite
         self.progress = 0.0  # through the schedule, at the last step
+        self.pending: list[Batch] = []  # the batches so far of a step that takes several
+        self.weighted = {name: weighted_layers(network) for name, network in self.networks.items()}
         self._scheduled = [module for module in self.modules() if isinstance(module, Scheduled)]
-        self.weighted = {name: weighted_layers(network) for name, network in networks.items()}
-        self._settled_at: int | None = None
-        self._waiting: list[Batch] = []
+        self._prepared_at: int | None = None
+        self._optimizer_state: dict[str, dict[str, Tensor]] = {}
 
-    def losses(self, phase: Phase, repeat: int, batch: Batch, draws: Draws) -> dict[str, Tensor]:
-        """The named terms of `phase`'s loss on one micro-batch."""
+    def build(self, builder: Builder) -> None:
+        """Add to `self.networks`."""
         raise NotImplementedError
 
-    def fetch(self) -> None:
-        """Load whatever training needs and checkpoints do not hold."""
-        for module in self.modules():
-            if isinstance(module, Frozen):
-                module.fetch()
+    def configure_phases(self) -> list[Phase]:
+        raise NotImplementedError
+
+    def losses(self, phase: Phase, repeat: int, batch: Batch, draws: Draws) -> dict[str, Tensor]:
+        """The named terms of a phase's loss on one micro-batch."""
+        raise NotImplementedError
 
     def after_update(self) -> dict[str, Tensor]:
         """Advance any running state. Returns values to log."""
-        return advanced(self.terms)
-
-    def _set_progress(self, progress: float) -> None:
-        self.progress = progress
-        for module in self._scheduled:
-            module.progress = progress
+        return {}
 
     def refit_average(self) -> None:
         """Make whatever statistics the averaged networks hold fit their weights."""
 
+    @classmethod
+    def spec_for(cls, config: Config, data: Dataset, start: checkpoints.Checkpoint | None) -> Config:
+        """That of a new run on `data`, whose weights may `start` from a checkpoint."""
+        return spec_without_data(config, data.names, cls.needs) | facts_of(data)
+
+    def record_data(self, data: Dataset) -> None:
+        """Note what it is about to be trained on."""
+        self.spec |= facts_of(data)
+        self.seen = torch.from_numpy(np.union1d(self.seen.numpy(), data.seen))
+
+    @property
+    def full_size_from(self) -> float:
+        """The share of the schedule from which its steps take their full time."""
+        return 0.0
+
+    @property
+    def classes(self) -> list[str]:
+        return self.spec["classes"]
+
     def trained_parameters(self) -> int:
         return sum(parameter.numel() for parameter in self.networks.parameters() if parameter.requires_grad)
 
-    def settle(self) -> None:
-        """Make the averaged networks ready for inference. The result depends on the weights alone."""
+    def prepare_for_inference(self) -> None:
+        """Make the averaged networks ready for use. The result depends on the weights alone."""
         self.average.eval()
-        if self._settled_at != self.steps:
+        if self._prepared_at != self.steps:
             with self.exact_inference():
-                self.average.adopt_buffers(self.networks)
+                self.average.copy_buffers(self.networks)
                 self.refit_average()
-            self._settled_at = self.steps
+            self._prepared_at = self.steps
 
     @contextmanager
     def exact_inference(self) -> Iterator[None]:
@@ -136,7 +184,18 @@ class ZooModule(pl.LightningModule):
         size = scaled_size(images.shape[-2], images.shape[-1], self.resolution, self.spec["fit"])
         if images.dtype == torch.uint8 and images.ndim == 4:
             images = resized(images.cpu(), size)
-        return resized(self.intake.signed(images.to(self.device)), size).contiguous(memory_format=torch.channels_last)
+        return resized(self.adapter.signed(images.to(self.device)), size).contiguous(memory_format=torch.channels_last)
+
+    def fetch(self) -> None:
+        """Load the frozen networks, which training needs and checkpoints do not hold."""
+        for module in self.modules():
+            if isinstance(module, Frozen):
+                module.fetch()
+
+    def set_progress(self, progress: float) -> None:
+        self.progress = progress
+        for module in self._scheduled:
+            module.progress = progress
 
     def setup(self, stage: str) -> None:
         self.train()  # Lightning leaves a loaded model in eval mode
@@ -146,11 +205,21 @@ class ZooModule(pl.LightningModule):
             for network in self.networks.values():
                 nn.SyncBatchNorm.convert_sync_batchnorm(network)  # in place, below the top module
 
+    def on_fit_start(self) -> None:
+        if isinstance(data := self.trainer.datamodule, ImageDataModule):  # type: ignore[attr-defined]
+            self.spec["fit"] = data.settings["fit"]
+            self.record_data(data.dataset)
+
     def on_train_start(self) -> None:
-        if self.logs_to_trainer and self.schedule_steps is None:  # a plain Trainer's length is the schedule
+        if self.schedule_steps is None and self.time_share is None:  # then the Trainer's length is the schedule
             steps, batches = self.trainer.max_steps, self.trainer.estimated_stepping_batches
             known = steps if steps > 0 else batches / self.batches_per_step
             self.schedule_steps = max(1, round(known)) if 0 < known < USUAL_SCHEDULE * 1000 else USUAL_SCHEDULE
+        self.clock.start()
+
+    def teardown(self, stage: str) -> None:
+        self.clock.stop()
+        self.logs_itself, self.time_share = True, None
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
         self._trained = [
@@ -158,36 +227,21 @@ class ZooModule(pl.LightningModule):
             for phase in self.phases
         ]
         self._followed = self.average.paired(self.networks)
-        optimizers: list[torch.optim.Optimizer] = []
-        for phase in self.phases:
-            groups = [{"params": self.networks[name].parameters(), "lr": rate} for name, rate in phase.rates.items()]
-            optimizers.append(_AdamW(groups, betas=phase.betas, weight_decay=phase.decay, fused=True))
-        for optimizer, parameters in zip(optimizers, self._trained, strict=True):
-            owned = set(parameters)
-            for name, parameter in self.networks.named_parameters():
-                if parameter in owned and (saved := self.optimizer_state.get(name)):
-                    # The fused kernel needs the moments laid out in memory exactly as their parameter is.
-                    moments = {key: torch.empty_like(parameter).copy_(saved[key]) for key in ("exp_avg", "exp_avg_sq")}
-                    optimizer.state[parameter] = {"step": saved["step"].to(parameter.device, copy=True), **moments}
-        self.optimizer_state = {}
+        optimizers = [adam(phase, self.networks) for phase in self.phases]
+        load_named_state(optimizers, self.networks, self._optimizer_state)
+        self._optimizer_state = {}
         return optimizers
 
-    def named_optimizer_state(self) -> dict[str, dict[str, Tensor]]:
-        states = {p: state for optimizer in self.trainer.optimizers for p, state in optimizer.state.items()}
-        return {name: dict(states[p]) for name, p in self.networks.named_parameters() if states.get(p)}
-
     def training_step(self, batch: Any, batch_idx: int) -> None:
-        # ganzoo's data module gives a whole step's batches at once. Any other loader gives them one at a time.
-        whole = isinstance(batch, list) and isinstance(batch[0], Batch)
-        self._waiting += batch if whole else [self.intake(batch)]
-        if len(self._waiting) < self.batches_per_step:
+        self.pending.append(self.adapter(batch))
+        if len(self.pending) < self.batches_per_step:
             return
-        batches, self._waiting = self._waiting, []
+        batches, self.pending = self.pending, []
         optimizers = self.optimizers()
         optimizers = optimizers if isinstance(optimizers, list) else [optimizers]
 
         self.latest = {}
-        self._set_progress(self.clock if self.schedule_steps is None else self.steps / self.schedule_steps)
+        self.set_progress(self.steps / self.schedule_steps if self.schedule_steps else self.time_share or 0.0)
         failures = [
             self._update(index, optimizers[index], repeat, part)
             for index, phase in enumerate(self.phases)
@@ -199,8 +253,10 @@ class ZooModule(pl.LightningModule):
         if ranks.world_size() > 1:
             ranks.average_(running_statistics(self.networks))
         self.average.follow(*self._followed, self.steps)
-        if self.logs_to_trainer:
+        self.clock.tick(ranks.world_size() * sum(len(part.images) for part in batches))
+        if self.logs_itself:
             self.log_dict(self.latest, prog_bar=True, batch_size=len(batches[0].images))
+            self.log("step", float(self.steps), batch_size=1)  # loggers would otherwise count batches
 
     def _update(self, index: int, optimizer: LightningOptimizer, repeat: int, batch: Batch) -> Tensor:
         """One update of one phase. Returns 1 if its gradient was not finite, in which case nothing has changed."""
@@ -214,8 +270,7 @@ class ZooModule(pl.LightningModule):
             values = torch.stack([value.float() for value in terms.values()]) * ((stop - start) / rows)
             with no_autocast(self.device):
                 values.sum().backward(inputs=parameters)  # no other network's weight gradients are computed
-            for name, value in zip(terms, values.detach(), strict=True):
-                key = f"loss/{phase.name}" if name == "adversarial" else f"loss/{phase.name}_{name}"
+            for key, value in zip(map(phase.log_key, terms), values.detach(), strict=True):
                 totals[key] = totals[key] + value if key in totals else value
 
         with no_autocast(self.device), torch.no_grad():
@@ -227,7 +282,7 @@ class ZooModule(pl.LightningModule):
             if self.device.type == "mps" and failed:  # Apple's kernel ignores found_inf
                 plain.zero_grad()
             for group, rate in zip(plain.param_groups, phase.rates.values(), strict=True):
-                group["lr"] = rate * self._rate_factor()
+                group["lr"] = rate * rate_factor(self.spec, self.steps, self.schedule_steps)
             # Lightning counts the steps of wrapped optimisers, so this makes its global_step count ours.
             last = index == len(self.phases) - 1 and repeat == phase.repeats - 1
             (optimizer if last else plain).step()
@@ -239,21 +294,48 @@ class ZooModule(pl.LightningModule):
             self.latest = self.after_update() | self.latest  # the first update's, which saw real images too
         return failed
 
-    def _rate_factor(self) -> float:
-        """A rise to 1 over any `warmup` steps, and a straight fall to 0.1 over the last `lr_decay` of the schedule."""
-        risen = min(1.0, (self.steps + 1) / (self.spec.get("warmup") or 1))
-        if not self.spec["lr_decay"] or self.schedule_steps is None:
-            return risen
-        left = (1 - self.steps / self.schedule_steps) / self.spec["lr_decay"]
-        return risen * (0.1 + 0.9 * min(1.0, max(0.0, left)))
+    @classmethod
+    def sign(cls, model: Config) -> None:
+        """Make a spec name this class, if it is a user's subclass of the one that the spec names."""
+        if cls is not registry.lookup("model", model["kind"], "model.kind"):
+            model["_target_"] = f"{cls.__module__}.{cls.__qualname__}"
+
+    @classmethod
+    def load_from_checkpoint(  # type: ignore[override]
+        cls,
+        checkpoint_path: str | PathLike[str],
+        map_location: str | torch.device = "cpu",
+        *,
+        trust: Collection[str] = (),
+    ) -> Self:
+        """As `ganzoo.load`. The module of the class on which it is called is trusted."""
+        saved, trusted = checkpoints.read(checkpoint_of("checkpoint_path", checkpoint_path)), checkpoints.trusted(trust)
+        spec, trusted = saved["ganzoo"]["spec"], [*trusted, cls.__module__]
+        if not cls.__module__.startswith("ganzoo.") and issubclass(cls, model_class(spec, trusted)):
+            cls.sign(spec)
+        if not isinstance(model := checkpoints.restore(saved, trusted), cls):
+            raise UserError(f"{checkpoint_path} holds a {type(model).__name__}, not a {cls.__name__}. Use ganzoo.load.")
+        return model.to(map_location)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.settle()
+        self.prepare_for_inference()
         checkpoint["state_dict"] = self.state_dict()
-        checkpoint["ganzoo"] = {"format": FORMAT_VERSION, "spec": self.spec, "steps": self.steps}
+        checkpoint["ganzoo"] = {"format": FORMAT_VERSION, "spec": self.spec, "steps": self.steps, "seed": self.seed}
         checkpoint["seen"], checkpoint["progress"] = self.seen, self.progress
+        if "optimizer_states" in checkpoint:
+            checkpoint["optimizers"] = named_state(self.trainer.optimizers, self.networks)
+            checkpoint["clock"] = self.clock.state_dict()
+
+    def load_counters(self, checkpoint: dict[str, Any]) -> None:
+        """What goes with a checkpoint's weights."""
+        self.steps = self._prepared_at = checkpoint["ganzoo"]["steps"]
+        self.seen, self.seed = checkpoint["seen"], checkpoint["ganzoo"].get("seed", self.seed)
+        self.set_progress(checkpoint["progress"])
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.steps = self._settled_at = checkpoint["ganzoo"]["steps"]
-        self.seen = checkpoint["seen"]
-        self._set_progress(checkpoint["progress"])
+        """Lightning calls it when `fit` is given a `ckpt_path`."""
+        migrate(checkpoint)
+        self.load_counters(checkpoint)
+        self.clock.load_state_dict(checkpoint.get("clock", {}))
+        if "optimizers" in checkpoint:
+            self._optimizer_state, checkpoint["optimizer_states"] = checkpoint["optimizers"], []

@@ -3,26 +3,27 @@
 import json
 import pickle
 from collections.abc import Collection
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import safetensors.torch
 import torch
 
 from ganzoo.core.errors import UserError
 from ganzoo.files.atomic import atomic
-from ganzoo.models.base import FORMAT_VERSION, ZooModule
-from ganzoo.models.build import build
+from ganzoo.models.builder import model_class
+from ganzoo.models.migration import migrate
+
+if TYPE_CHECKING:
+    from ganzoo.models.base import ZooModule
 
 Checkpoint = dict[str, Any]
 TRAINING_ONLY = ("networks.", "terms.")
 TRAINING_DATA = "memory."  # a painter's
 
 
-def save(model: ZooModule, path: Path, **extra: object) -> None:
-    checkpoint: Checkpoint = dict(extra)
-    model.on_save_checkpoint(checkpoint)
+def write(checkpoint: Checkpoint, path: Path) -> None:
+    """A kill or a full disk leaves any earlier file at `path` whole."""
     with atomic(path) as file:
         try:
             torch.save(checkpoint, file)
@@ -32,7 +33,7 @@ def save(model: ZooModule, path: Path, **extra: object) -> None:
             raise
 
 
-def inference_bytes(model: ZooModule, training_data: bool) -> bytes:
+def inference_bytes(model: "ZooModule", training_data: bool) -> bytes:
     """As safetensors, without the networks and state that only training needs, and without local paths."""
     checkpoint: Checkpoint = {}
     model.on_save_checkpoint(checkpoint)
@@ -62,47 +63,30 @@ def read(path: Path) -> Checkpoint:
             raise UserError(f"{path} is not a ganzoo checkpoint: it holds more than tensors and values.") from None
         except Exception:  # a damaged file fails in as many ways as there are parsers under torch.load
             raise UserError(f"{path} is damaged or is not a checkpoint. If it is a copy, copy it again.") from None
-    header = checkpoint.get("ganzoo") if isinstance(checkpoint, dict) else None
-    if not isinstance(header, dict) or not isinstance(header.get("format"), int):
-        raise UserError(f"{path} is not a ganzoo checkpoint.")
-    if header["format"] > FORMAT_VERSION:
-        raise UserError(f"{path} has format {header['format']}, and this ganzoo reads {FORMAT_VERSION}. Upgrade it.")
-    if header["format"] == 1:
-        with suppress(KeyError, TypeError):  # `restore` names what a malformed one lacks
-            _migrate_format_1(checkpoint)
+    migrate(checkpoint, path)
     return checkpoint
 
 
-def _migrate_format_1(checkpoint: Checkpoint) -> None:
-    """Its run read and split its set by older rules, which `data.migration` follows."""
-    checkpoint["ganzoo"]["spec"]["ranges"] = {"integer": [0.0, 65535.0]}
-    if run := checkpoint.get("run"):
-        keys = dict.fromkeys(("keep", "format", "images", "annotations", "masks")) | {
-            "resplit": False,
-            "near_copies": True,
-        }
-        keys |= {"instances": False} if "labels" in run["config"]["data"] else {}
-        run["config"]["data"] |= keys
-        run["record"]["format_1_digest"], run["data_digest"] = run["data_digest"], None
+def trusted(trust: Collection[str]) -> list[str]:
+    return [trust] if isinstance(trust, str) else list(trust)
 
 
-def restore(checkpoint: Checkpoint, trust: Collection[str] = ()) -> ZooModule:
+def restore(checkpoint: Checkpoint, trust: Collection[str] = ()) -> "ZooModule":
     try:
-        model = build(
-            checkpoint["ganzoo"]["spec"], trust=[trust] if isinstance(trust, str) else list(trust), fresh=False
-        )
+        spec = checkpoint["ganzoo"]["spec"]
+        model = model_class(spec, trusted(trust))(spec, trust=trusted(trust), pretrained=False)
         state = checkpoint["state_dict"]
         if checkpoint.get("inference"):
             own = {name: tensor for name, tensor in model.state_dict().items() if name.startswith(TRAINING_ONLY)}
             state = {name: state.get(name.replace("networks.", "average.", 1), x) for name, x in own.items()} | state
         model.load_state_dict(state)
-        model.on_load_checkpoint(checkpoint)
-    except (KeyError, TypeError, RuntimeError) as error:
+        model.load_counters(checkpoint)
+    except (KeyError, TypeError, RuntimeError, AttributeError) as error:
         raise UserError(f"The checkpoint does not fit the model that it describes: {str(error)[:300]}") from None
     return model.eval()
 
 
-def copy_weights(checkpoint: Checkpoint, model: ZooModule) -> list[str]:
+def copy_weights(checkpoint: Checkpoint, model: "ZooModule") -> list[str]:
     """Start `model` from a checkpoint, and return the names of the tensors that it could not supply.
 
     Networks that are averaged start from their average, which is what the run's samples showed.

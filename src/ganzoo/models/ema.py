@@ -1,4 +1,4 @@
-"""The copy of a model's networks that is used for inference."""
+"""The exponential moving average of a model's networks, which inference uses."""
 
 from copy import deepcopy
 from dataclasses import dataclass
@@ -6,27 +6,28 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from ganzoo.core.settings import Decay, NotNegative
 from ganzoo.layers.weights import track_spectral_norms, weighted_layers
 
 
 @dataclass(frozen=True)
-class Ema:
-    """A moving average whose half-life is `ramp` times the steps made so far, until it reaches `decay`.
+class EMA:
+    """Its half-life is `ramp` times the steps made so far, until the decay reaches `decay`.
 
     Without the ramp, a short run's average would still be mostly its initial weights.
     """
 
-    decay: float
-    ramp: float
+    decay: Decay
+    ramp: NotNegative
 
-    def keep(self, steps: int) -> float:
+    def decay_at(self, steps: int) -> float:
         return min(self.decay, 0.5 ** (1 / (self.ramp * steps))) if self.ramp else self.decay
 
 
-class Average(nn.ModuleDict):
+class AveragedNetworks(nn.ModuleDict):
     """Frozen copies of some networks. Without an `ema` they take the latest weights."""
 
-    def __init__(self, sources: dict[str, nn.Module], ema: Ema | None) -> None:
+    def __init__(self, sources: dict[str, nn.Module], ema: EMA | None) -> None:
         super().__init__({name: deepcopy(network).requires_grad_(False) for name, network in sources.items()})
         self.ema = ema
 
@@ -36,11 +37,11 @@ class Average(nn.ModuleDict):
 
     @torch.no_grad()
     def follow(self, own: list[Tensor], latest: list[Tensor], steps: int) -> None:
-        torch._foreach_lerp_(own, latest, 1.0 if self.ema is None else 1 - self.ema.keep(steps))
+        torch._foreach_lerp_(own, latest, 1.0 if self.ema is None else 1 - self.ema.decay_at(steps))
 
     @torch.no_grad()
-    def adopt_buffers(self, sources: nn.ModuleDict) -> None:
-        """Buffers cannot be averaged: take the latest, and move spectral norms on to the averaged weights."""
+    def copy_buffers(self, sources: nn.ModuleDict) -> None:
+        """Buffers cannot be averaged, so this takes the latest, and then fits the spectral norms to its own weights."""
         for name, network in self.items():
             for own, latest in zip(network.buffers(), sources[name].buffers(), strict=True):
                 own.copy_(latest)

@@ -1,171 +1,93 @@
-"""Noise-to-image GANs, with or without an encoder."""
+"""The GAN (Goodfellow et al. 2014), and the variants that keep its objective and change its networks or regularisers.
 
-from collections.abc import Iterator
+With z from the prior, x from the data, and D giving logits, the non-saturating form is
 
-import torch
-from torch import Tensor
+    L_D = E softplus(-D(x)) + E softplus(D(G(z)))
+    L_G = E softplus(-D(G(z)))
 
-from ganzoo.core.batch import Batch, to_bytes
-from ganzoo.core.draws import Draws
-from ganzoo.core.errors import UserError, suggestion
-from ganzoo.layers.norm import batch_norms, refitting
-from ganzoo.losses.generator_pass import Proposal, generate
-from ganzoo.losses.variational import HalfRebuilt
-from ganzoo.models.adversarial import Game
-from ganzoo.models.projection import SEARCH_STEPS, STARTS, search
-from ganzoo.networks.stylegan import StyleGenerator
-from ganzoo.runtime.precision import no_autocast
+`model.loss` chooses another pair from `losses.adversarial`, and `add=` attaches regularisers. With classes, both
+networks are conditioned on the class. In every model here, spectral norm makes one power iteration per update, and
+below size=paper inference uses an EMA of the generator.
+"""
+
+from torch import nn
+
+from ganzoo.losses.context import LossContext
+from ganzoo.losses.frozen_features import FrozenFeatureContext
+from ganzoo.models.sampling import NoiseToImage
+from ganzoo.networks.projected import ProjectedDiscriminator
 
 
-class GAN(Game):
-    def propose(self, batch: Batch, draws: Draws, track: bool) -> Proposal:
-        return (HalfRebuilt if "likeness" in self.terms else Proposal)(self.players, batch, draws, track)
+class GAN(NoiseToImage):
+    """Fully connected networks. The updates alternate, and size=small and size=medium add R1."""
 
-    def refit_average(self) -> None:
-        generator = self.average["generator"]
-        if isinstance(generator, StyleGenerator):
-            generator.find_centres(self.players.prior.draw(Draws.for_rank(0, 0, 1024, self.device).within("centres")))
-        if batch_norms(generator):
-            with refitting(generator):
-                # Fewer passes early on, when they would cost more than the training did.
-                for draws, _ in self.chunks(range(self.chunk * min(16, 1 + self.steps // 4)), 0, "statistics"):
-                    generate(generator, self.players.prior.draw(draws), self._labels(draws))
+    preset = "gan"
 
-    @property
-    def has_styles(self) -> bool:
-        return isinstance(self.players.generator, StyleGenerator)
 
-    def _labels(self, draws: Draws, label: int | None = None) -> Tensor | None:
-        if label is not None:
-            return torch.full((self.chunk,), label, device=self.device)
-        return draws.choice("label", self.spec["class_sizes"]) if self.classes else None
+class DCGAN(GAN):
+    """Strided convolutions with BatchNorm (Radford et al. 2016). Classes enter by conditional BatchNorm."""
 
-    def _drawn(self, latents: Tensor, labels: Tensor | None, truncation: float | None) -> Tensor:
-        """A StyleGAN's truncation is ψ, which draws its styles toward their mean."""
-        with self.exact_inference():
-            if self.has_styles and truncation is not None and truncation >= 0:
-                return to_bytes(generate(self.average["generator"], latents, labels, psi=truncation))
-            return to_bytes(self(self.players.prior.truncated(latents, truncation), labels))
+    preset = "dcgan"
 
-    def class_index(self, label: int | str) -> int:
-        """A class's index, from its name or else from its index."""
-        if not self.classes:
-            raise UserError("This model has no classes. Train it with data.classes=true to choose one.")
-        if isinstance(label, int) and str(label) not in self.classes and 0 <= label < len(self.classes):
-            return label
-        if str(label) not in self.classes:
-            raise UserError(f"This model has no class {label}. {suggestion(label, self.classes)}")
-        return self.classes.index(str(label))
 
-    def stream(
-        self,
-        which: range,
-        seed: int = 0,
-        label: int | str | None = None,
-        truncation: float | None = None,
-        purpose: str = "sample",
-    ) -> Iterator[Tensor]:
-        """The samples numbered `which`, a chunk at a time, as uint8 on the model's device."""
-        index = None if label is None else self.class_index(label)
-        self.settle()
-        for draws, rows in self.chunks(which, seed, purpose):
-            yield self._drawn(self.players.prior.draw(draws), self._labels(draws, index), truncation)[rows]
+class SAGAN(GAN):
+    """Self-attention and spectral norm in both networks (Zhang et al. 2019), with the hinge loss:
 
-    def walk(
-        self, n: int, frames: int, seed: int = 0, label: int | str | None = None, truncation: float | None = None
-    ) -> Iterator[Tensor]:
-        """The frames of a loop through latents, each uint8 (n, C, H, W). The first is `sample(n, seed)`."""
-        index = None if label is None else self.class_index(label)
-        self.settle()
-        for frame in range(frames):
-            parts = []
-            for draws, rows in self.chunks(range(n), seed, "sample"):
-                latents = self.players.prior.circling(draws, frame / frames)
-                parts.append(self._drawn(latents, self._labels(draws, index), truncation)[rows].cpu())
-            yield torch.cat(parts)
+        L_D = E max(0, 1 - D(x)) + E max(0, 1 + D(G(z)))
+        L_G = -E D(G(z))
 
-    def mix(self, n: int, seed: int = 0, label: int | str | None = None, truncation: float | None = None) -> Tensor:
-        """uint8 (n, n, C, H, W), in which image i, j has sample i's coarse styles and sample j's fine ones."""
-        generator = self.average["generator"]
-        if not isinstance(generator, StyleGenerator):
-            raise UserError(f"A {self.spec['name']} has no styles to mix. Train stylegan or stylegan2.")
-        index, psi = None if label is None else self.class_index(label), 1.0 if truncation is None else truncation
-        self.settle()
-        with self.exact_inference():
-            chunks = self.chunks(range(n), seed, "sample")
-            parts = [
-                generator.styles(self.players.prior.draw(d), self._labels(d, index), psi=psi)[r] for d, r in chunks
-            ]
-            styles, coarse = torch.cat(parts), torch.arange(generator.count, device=self.device) < generator.count // 2
-            mixed = torch.where(coarse[:, None], styles[:, None], styles).flatten(0, 1)
-            images = [to_bytes(generator.synthesis(part)).cpu() for part in mixed.split(self.chunk)]
-        return torch.cat(images).unflatten(0, (n, n))
+    At size=small it has DCGAN's blocks in place of residual ones.
+    """
 
-    def project(self, images: Tensor, steps: int = SEARCH_STEPS) -> tuple[Tensor, Tensor | None]:
-        """The latents and classes whose images are closest to `images` (N, C, H, W), found by search. On the CPU."""
-        self.settle()
-        chunks = list(self.chunks(range(STARTS), 0, "search"))
-        starts = torch.cat([self.players.prior.draw(draws) for draws, _ in chunks])
-        labels = torch.arange(len(starts), device=self.device) % len(self.classes) if self.classes else None
-        with no_autocast(self.device):
-            wanted = self.intake.images(images.to(self.device))
-            latents, chosen = search(self, wanted, starts, labels, self.chunk, steps)
-        return latents.cpu(), None if labels is None else labels[chosen].cpu()
+    preset = "sagan"
 
-    def sample(self, n: int, seed: int = 0, label: int | str | None = None, truncation: float | None = None) -> Tensor:
-        """`n` images as uint8 (N, C, H, W) on the CPU. The i-th image of a seed is the same whatever `n` is.
 
-        Classes are drawn as often as they occur in the training data, unless `label` picks one.
-        """
-        if n < 1:
-            raise UserError(f"n must be at least 1, not {n}.")
-        return torch.cat([chunk.cpu() for chunk in self.stream(range(n), seed, label, truncation)]).contiguous()
+class YLG(SAGAN):
+    """SAGAN with eight sparse heads (Daras et al. 2020, Your Local GAN). Only the allowed pairs are computed."""
 
-    def encode(self, images: Tensor) -> Tensor:
-        """The latents (N, Z) of images (N, C, H, W), on the CPU. They involve no noise."""
-        if not self.has_encoder:
-            raise UserError(f"A {self.spec['name']} has no encoder. Use project, which searches for the latents.")
-        self.settle()
-        with self.exact_inference():
-            parts = (self.intake.images(part.to(self.device)) for part in images.split(self.chunk))
-            return torch.cat([self.average["encoder"](part).cpu() for part in parts])
+    preset = "ylg"
 
-    def decode(self, latents: Tensor, labels: Tensor | None = None) -> Tensor:
-        """The images of latents (N, Z), as uint8 on the CPU. A model with classes needs their indices (N,)."""
-        if bool(self.classes) != (labels is not None):
-            raise UserError("Give labels if the model has classes, and only then.")
-        self.settle()
-        with self.exact_inference():
-            parts = []
-            for first in range(0, len(latents), self.chunk):
-                rows = slice(first, first + self.chunk)
-                inputs = latents[rows].to(self.device), None if labels is None else labels[rows].to(self.device)
-                parts.append(to_bytes(generate(self.average["generator"], *inputs)).cpu())
-        return torch.cat(parts).contiguous()
 
-    def reconstruct(self, images: Tensor, labels: Tensor | None = None) -> Tensor:
-        """G(E(images)) as uint8, or with no encoder the closest images that a search finds.
+class BigGAN(SAGAN):
+    """SAGAN with shared class embeddings, and a latent that is split among the blocks (Brock et al. 2019).
 
-        Without `labels`, a model with classes takes the class that fits each image best.
-        """
-        if not self.has_encoder:
-            return self.decode(*self.project(images))
-        latents = self.encode(images)
-        return self.closest(latents, images) if labels is None else self.decode(latents, labels)
+    What does not split evenly goes to the first layer. The EMA ramps up, and has no start step.
+    """
 
-    def closest(self, latents: Tensor, images: Tensor) -> Tensor:
-        """Each latent's image, in the class that brings it closest to its counterpart in `images`."""
-        if not self.classes:
-            return self.decode(latents)
-        wanted = to_bytes(self.intake.images(images.cpu())).float()
-        best, least = torch.empty(wanted.shape, dtype=torch.uint8), torch.full((len(images),), torch.inf)
-        for index in range(len(self.classes)):
-            tried = self.decode(latents, torch.full((len(images),), index))
-            error = (tried - wanted).abs().mean((1, 2, 3))
-            best[error < least], least = tried[error < least], torch.minimum(least, error)
-        return best
+    preset = "biggan"
 
-    def forward(self, latents: Tensor, labels: Tensor | None = None) -> Tensor:
-        """The averaged generator's images in [-1, 1], differentiable in the latents."""
-        self.settle()
-        return generate(self.average["generator"], latents, labels)
+
+class FQGAN(BigGAN):
+    """BigGAN with feature quantisation in its discriminator (Zhao et al. 2020). Both losses gain
+
+        weight · Σ_l |h_l - stop_gradient(e(h_l))|²
+
+    where h_l are the features of block l, and e(h) is the nearest entry of a moving-average dictionary. The term is
+    `losses.quantization.FeatureQuantization`. Counts start at 1, and a dictionary moves once per update.
+    """
+
+    preset = "fqgan"
+
+
+class R3GAN(GAN):
+    """A relativistic loss with both gradient penalties (Huang et al. 2024):
+
+        L_D = E softplus(D(G(z)) - D(x)) + γ/2 · (E |∇D(x)|² + E |∇D(G(z))|²)
+        L_G = E softplus(D(x) - D(G(z)))
+
+    The rates fall in a straight line, β₂ is fixed, and ADA adapts its chance. At size=small the penalties are lazy.
+    """
+
+    preset = "r3gan"
+
+
+class ProjectedGAN(GAN):
+    """The hinge loss, with a discriminator that reads random projections of frozen features (Sauer et al. 2021).
+
+    Both updates of a step see the same augmented images, so that their features are computed once.
+    """
+
+    preset = "projected"
+
+    def context_class(self, networks: dict[str, nn.Module]) -> type[LossContext]:
+        return FrozenFeatureContext if isinstance(networks["discriminator"], ProjectedDiscriminator) else LossContext

@@ -1,11 +1,13 @@
 """Backbones: images to feature maps at growing strides. U-Nets and detectors put their heads on them."""
 
 from itertools import pairwise
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
 from ganzoo.core.errors import UserError
+from ganzoo.core.settings import Width
 from ganzoo.networks import widths
 from ganzoo.networks.pretrained import Standardise, timm_model
 
@@ -66,9 +68,9 @@ def backbone(
     channels: int,
     fresh: bool,
     network: str | None,
-    stride: int,
-    width: int,
-    max_width: int | None = None,
+    stride: Literal[8, 16, 32],
+    width: Width,
+    max_width: Width | None = None,
     pretrained: bool = True,
     weights: str | None = None,
 ) -> Backbone:

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from ganzoo.core.settings import Config, Depth, Width
 from ganzoo.layers.weights import Embedding, Linear
 from ganzoo.networks.mlp import Tower
 from ganzoo.networks.trunks import Tap, Trunk
@@ -44,7 +45,7 @@ class JointDiscriminator(nn.Module):
     """
 
     def __init__(
-        self, trunk: Trunk, *, classes: int, latent: int, width: int, depth: int, unary: bool, projection: bool
+        self, trunk: Trunk, *, classes: int, latent: int, width: Width, depth: Depth, unary: bool, projection: bool
     ) -> None:
         super().__init__()
         self.trunk = trunk
@@ -68,10 +69,18 @@ class JointDiscriminator(nn.Module):
 class CodeCritic(nn.Module):
     """Tells an encoder's codes from the prior's latents. It is shown the class, so that codes learn not to hold it."""
 
-    def __init__(self, *, latent: int, classes: int, width: int, depth: int) -> None:
+    def __init__(self, *, latent: int, classes: int, width: Width, depth: Depth) -> None:
         super().__init__()
         self.classes, self.tower, self.score = classes, Tower(latent + classes, width, depth, False), Linear(width, 1)
 
     def forward(self, latents: Tensor, labels: Tensor | None = None) -> Tensor:
         x = latents if labels is None else torch.cat([latents, nn.functional.one_hot(labels, self.classes)], 1)
         return self.score(self.tower(x))
+
+
+def plain_settings(settings: Config) -> Config:
+    """With `plain`, DCGAN's blocks with spectral norm stand in for a paper's own discriminator, at its widths."""
+    if settings.get("plain") and "_target_" not in settings:
+        widths = {name: settings.get(name) for name in ("width", "max_width")}
+        return {"kind": "conv", "blocks": "plain", "spectral": True, **widths}
+    return {name: value for name, value in settings.items() if name != "plain"}

@@ -1,8 +1,11 @@
 """The encoder of BiGAN, BigBiGAN and SYGAN."""
 
+from typing import Annotated
+
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ganzoo.core.settings import Component, Resolution, Width, whole
 from ganzoo.layers.weights import Linear
 from ganzoo.networks.mlp import Tower
 from ganzoo.networks.trunks import Trunk
@@ -15,7 +18,16 @@ class Encoder(nn.Module):
     the length that such a draw has. μ itself is shorter than any latent that the generator has seen.
     """
 
-    def __init__(self, trunk: Trunk, *, resolution: int, latent: int, width: int, depth: int, stochastic: bool) -> None:
+    def __init__(
+        self,
+        trunk: Annotated[Trunk, Component("trunk")],
+        *,
+        resolution: Resolution,
+        latent: int,
+        width: Width,
+        depth: Annotated[int, whole(0, 100)],
+        stochastic: bool,
+    ) -> None:
         super().__init__()
         self.resolution = resolution
         self.trunk = trunk

@@ -1,12 +1,15 @@
-"""FastGAN (Liu et al. 2021): skip-layer excitation, and a discriminator that must also rebuild what it sees."""
+"""FastGAN (Liu et al. 2021): skip-layer excitation, and a discriminator that must also reconstruct what it sees."""
 
 from itertools import pairwise
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ganzoo.core.draws import Draws
+from ganzoo.core.settings import Width
+from ganzoo.layers.norm import Norm
 from ganzoo.layers.resample import UpConv
 from ganzoo.layers.style import Noise
 from ganzoo.layers.weights import Conv, Linear
@@ -49,7 +52,15 @@ class FastGenerator(nn.Module):
     """Each map of 64 px or more is gated by the one that is 16 times smaller. At 32 px, the last is by the first."""
 
     def __init__(
-        self, *, resolution: int, channels: int, classes: int, latent: int, width: int, max_width: int, spectral: bool
+        self,
+        *,
+        resolution: int,
+        channels: int,
+        classes: int,
+        latent: int,
+        width: Width,
+        max_width: Width | None,
+        spectral: bool,
     ) -> None:
         super().__init__()
         sizes = widths.scaled(UNITS[: resolution.bit_length() - 2], width, max_width)
@@ -80,7 +91,7 @@ def _decoder(inputs: int, channels: int, width: int, doublings: int) -> nn.Modul
 
 
 class FastDiscriminator(nn.Module):
-    """5×5 logits from the image and from a half-size copy. Decoders rebuild it, and a quarter, at `rebuilt` px."""
+    """5×5 logits from the image and from a half-size copy. Its decoders draw images of `rebuilt` px."""
 
     def __init__(
         self,
@@ -88,10 +99,10 @@ class FastDiscriminator(nn.Module):
         resolution: int,
         channels: int,
         classes: int,
-        width: int,
-        max_width: int,
-        rebuilt: int,
-        norm: str | None,
+        width: Width,
+        max_width: Width | None,
+        rebuilt: Literal[16, 32, 64, 128],
+        norm: Norm,
     ) -> None:
         super().__init__()
 
@@ -113,7 +124,7 @@ class FastDiscriminator(nn.Module):
         maps = self.trunk(images, watching(tap, hidden)), self.half_trunk(F.avg_pool2d(images, 2))
         return torch.cat([score(x, labels) for score, x in zip(self.scores, maps, strict=True)], 1)
 
-    def rebuild(self, images: Tensor, hidden: list[Tensor], quarter: int) -> tuple[Tensor, Tensor]:
+    def reconstruct(self, images: Tensor, hidden: list[Tensor], quarter: int) -> tuple[Tensor, Tensor]:
         """The decoders' images, and what they should be."""
 
         def part(x: Tensor) -> Tensor:

@@ -1,12 +1,14 @@
 """Generators: (latents (B, Z), labels (B,) or None) to images."""
 
 from itertools import pairwise
+from typing import Annotated, Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ganzoo.core.errors import UserError
+from ganzoo.core.settings import Depth, Width, whole
 from ganzoo.layers.attention import SelfAttention
 from ganzoo.layers.norm import ConditionalNorm
 from ganzoo.layers.resample import UpConv
@@ -17,7 +19,9 @@ from ganzoo.networks import widths
 class MlpGenerator(nn.Module):
     """Fully connected (Goodfellow et al. 2014). A class joins the latent as a one-hot vector, as long as it."""
 
-    def __init__(self, *, resolution: int, channels: int, classes: int, latent: int, width: int, depth: int) -> None:
+    def __init__(
+        self, *, resolution: int, channels: int, classes: int, latent: int, width: Width, depth: Depth
+    ) -> None:
         super().__init__()
         self.classes, self.shape = classes, (channels, resolution, resolution)
         self.hidden = nn.ModuleList(Linear(*pair) for pair in pairwise([latent + classes] + [width] * depth))
@@ -106,14 +110,14 @@ class ConvGenerator(nn.Module):
         channels: int,
         classes: int,
         latent: int,
-        blocks: str,
-        width: int,
-        max_width: int | None = None,
+        blocks: Literal["plain", "residual"],
+        width: Width,
+        max_width: Width | None = None,
         spectral: bool = False,
-        attention: int | None = None,
+        attention: Width | None = None,
         sparse: bool = False,
         split: bool = False,
-        embedding: int = 0,
+        embedding: Annotated[int, whole(0, 4096)] = 0,
     ) -> None:
         super().__init__()
         residual = blocks == "residual"

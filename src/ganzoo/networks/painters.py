@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ganzoo.core.settings import Depth, Share, Width
 from ganzoo.layers.attention import SelfAttention
-from ganzoo.layers.spade import Layout, Spade
+from ganzoo.layers.spade import Layout, Modulation, Spade
 from ganzoo.layers.weights import Conv, Linear
 from ganzoo.networks import widths
 from ganzoo.networks.backbones import PlainBackbone
@@ -29,15 +30,15 @@ class SpadeBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, labels: int, hidden: int, spade: bool, spectral: bool) -> None:
         super().__init__()
 
-        def norm(channels: int) -> nn.Module:
-            return Spade(channels, labels, hidden) if spade else _PlainNorm(channels)
+        def norm(channels: int, kind: type[Modulation] = Spade) -> nn.Module:
+            return kind(channels, labels, hidden) if spade else _PlainNorm(channels)
 
         middle = min(inputs, outputs)
         self.norm1, self.conv1 = norm(inputs), Conv(inputs, middle, spectral=spectral)
         self.norm2, self.conv2 = norm(middle), Conv(middle, outputs, spectral=spectral)
         self.from_map = None if spade else Conv(labels, middle, bias=False, spectral=spectral)
         self.skip = None if inputs == outputs else Conv(inputs, outputs, 1, bias=False, spectral=spectral)
-        self.skip_norm = None if inputs == outputs else norm(inputs)
+        self.skip_norm = None if inputs == outputs else norm(inputs, Modulation)
 
     def _branches(self, x: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
         """What the first convolution and the skip are given. BatchNorm commutes with the upsampling, so goes first."""
@@ -47,8 +48,8 @@ class SpadeBlock(nn.Module):
 
         if not isinstance(self.norm1, Spade):
             return grown(self.norm1(x, layout)), grown(x if self.skip_norm is None else self.skip_norm(x, layout))
-        standard = grown(self.norm1.norm(x))  # the skip's own BatchNorm would see the same map, and so lies idle
-        skipped = self.skip_norm.modulate(standard, layout) if isinstance(self.skip_norm, Spade) else grown(x)
+        standard = grown(self.norm1.norm(x))  # the skip shares it, since its own would see the same map
+        skipped = self.skip_norm.modulate(standard, layout) if isinstance(self.skip_norm, Modulation) else grown(x)
         return self.norm1.modulate(standard, layout), skipped
 
     def forward(self, x: Tensor, layout: Layout) -> Tensor:
@@ -76,12 +77,12 @@ class SpadeGenerator(nn.Module):
         latent: int,
         styled: bool,
         spade: bool,
-        width: int,
-        hidden: int,
-        depth: int,
-        max_width: int | None = None,
+        width: Width,
+        hidden: Width,
+        depth: Depth,
+        max_width: Width | None = None,
         spectral: bool = True,
-        attention: int | None = None,
+        attention: Width | None = None,
     ) -> None:
         super().__init__()
         blocks = GAUGAN_BLOCKS[-depth:]
@@ -117,10 +118,10 @@ class ResnetGenerator(nn.Module):
         resolution: int,
         channels: int,
         labels: int,
-        width: int,
-        halvings: int,
-        depth: int,
-        max_width: int | None = None,
+        width: Width,
+        halvings: Depth,
+        depth: Depth,
+        max_width: Width | None = None,
     ) -> None:
         super().__init__()
         self.labels = labels
@@ -139,10 +140,10 @@ class CascadeGenerator(nn.Module):
         resolution: int,
         channels: int,
         labels: int,
-        width: int,
-        candidates: int,
-        losers: float,
-        max_width: int | None = None,
+        width: Width,
+        candidates: Depth,
+        losers: Share,
+        max_width: Width | None = None,
     ) -> None:
         super().__init__()
         self.labels, self.count, self.losers = labels, candidates, losers
@@ -171,7 +172,7 @@ class CascadeGenerator(nn.Module):
 class Refiner(nn.Module):
     """SIMS's last stage (Qi et al. 2018): an encoder-decoder that completes a canvas of pasted segments."""
 
-    def __init__(self, *, channels: int, labels: int, width: int, max_width: int | None = None) -> None:
+    def __init__(self, *, channels: int, labels: int, width: Width, max_width: Width | None = None) -> None:
         super().__init__()
         self.labels = labels
         encoder = PlainBackbone(labels + channels + 1, width, max_width, stride=16)

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.layers.norm import InstanceNorm
+from ganzoo.core.settings import Depth, Width
+from ganzoo.layers.norm import InstanceNorm, Norm
 from ganzoo.layers.spade import Layout
 from ganzoo.layers.weights import Conv, Embedding
 from ganzoo.networks import widths
@@ -41,13 +42,13 @@ class PatchDiscriminator(nn.Module):
         resolution: int,
         channels: int,
         labels: int,
-        scales: int,
-        depth: int,
-        width: int,
-        max_width: int | None = None,
+        scales: Depth,
+        depth: Depth,
+        width: Width,
+        max_width: Width | None = None,
         spectral: bool = True,
-        norm: str | None = None,
-        attention: int | None = None,
+        norm: Norm = None,
+        attention: Width | None = None,
         biases: bool = False,
     ) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""The frozen networks in whose features images are compared, or judged."""
+"""The frozen networks in whose features images are compared, or discriminated."""
 
 import torch
 from torch import Tensor, nn
@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from ganzoo.networks.backbones import TimmBackbone
 from ganzoo.networks.pretrained import Standardise, fold_batch_norms, timm_model
-from ganzoo.ops.convolution import hasten
+from ganzoo.ops.convolution import use_fast_convolutions
 
 
 class _Pixels(nn.Module):
@@ -54,7 +54,7 @@ class Frozen(nn.Module):
                 network = self._made().eval()
             if self.name.startswith(("resnet", "mobilenet", "tf_efficientnet")):
                 fold_batch_norms(network)
-            self._loaded.append(hasten(network.requires_grad_(False)))
+            self._loaded.append(use_fast_convolutions(network.requires_grad_(False)))
         return self._loaded[0]
 
     def _made(self) -> nn.Module:

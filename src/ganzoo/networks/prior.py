@@ -2,18 +2,20 @@
 
 from dataclasses import dataclass
 from math import cos, erf, pi, sin, sqrt
+from typing import Literal
 
 import torch
 from torch import Tensor
 
 from ganzoo.core.draws import Draws
 from ganzoo.core.errors import UserError
+from ganzoo.core.settings import Width
 
 
 @dataclass(frozen=True)
 class Prior:
-    size: int
-    kind: str  # normal, or uniform on [-1, 1]
+    size: Width
+    kind: Literal["normal", "uniform"]  # the uniform one is on [-1, 1]
 
     def _from_normal(self, values: Tensor) -> Tensor:
         return torch.erf(values / sqrt(2)) if self.kind == "uniform" else values

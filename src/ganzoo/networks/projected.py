@@ -1,12 +1,14 @@
 """Projected GAN's discriminator (Sauer et al. 2021): small heads on random projections of frozen features."""
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ganzoo.core.settings import Depth, Width, whole
+from ganzoo.layers.norm import Norm
 from ganzoo.layers.weights import Conv
 from ganzoo.networks import widths
 from ganzoo.networks.patches import PatchScore
@@ -14,7 +16,7 @@ from ganzoo.networks.perceptual import Frozen
 from ganzoo.networks.trunks import Tap, Trunk, plain_block
 
 
-class Seen(NamedTuple):
+class Projection(NamedTuple):
     features: list[Tensor]  # of the frozen network
     maps: list[Tensor]  # their projections, which the heads read
 
@@ -46,13 +48,13 @@ class ProjectedDiscriminator(nn.Module):
         classes: int,
         network: str,
         weights: str | None,
-        depth: int,
-        levels: int,
-        side: int,
-        width: int,
-        max_width: int,
-        pixels: int,
-        norm: str | None,
+        depth: Depth,
+        levels: Depth,
+        side: Width,
+        width: Width,
+        max_width: Width | None,
+        pixels: Annotated[int, whole(0, 65536)],
+        norm: Norm,
         key: str = "model.discriminator",
     ) -> None:
         super().__init__()
@@ -75,20 +77,20 @@ class ProjectedDiscriminator(nn.Module):
         self.scores = nn.ModuleList(PatchScore(own.features, classes) for own in self.heads)  # type: ignore[arg-type]
         self.tap_channels = self.heads[0].tap_channels
 
-    def see(self, images: Tensor) -> Seen:
+    def project(self, images: Tensor) -> Projection:
         """The part of a pass that has no weights to train, and so holds from one update to the next."""
         large = images if images.shape[-1] == self.side else F.interpolate(images, self.side, mode="bilinear")
         features = self.frozen(large)[-len(self.across) :]
         maps = [conv(x) for conv, x in zip(self.across, features, strict=True)]
         for level in reversed(range(len(self.down))):
             maps[level] = maps[level] + F.interpolate(self.down[level](maps[level + 1]), maps[level].shape[2:])
-        return Seen(features, maps)
+        return Projection(features, maps)
 
     def forward(
         self, images: Tensor, labels: Tensor | None = None, tap: Tap | None = None, maps: list[Tensor] | None = None
     ) -> Tensor:
-        """`maps` are those of `see(images)`, if they are at hand."""
-        return self.read([*(maps or self.see(images).maps), images], labels, tap)
+        """`maps` are those of `project(images)`, if they are at hand."""
+        return self.read([*(maps or self.project(images).maps), images], labels, tap)
 
     def read(self, maps: list[Tensor], labels: Tensor | None = None, tap: Tap | None = None) -> Tensor:
         """Logits from a map for each head."""
@@ -97,3 +99,21 @@ class ProjectedDiscriminator(nn.Module):
             x = head(x, None if index else tap)
             logits.append(score(x if x.shape[-1] >= 4 else F.interpolate(x, 4), labels))
         return torch.cat(logits, 1)
+
+
+def vision_aided_discriminator(
+    *,
+    resolution: int,
+    channels: int,
+    network: str,
+    weights: str | None,
+    depth: Depth,
+    levels: Depth,
+    side: Width,
+    width: Width,
+    max_width: Width,
+) -> ProjectedDiscriminator:
+    """The second discriminator of `add=aided`. It sees neither classes nor pixels."""
+    frozen: dict[str, Any] = {"network": network, "weights": weights, "depth": depth, "levels": levels, "side": side}
+    heads: dict[str, Any] = {"width": width, "max_width": max_width, "classes": 0, "pixels": 0, "norm": None}
+    return ProjectedDiscriminator(resolution=resolution, channels=channels, key="model.aid", **frozen, **heads)

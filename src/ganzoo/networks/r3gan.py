@@ -6,6 +6,7 @@ from math import sqrt
 import torch
 from torch import Tensor, nn
 
+from ganzoo.core.settings import Depth, Width
 from ganzoo.layers.blur import doubled, halved
 from ganzoo.layers.weights import Conv, Embedding, Linear
 from ganzoo.networks import widths
@@ -58,10 +59,10 @@ class R3Generator(nn.Module):
         channels: int,
         classes: int,
         latent: int,
-        width: int,
-        max_width: int,
-        depth: int,
-        group: int,
+        width: Width,
+        max_width: Width | None,
+        depth: Depth,
+        group: Width,
     ) -> None:
         super().__init__()
         sizes = widths.by_side(resolution, width, max_width)
@@ -81,7 +82,15 @@ class R3Discriminator(nn.Module):
     """With classes, its score is the product of its output and the class's embedding."""
 
     def __init__(
-        self, *, resolution: int, channels: int, classes: int, width: int, max_width: int, depth: int, group: int
+        self,
+        *,
+        resolution: int,
+        channels: int,
+        classes: int,
+        width: Width,
+        max_width: Width | None,
+        depth: Depth,
+        group: Width,
     ) -> None:
         super().__init__()
         sizes = widths.by_side(resolution, width, max_width)[::-1]

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from ganzoo.networks.backbones import Backbone, conv_norm_relu
 from ganzoo.networks.pretrained import Standardise, timm_model
-from ganzoo.ops.convolution import hasten
+from ganzoo.ops.convolution import use_fast_convolutions
 
 Shapes = list[list[list[float]]]
 """For each feature map, the width and height of each default box of a cell, as shares of the image's sides."""
@@ -159,7 +159,7 @@ class SSD(nn.Module):
             nn.init.normal_(head.weight, std=0.01)
             nn.init.zeros_(head.bias).data[4 :: 5 + classes] = 3.0  # nearly every box is background
             self.heads.append(head)
-        hasten(self)
+        use_fast_convolutions(self)
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Offsets (B, A, 4), logits (B, A, classes + 1), and the default boxes (A, 4)."""

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ganzoo.core.draws import Draws
+from ganzoo.core.settings import Depth, Share, Width
 from ganzoo.layers.blur import blur, doubled
 from ganzoo.layers.resample import DownConv
 from ganzoo.layers.scheduled import Scheduled
@@ -92,10 +93,10 @@ class AdaptiveGenerator(StyleGenerator):
         channels: int,
         classes: int,
         latent: int,
-        width: int,
-        max_width: int,
-        mapping: int,
-        mixing: float,
+        width: Width,
+        max_width: Width | None,
+        mapping: Depth,
+        mixing: Share,
         growing: float,
     ) -> None:
         super().__init__(resolution, latent, classes, mapping, mixing)
@@ -128,10 +129,10 @@ class ModulatedGenerator(StyleGenerator):
         channels: int,
         classes: int,
         latent: int,
-        width: int,
-        max_width: int,
-        mapping: int,
-        mixing: float,
+        width: Width,
+        max_width: Width | None,
+        mapping: Depth,
+        mixing: Share,
     ) -> None:
         super().__init__(resolution, latent, classes, mapping, mixing)
         sizes = widths.by_side(resolution, width, max_width)
@@ -178,7 +179,7 @@ class _Block(nn.Module):
         return h if self.skip is None else h + self.skip(blur(x, 4))
 
 
-def modulated_trunk(*, resolution: int, channels: int, width: int, max_width: int, residual: bool) -> Trunk:
+def modulated_trunk(*, resolution: int, channels: int, width: Width, max_width: Width | None, residual: bool) -> Trunk:
     sizes = widths.by_side(resolution, width, max_width)[::-1]
     blocks: list[nn.Module] = [_Block(*pair, residual) for pair in pairwise(sizes)]
     blocks[0] = nn.Sequential(_activated(Conv(channels, sizes[0], 1)), blocks[0])
@@ -193,7 +194,9 @@ class _Blurred(nn.Module):
 class GrowingTrunk(Trunk, Scheduled):
     """StyleGAN's. Until it has grown, it shrinks its images to the side that the generator has reached."""
 
-    def __init__(self, *, resolution: int, channels: int, width: int, max_width: int, growing: float) -> None:
+    def __init__(
+        self, *, resolution: int, channels: int, width: Width, max_width: Width | None, growing: float
+    ) -> None:
         sizes = widths.by_side(resolution, width, max_width)[::-1]
         blocks: list[nn.Module] = [
             nn.Sequential(_activated(Conv(a, a)), _Blurred(), _activated(DownConv(a, b))) for a, b in pairwise(sizes)

@@ -1,13 +1,14 @@
 """Generators between two domains, numbered 0 and 1: (images, source, target) to a `Translated`."""
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ganzoo.core.draws import Draws
+from ganzoo.core.settings import Depth, NotNegative, Width
 from ganzoo.layers.norm import LayerInstanceNorm
 from ganzoo.layers.resample import UpConv
 from ganzoo.layers.weights import Conv, Linear
@@ -38,10 +39,10 @@ class CycleGenerators(nn.Module):
         *,
         resolution: int,
         channels: int,
-        width: int,
-        max_width: int,
-        depth: int,
-        outer: int,
+        width: Width,
+        max_width: Width | None,
+        depth: Depth,
+        outer: Literal[1, 3, 5, 7],
         transposed: bool,
         skip: bool,
     ) -> None:
@@ -64,12 +65,12 @@ class SharedCodeGenerators(nn.Module):
         *,
         resolution: int,
         channels: int,
-        width: int,
-        max_width: int,
-        depth: int,
-        outer: int,
+        width: Width,
+        max_width: Width | None,
+        depth: Depth,
+        outer: Literal[1, 3, 5, 7],
         tied: bool,
-        noise: float,
+        noise: NotNegative,
         skip: bool,
     ) -> None:
         super().__init__()
@@ -153,10 +154,10 @@ class AttentiveGenerators(nn.Module):
         *,
         resolution: int,
         channels: int,
-        width: int,
-        max_width: int,
-        depth: int,
-        outer: int,
+        width: Width,
+        max_width: Width | None,
+        depth: Depth,
+        outer: Literal[1, 3, 5, 7],
         light: bool,
         skip: bool,
     ) -> None:
@@ -188,7 +189,7 @@ class AttentiveDiscriminator(nn.Module):
     Their patch and CAM logits are repeated to one count, so that a mean weighs the four alike. Taps see the global one.
     """
 
-    def __init__(self, *, resolution: int, channels: int, width: int, max_width: int, depth: int) -> None:
+    def __init__(self, *, resolution: int, channels: int, width: Width, max_width: Width | None, depth: Depth) -> None:
         super().__init__()
         self.trunks = nn.ModuleList()
         for halvings in (min(count, resolution.bit_length() - 3) for count in (depth + 2, depth)):

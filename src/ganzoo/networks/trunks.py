@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from itertools import pairwise
+from typing import Literal
 
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ganzoo.core.settings import Depth, Share, Width
 from ganzoo.layers.attention import SelfAttention
+from ganzoo.layers.norm import Norm
 from ganzoo.layers.resample import DownConv
 from ganzoo.layers.weights import Conv, Linear
 from ganzoo.networks import widths
@@ -60,7 +63,9 @@ class Trunk(nn.Module):
         return self.pool(x)  # (B, F)
 
 
-def mlp_trunk(*, resolution: int, channels: int, width: int, depth: int, slope: float, spectral: bool = False) -> Trunk:
+def mlp_trunk(
+    *, resolution: int, channels: int, width: Width, depth: Depth, slope: Share, spectral: bool = False
+) -> Trunk:
     """Fully connected layers, with a leaky ReLU of the given slope."""
     blocks: list[nn.Module] = [
         nn.Sequential(nn.Flatten(), Linear(*pair, spectral=spectral), nn.LeakyReLU(slope, True))
@@ -103,13 +108,13 @@ def conv_trunk(
     *,
     resolution: int,
     channels: int,
-    blocks: str,
-    width: int,
-    max_width: int | None = None,
+    blocks: Literal["plain", "residual"],
+    width: Width,
+    max_width: Width | None = None,
     spectral: bool = False,
-    attention: int | None = None,
+    attention: Width | None = None,
     sparse: bool = False,
-    norm: str | None = None,
+    norm: Norm = None,
 ) -> Trunk:
     """DCGAN's strided convolutions (`plain`, with `batch`, `layer` or no norm), or BigGAN's `residual` blocks."""
     layers: list[nn.Module]

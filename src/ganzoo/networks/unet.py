@@ -4,15 +4,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ganzoo.core.settings import Width
 from ganzoo.networks import widths
 from ganzoo.networks.backbones import Backbone, conv_norm_relu
-from ganzoo.ops.convolution import hasten
+from ganzoo.ops.convolution import use_fast_convolutions
 
 
 class UNet(nn.Module):
     """Images to (B, `outputs`, H, W). The expanding path is `width` wide at stride 1, and doubles with the stride."""
 
-    def __init__(self, backbone: Backbone, *, outputs: int, width: int, max_width: int | None = None) -> None:
+    def __init__(self, backbone: Backbone, *, outputs: int, width: Width, max_width: Width | None = None) -> None:
         super().__init__()
         self.backbone = backbone
         sizes = [*widths.scaled(backbone.strides[:-1], width, max_width), backbone.channels[-1]]
@@ -21,7 +22,7 @@ class UNet(nn.Module):
             for size, below, skip in zip(sizes, sizes[1:], backbone.channels, strict=False)
         )
         self.head = nn.Conv2d(sizes[0], outputs, 1)
-        hasten(self)
+        use_fast_convolutions(self)
 
     def forward(self, images: Tensor) -> Tensor:
         *skips, x = self.backbone(images)

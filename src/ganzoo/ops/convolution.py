@@ -38,7 +38,7 @@ class Conv2d(nn.Conv2d):
         return convolve(x, self.weight, self.bias, self.stride[0], int(self.padding[0]), self.groups, reflect)
 
 
-def hasten(network: nn.Module) -> nn.Module:
+def use_fast_convolutions(network: nn.Module) -> nn.Module:
     """Make a network of torch's own layers channels-last, and its plain convolutions into `Conv2d`."""
     for layer in network.modules():
         if type(layer) is not nn.Conv2d or layer.padding_mode != "zeros" or layer.dilation != (1, 1):

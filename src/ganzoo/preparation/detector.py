@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from PIL import Image
 
-from ganzoo.config import Config
-from ganzoo.config.compose import words
+from ganzoo.config.keys import words
 from ganzoo.core.batch import OBJECT
 from ganzoo.core.console import counted, say
 from ganzoo.core.errors import UserError, check_choice
+from ganzoo.core.settings import Config
 from ganzoo.data.described import readable, report_manifest
 from ganzoo.data.formats.coco import coco_text
 from ganzoo.data.formats.names import Layout
@@ -25,7 +25,7 @@ from ganzoo.data.source import Source
 from ganzoo.files.outputs import Outputs
 from ganzoo.files.paths import check_apart, checkpoint_of, picture_paths
 from ganzoo.files.pictures import as_pixels, png
-from ganzoo.models.supervised import Detector
+from ganzoo.models.ssd import SSD
 from ganzoo.networks.pretrained import fetching
 from ganzoo.runtime import hardware
 from ganzoo.tasks.detect import entries
@@ -67,7 +67,7 @@ def _finder(config: Config) -> Finder:
     if config["detector"] == "coco":
         return _coco(hardware.pick_device(config["device"]))
     model, _ = open_model(checkpoint_of("detector", config["detector"]), config)
-    if not isinstance(model, Detector):
+    if not isinstance(model, SSD):
         raise UserError(f"detector={config['detector']} is a {model.spec['name']}. Give a run of model=ssd, or coco.")
     return Finder(
         model.classes,
@@ -109,7 +109,7 @@ def _names_with_splits(source: Source) -> list[str]:
     return [f"{split}/{name}" if split and not layout.of(name).split else name for name, split in held]
 
 
-def sift(config: Config, outputs: Outputs) -> None:
+def derive_set(config: Config, outputs: Outputs) -> None:
     out = outputs.path
     if config["crop"] and config["label"]:
         raise UserError("crop= and label=true make different sets. Run them one after the other.")

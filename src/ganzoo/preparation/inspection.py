@@ -6,32 +6,32 @@ import numpy as np
 import torch
 from PIL import Image
 
-from ganzoo.config import Config
 from ganzoo.core.console import counted, say, table, tracked, warn
+from ganzoo.core.draws import fixed_subset
+from ganzoo.core.settings import Config
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.described import report, untrained_labels
 from ganzoo.data.legend import shown_color
 from ganzoo.data.opening import open_data
 from ganzoo.data.provenance import Stamp
+from ganzoo.data.readers import reader_of
 from ganzoo.files.outputs import Outputs
 from ganzoo.files.paths import picture_paths
 from ganzoo.files.pictures import as_image, as_pixels, grid, grid_count, png, side_by_side, with_boxes
 from ganzoo.files.signatures import proven_role
-from ganzoo.tasks.fid_kid import pick
 from ganzoo.tasks.segment import shown
-
-OWN_LABELS = {"masks": "maps", "fruit": "maps", "boxes": "boxes", "domains": "domains"}
 
 
 def _sheet(data: Dataset) -> Image.Image:
     side = data.train.images.resolution
-    images, labels, _ = data.train.take(pick(len(data.train), grid_count(side) // (2 if data.train.maps else 1)))
-    if data.train.maps and data.legend and labels is not None:
-        return side_by_side(images, shown(data.legend, labels), groups=4)
-    if data.train.boxes and labels is not None:
+    batch = data.train.take(fixed_subset(len(data.train), grid_count(side) // (2 if data.train.maps else 1)))
+    images = batch.images
+    if data.legend and batch.maps is not None:
+        return side_by_side(images, shown(data.legend, batch.maps), groups=4)
+    if batch.boxes is not None:
         boxes = [
             [([side * x for x in box[:4]], shown_color(1 + int(box[4])), "") for box in own if box[5]]
-            for own in labels.tolist()
+            for own in batch.boxes.tolist()
         ]
         images = torch.stack(
             [as_pixels(with_boxes(as_image(image), own)) for image, own in zip(images, boxes, strict=True)]
@@ -57,7 +57,7 @@ def _report(data: Dataset) -> None:
 
 
 def inspect(config: Config, outputs: Outputs) -> None:
-    data = open_data(config["data"], OWN_LABELS.get(config["data"]["reader"], "images"), complete=True)
+    data = open_data(config["data"], reader_of(config["data"]).offers[0], complete=True)
     _report(data)
     out, splits = outputs.path, [own for own in (data.train, data.pick, data.val) if own and config["out"] is not None]
     places = [(split, row) for split in splits for row in range(len(split))]

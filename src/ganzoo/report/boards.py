@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from math import inf, isfinite
 from statistics import fmean, variance
 
-from ganzoo.config.training import is_conditional
 from ganzoo.core.errors import UserError, suggestion
+from ganzoo.data.readers import is_conditional
 from ganzoo.metrics.display import protocol_line
 from ganzoo.metrics.intervals import margin, moderated
 from ganzoo.metrics.result import MAIN_SCORES, SIGNS

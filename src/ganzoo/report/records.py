@@ -7,10 +7,10 @@ from functools import cached_property
 from math import isfinite
 from pathlib import Path
 
-from ganzoo.config import Config
-from ganzoo.config.compose import flattened
-from ganzoo.config.training import unused_sections
+from ganzoo.config.keys import flattened
+from ganzoo.config.presets import unused_sections
 from ganzoo.core.errors import UserError
+from ganzoo.core.settings import Config
 from ganzoo.files.parsing import load_json, load_yaml
 from ganzoo.files.paths import FAILURE_FILE, checkpoint_of
 from ganzoo.metrics.result import Result
@@ -26,6 +26,7 @@ FLAGS = {
 # These change neither what is learnt nor how it is scored.
 INCIDENTAL = {"seed", "out", "resume", "trust", "stages", "seeds", "study", "contrast", "report", "add", "drop"}
 INCIDENTAL |= {"logger", "checkpoint", "log_every", "grid_every", "score_every", "metrics", "model.recipe"}
+INCIDENTAL |= {"callbacks", "model.kind"}
 INCIDENTAL |= {"data.root", "data.a", "data.b", "trainer.strategy"}
 # These only choose the training set, which is known by its digest.
 INCIDENTAL |= {

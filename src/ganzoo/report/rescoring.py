@@ -2,9 +2,10 @@
 
 from collections import Counter
 
-from ganzoo.config import Config
+from ganzoo.config.keys import words
 from ganzoo.core.console import say, warn
 from ganzoo.core.errors import UserError
+from ganzoo.core.settings import Config
 from ganzoo.data.dataset import Dataset
 from ganzoo.files.paths import checkpoint_of, user_path
 from ganzoo.models import checkpoint
@@ -25,13 +26,13 @@ def _usual_metrics(records: list[Record], chosen: Config | None) -> Config:
     return metrics | ({"name": DEFAULT_NETWORK} if metrics["name"] == "none" else {})
 
 
-def _lender(path: str) -> tuple[Record, Dataset]:
+def _lender(path: str, trust: list[str]) -> tuple[Record, Dataset]:
     """The run that lends its data, and that data, which must still be what it was scored on."""
     saved = checkpoint.read(checkpoint_of("rescore", path))
     record = next((own for own in find_runs(user_path(path)) if not own.problem), None)
     if record is None or "run" not in saved:
         raise UserError(f"rescore={path} is not a finished run. Give one, or rescore=true.")
-    data = own_data(saved, {})
+    data = own_data(saved, {}, trust)
     if (digests := (saved["run"]["data_digest"] or "").split()) and (data.val or data.train).digest not in digests:
         raise UserError(
             f"The images or labels of rescore={path} have changed since it was trained, so it cannot lend them. "
@@ -42,7 +43,9 @@ def _lender(path: str) -> tuple[Record, Dataset]:
 
 def rescore(records: list[Record], config: Config) -> None:
     """`rescore` is true, or a run on whose data all others of its job and resolution are to be scored."""
-    lender, lent = (None, None) if str(config["rescore"]).lower() == "true" else _lender(config["rescore"])
+    lender, lent = (
+        (None, None) if str(config["rescore"]).lower() == "true" else _lender(config["rescore"], words(config["trust"]))
+    )
     finished = [record for record in records if not record.problem]
     for record in finished:
         peers = [other for other in finished if other.job == record.job]

@@ -5,8 +5,8 @@ import re
 from io import StringIO
 from typing import NamedTuple
 
-from ganzoo.config.training import is_conditional
 from ganzoo.core.console import as_markdown, printable, say, table
+from ganzoo.data.readers import is_conditional
 from ganzoo.report.boards import TITLES, Board, Row
 from ganzoo.report.records import FLAGS, Record
 

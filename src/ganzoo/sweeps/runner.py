@@ -13,7 +13,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
-from ganzoo.cli.launch import quoted
+from ganzoo.config.overrides import quoted
 from ganzoo.core.console import say, warn
 from ganzoo.core.errors import UserError
 from ganzoo.files.outputs import write_own

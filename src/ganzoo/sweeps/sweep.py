@@ -8,10 +8,10 @@ from pathlib import Path
 
 from omegaconf import DictConfig
 
-from ganzoo.cli.launch import quoted
-from ganzoo.config import Config
+from ganzoo.config.overrides import config_folders, quoted
 from ganzoo.core.console import say
 from ganzoo.core.errors import UserError
+from ganzoo.core.settings import Config
 from ganzoo.files.paths import shell_word
 from ganzoo.metrics.result import SIGNS, Result
 from ganzoo.report.boards import make_boards
@@ -32,9 +32,7 @@ def gpus_wanted(trainer: Config) -> int:
 
 def run_jobs(jobs: Sequence[Job], folder: Path) -> None:
     """Run them all, whichever fail."""
-    arguments = sys.argv[1:]
-    pairs = ((flag, arguments[index + 1]) for index, flag in enumerate(arguments) if flag in ("-cd", "--config-dir"))
-    flags = [f"{flag}={value}" for flag, value in pairs] + [a for a in arguments if a.startswith("--config-dir=")]
+    flags, _ = config_folders(sys.argv[1:])
     gpus = visible_gpus() if any(job.gpus for job in jobs) else []
     try:
         Runner(jobs, gpus, cores_in_use() if any(job.cores for job in jobs) else 1, flags).run()

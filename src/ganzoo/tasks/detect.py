@@ -8,8 +8,9 @@ import numpy as np
 from PIL import Image
 from torch import Tensor, stack
 
-from ganzoo.config import Config
 from ganzoo.core.console import counted
+from ganzoo.core.draws import fixed_subset
+from ganzoo.core.settings import Config
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.described import readable
 from ganzoo.data.folder import FolderSource
@@ -19,10 +20,9 @@ from ganzoo.files.pictures import as_image, as_pixels, grid, png, with_boxes
 from ganzoo.losses.multibox import decode
 from ganzoo.metrics.detection import MeanAveragePrecision
 from ganzoo.metrics.labels import gathered
-from ganzoo.models.supervised import Detector
-from ganzoo.tasks.fid_kid import pick
+from ganzoo.models.ssd import SSD
 from ganzoo.tasks.supervised import HeldOut, own_chunks
-from ganzoo.tasks.task import Examiner, Graph, Task, targets_for
+from ganzoo.tasks.task import Evaluator, Graph, Task, targets_for
 
 CONFIDENT = 0.4
 
@@ -36,10 +36,11 @@ def entries(found: dict[str, Tensor], names: list[str]) -> list[dict[str, Any]]:
 
 
 class Detect(Task):
+    draws_images = False
     next_steps = (("Detect", "predict", "input=PHOTOS out=detected"),)
     predict_keys = ("confidence",)
 
-    def __init__(self, model: Detector) -> None:
+    def __init__(self, model: SSD) -> None:
         super().__init__(model)
         self.model = model
 
@@ -51,7 +52,7 @@ class Detect(Task):
         wanted = [Tensor(split.boxes[row] * scale) for row in rows]
         return MeanAveragePrecision(found, wanted, self.model.classes)
 
-    def examiner(self, data: Dataset, metrics: Config) -> Examiner:
+    def evaluator(self, data: Dataset, metrics: Config) -> Evaluator:
         return HeldOut(data, metrics, self._measure)
 
     def _drawn(self, image: Image.Image, found: list[dict[str, Any]], least: float) -> Image.Image:
@@ -66,7 +67,7 @@ class Detect(Task):
 
     def previews(self, data: Dataset) -> dict[str, Image.Image]:
         assert data.val is not None
-        images = data.val.images.take(pick(len(data.val), 12))
+        images = data.val.images.take(fixed_subset(len(data.val), 12))
         found = (entries(own, self.model.classes) for own in self.model.detect(images))
         drawn = (self._drawn(as_image(image), own, CONFIDENT) for image, own in zip(images, found, strict=True))
         return {"samples": grid(stack([as_pixels(image) for image in drawn]), 4)}

@@ -1,4 +1,4 @@
-"""Scores images against a reference set, whose features are extracted once and kept on disk."""
+"""FID, KID and the other image scores of a model, against real images whose features are extracted once and cached."""
 
 import json
 import time
@@ -10,31 +10,32 @@ from typing import Any
 import numpy as np
 import torch
 from filelock import FileLock
+from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 from torchmetrics.utilities.distributed import gather_all_tensors
 
 from ganzoo.core.console import tracked
-from ganzoo.core.draws import stream
+from ganzoo.core.draws import fixed_subset, stream
 from ganzoo.core.errors import UserError
+from ganzoo.core.settings import Config
 from ganzoo.data.cache import ImageSet
 from ganzoo.data.cache_folder import mark_used
+from ganzoo.data.dataset import Dataset, Split
 from ganzoo.files.atomic import atomic
 from ganzoo.files.paths import cache_home
+from ganzoo.files.pictures import side_by_side
 from ganzoo.metrics.distances import fid, inception_score
-from ganzoo.metrics.features import FeatureNetwork
+from ganzoo.metrics.features import FeatureNetwork, load_features
 from ganzoo.metrics.mirrors import Mirrors
 from ganzoo.metrics.result import Result, jackknife
 from ganzoo.metrics.scores import ImageScores
+from ganzoo.models.gan import GAN
 from ganzoo.runtime import ranks
 from ganzoo.runtime.precision import no_autocast
+from ganzoo.tasks.task import Evaluator
 
 MOST_JACKKNIFED = 1000
-
-
-def pick(count: int, most: int | None) -> np.ndarray:
-    """At most `most` of `range(count)`, in order, and the same ones in every run."""
-    return np.sort(stream(0, 0, "reference").permutation(count)[:most])
 
 
 def reference_protocol(reference: ImageSet, count: int) -> dict[str, Any]:
@@ -59,7 +60,7 @@ class Scorer:
                 f"Scores need two or more real images, and {reference.title} has one. Add more, or use metrics=none."
             )
         self.network, self.reference, self.device = network, reference, device
-        self.chosen, self.mirrors = pick(len(reference), most), mirrors
+        self.chosen, self.mirrors = fixed_subset(len(reference), most), mirrors
 
     def _joined(self, share: Tensor) -> Tensor:
         return torch.cat(gather_all_tensors(share.to(self.device))).cpu() if ranks.world_size() > 1 else share
@@ -111,7 +112,9 @@ class Scorer:
 
     @cached_property
     def _mirrors(self) -> Mirrors:
-        return Mirrors(self.reference.only(self.chosen.tolist()))
+        return Mirrors(
+            self.reference.take(self.chosen[first : first + 256]) for first in range(0, len(self.chosen), 256)
+        )
 
     def _features(self, fakes: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
         """Those of the images, and the same again but with any that may be a mirrored copy turned back."""
@@ -149,3 +152,38 @@ class Scorer:
             errors["fid"] = self._fid_error(features)
             errors["mifid"] = errors["fid"] * scores["mifid"] / max(scores["fid"], 1e-9)
         return Result(scores, {**self.network.protocol, **counts, **published}, errors)
+
+
+def reconstructed(model: GAN, photos: Split, count: int) -> tuple[Tensor, Tensor]:
+    batch = photos.take(stream(0, 0, "reconstruction").permutation(len(photos))[:count])
+    return batch.images, model.reconstruct(batch.images, batch.labels)
+
+
+class SampleEvaluator(Evaluator):
+    """A noise-to-image model's samples against its training photos. Final scores use other latents than the rest."""
+
+    def __init__(self, model: GAN, data: Dataset, metrics: Config) -> None:
+        network = load_features(metrics["name"], model.resolution, metrics["weights"])
+        self.model, self.photos, self.metrics = model, data.train, metrics
+        self.scorer = Scorer(network, data.train.images, metrics["reference"], model.device)
+
+    def ready(self) -> float:
+        return self.scorer.ready(self.model.device) * self.metrics["curve_samples"]
+
+    def pictures(self) -> dict[str, Image.Image]:
+        """Each of the first samples, followed by its three nearest training photos."""
+        samples = self.model.sample(12)
+        return {"nearest": side_by_side(samples, *self.scorer.nearest(samples, 3).unbind(1), groups=2)}
+
+    def score(self, final: bool, seed: int = 0) -> Result:
+        model, samples = self.model, self.metrics["samples" if final else "curve_samples"]
+        own = ranks.share(samples)
+        chunks = model.stream(own, seed, purpose="report" if final else "pick")
+        result = self.scorer(tracked(chunks, -(-len(own) // model.chunk), "Scoring") if final else chunks, final)
+        result.protocol["seed"] = seed
+        if model.has_encoder:
+            real, again = reconstructed(model, self.photos, min(samples, 8 * model.chunk))
+            for name, photos in {"reconstruction": real, "reconstruction_other": real.roll(1, 0)}.items():
+                result.scores[name] = float((again.float() - photos).abs().mean()) / 255
+            result.protocol["reconstruction_count"] = len(real)
+        return result

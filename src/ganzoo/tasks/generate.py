@@ -10,58 +10,22 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
-from ganzoo.config import Config
 from ganzoo.core.console import counted, tracked
-from ganzoo.core.draws import stream
-from ganzoo.data.dataset import Dataset, Split
+from ganzoo.core.draws import fixed_subset
+from ganzoo.core.settings import Config
+from ganzoo.data.dataset import Dataset
 from ganzoo.data.described import readable_batches
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.provenance import Stamp
 from ganzoo.files.outputs import Outputs
-from ganzoo.files.pictures import as_image, grid, grid_count, png, side_by_side
-from ganzoo.metrics.features import load_features
+from ganzoo.files.pictures import as_image, grid, grid_count, png
 from ganzoo.metrics.neighbours import spread
-from ganzoo.metrics.result import Result
 from ganzoo.models.gan import GAN
 from ganzoo.models.projection import SEARCH_STEPS
-from ganzoo.runtime import ranks
-from ganzoo.tasks.fid_kid import Scorer, pick
-from ganzoo.tasks.task import Examiner, Graph, Task, targets_for
+from ganzoo.tasks.fid_kid import SampleEvaluator, reconstructed
+from ganzoo.tasks.task import Evaluator, Graph, Task, targets_for
 
 COLLAPSED_PIXELS_BELOW = 0.15  # of spread, which in pixels is low for samples that are merely blurred
-
-
-def _reconstructed(model: GAN, photos: Split, count: int) -> tuple[Tensor, Tensor]:
-    batch = photos.take(stream(0, 0, "reconstruction").permutation(len(photos))[:count])
-    return batch.images, model.reconstruct(batch.images, batch.labels)
-
-
-class _Examiner(Examiner):
-    def __init__(self, model: GAN, data: Dataset, metrics: Config) -> None:
-        network = load_features(metrics["name"], model.resolution, metrics["weights"])
-        self.model, self.photos, self.metrics = model, data.train, metrics
-        self.scorer = Scorer(network, data.train.images, metrics["reference"], model.device)
-
-    def ready(self) -> float:
-        return self.scorer.ready(self.model.device) * self.metrics["curve_samples"]
-
-    def pictures(self) -> dict[str, Image.Image]:
-        """Each of the first samples, followed by its three nearest training photos."""
-        samples = self.model.sample(12)
-        return {"nearest": side_by_side(samples, *self.scorer.nearest(samples, 3).unbind(1), groups=2)}
-
-    def score(self, final: bool, seed: int = 0) -> Result:
-        model, samples = self.model, self.metrics["samples" if final else "curve_samples"]
-        own = ranks.share(samples)
-        chunks = model.stream(own, seed, purpose="report" if final else "pick")
-        result = self.scorer(tracked(chunks, -(-len(own) // model.chunk), "Scoring") if final else chunks, final)
-        result.protocol["seed"] = seed
-        if model.has_encoder:
-            real, again = _reconstructed(model, self.photos, min(samples, 8 * model.chunk))
-            for name, photos in {"reconstruction": real, "reconstruction_other": real.roll(1, 0)}.items():
-                result.scores[name] = float((again.float() - photos).abs().mean()) / 255
-            result.protocol["reconstruction_count"] = len(real)
-        return result
 
 
 class Generate(Task):
@@ -77,14 +41,14 @@ class Generate(Task):
             ("Score again", "evaluate", "metrics=dinov2"),
         )
 
-    def examiner(self, data: Dataset, metrics: Config) -> Examiner | None:
-        return None if metrics["name"] == "none" else _Examiner(self.model, data, metrics)
+    def evaluator(self, data: Dataset, metrics: Config) -> Evaluator | None:
+        return None if metrics["name"] == "none" else SampleEvaluator(self.model, data, metrics)
 
     def previews(self, data: Dataset) -> dict[str, Image.Image]:
         count = grid_count(self.model.resolution)
         pictures = {"samples": grid(self.model.sample(count))}
         if self.model.has_encoder:
-            pairs = torch.stack(_reconstructed(self.model, data.train, count // 2), 1)
+            pairs = torch.stack(reconstructed(self.model, data.train, count // 2), 1)
             pictures["reconstructions"] = grid(pairs.flatten(0, 1), round(count**0.5))
         if self.model.has_styles:
             pictures["mixing"] = grid(self.model.mix(round(count**0.5)).flatten(0, 1))
@@ -93,7 +57,7 @@ class Generate(Task):
     def looks_collapsed(self, data: Dataset) -> bool:
         images = data.train.images
         count = min(len(images), grid_count(self.model.resolution))
-        sides = images.take(pick(len(images), count)), self.model.sample(count)
+        sides = images.take(fixed_subset(len(images), count)), self.model.sample(count)
         real, fake = (F.adaptive_avg_pool2d(side.double(), 8).flatten(1) for side in sides)
         return count > 1 and spread(real, fake) < COLLAPSED_PIXELS_BELOW
 
@@ -145,7 +109,7 @@ class Generate(Task):
         return f"{counted(len(names), 'reconstruction')} and codes.npz"
 
     def graphs(self) -> dict[str, Graph]:
-        model, inputs = self.model, {"latents": torch.randn(2, self.model.players.prior.size)}
+        model, inputs = self.model, {"latents": torch.randn(2, self.model.prior.size)}
         inputs |= {"labels": torch.arange(2)} if model.classes else {}
         graphs = {"generator": Graph(model, inputs, ["images"])}
         if model.has_encoder:

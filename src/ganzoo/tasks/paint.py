@@ -11,10 +11,10 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
-from ganzoo.config import Config
-from ganzoo.core.batch import padded
 from ganzoo.core.console import counted, listed, say, tracked
+from ganzoo.core.draws import fixed_subset
 from ganzoo.core.errors import UserError
+from ganzoo.core.settings import Config
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.described import open_pictures, readable
 from ganzoo.data.folder import FolderSource
@@ -31,10 +31,9 @@ from ganzoo.files.pictures import as_image, as_pixels, png, side_by_side
 from ganzoo.layers.tiles import resized_maps
 from ganzoo.models.painter import Painter
 from ganzoo.networks.encoders import Encoder
-from ganzoo.tasks.fid_kid import pick
-from ganzoo.tasks.paint_scores import PaintExaminer, open_judge
+from ganzoo.tasks.paint_scores import PaintEvaluator, open_segmenter
 from ganzoo.tasks.segment import shown
-from ganzoo.tasks.task import Examiner, Graph, Task, targets_for
+from ganzoo.tasks.task import Evaluator, Graph, Task, targets_for
 
 BOXES_FILE = "boxes.json"
 
@@ -75,21 +74,13 @@ class Paint(Task):
         super().__init__(model)
         self.model, self.legend = model, Legend(**model.spec["legend"])
 
-    def meet(self, data: Dataset) -> None:
-        rows = pick(len(data.train), self.model.spec["memory"])
-        images, maps, ids = data.train.take(rows)
-        assert maps is not None
-        boxes = data.train.boxes and padded([torch.from_numpy(data.train.boxes[row]) for row in rows])
-        self.model.remember(images, maps, ids, boxes if isinstance(boxes, Tensor) else None)
-
-    def examiner(self, data: Dataset, metrics: Config) -> Examiner | None:
-        return None if metrics["name"] == "none" and not metrics["judge"] else PaintExaminer(self.model, data, metrics)
+    def evaluator(self, data: Dataset, metrics: Config) -> Evaluator | None:
+        return None if metrics["name"] == "none" and not metrics["judge"] else PaintEvaluator(self.model, data, metrics)
 
     def previews(self, data: Dataset) -> dict[str, Image.Image]:
         """Validation maps, each with its photo and then its paintings from two seeds."""
         assert data.val is not None
-        photos, maps, _ = data.val.take(pick(len(data.val), 21))
-        assert maps is not None
+        photos, maps = data.val.pairs(fixed_subset(len(data.val), 21))
         painted = [self.model.paint(maps, seed) for seed in (0, 1)]
         return {"samples": side_by_side(shown(self.legend, maps), photos, *painted, groups=3)}
 
@@ -147,13 +138,13 @@ class Paint(Task):
         photos = _Partners("photo", config["photo"], source, outputs, self.model.spec.get("ranges"))
         path = existing("before", config["before"])
         is_run = path.suffix == ".ckpt" or (path / "checkpoints").is_dir()
-        judge = open_judge("before", str(path), self.model.classes).to(self.model.device) if is_run else None
+        segmenter = open_segmenter("before", str(path), self.model.classes).to(self.model.device) if is_run else None
         befores = None if is_run else _Partners("before", str(path), source, outputs, None)
 
         def edit(photo: Tensor, before: Tensor | None, after: Tensor) -> Tensor:
             if before is None:
-                assert judge is not None
-                before = _without_slivers(judge.segment(photo[None])[0], after)
+                assert segmenter is not None
+                before = _without_slivers(segmenter.segment(photo[None])[0], after)
             return self.model.edit(photo, before, after, config["seed"])
 
         def read(index: int) -> Work | None:
@@ -183,7 +174,7 @@ class Paint(Task):
         model, side = self.model, self.model.resolution
         maps = {"maps": torch.randint(len(model.classes), (2, side, side))}
         canvas = torch.cat([self.example_images(), torch.ones(2, 1, side, side)], 1)
-        second = {"canvas": canvas} if model.pastes else {"latents": torch.randn(2, model.players.prior.size)}
+        second = {"canvas": canvas} if model.keeps_photos else {"latents": torch.randn(2, model.prior.size)}
         graphs = {"generator": Graph(model.average["generator"], maps | second, ["images"])}
         if isinstance(encoder := dict(model.average).get("encoder"), Encoder):
             graphs["encoder"] = Graph(lambda x: encoder.moments(x)[0], {"images": self.example_images()}, ["latents"])

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ganzoo.config import Config
 from ganzoo.core.batch import VOID, to_bytes
-from ganzoo.core.draws import Draws
+from ganzoo.core.draws import Draws, fixed_subset
 from ganzoo.core.errors import UserError
+from ganzoo.core.settings import Config
 from ganzoo.data.dataset import Dataset
 from ganzoo.files.paths import checkpoint_of
 from ganzoo.metrics.features import load_features
@@ -18,34 +18,34 @@ from ganzoo.metrics.labels import Overlap
 from ganzoo.metrics.result import Result
 from ganzoo.models import checkpoint
 from ganzoo.models.painter import Painter
-from ganzoo.models.supervised import Segmenter
+from ganzoo.models.unet import UNet
 from ganzoo.runtime import ranks
-from ganzoo.tasks.fid_kid import Scorer, pick
+from ganzoo.tasks.fid_kid import Scorer
 from ganzoo.tasks.supervised import own_chunks, validation_protocol
-from ganzoo.tasks.task import Examiner
+from ganzoo.tasks.task import Evaluator
 
 PER_MAP = 10  # the most paintings of one validation map
 
 
-def open_judge(key: str, run: str, labels: list[str]) -> Segmenter:
-    judge = checkpoint.restore(checkpoint.read(checkpoint_of(key, run)))
-    if not isinstance(judge, Segmenter):
-        raise UserError(f"{key}={run} is a {judge.spec['name']}. Give a run of model=unet.")
-    if judge.classes != labels:
+def open_segmenter(key: str, run: str, labels: list[str]) -> UNet:
+    segmenter = checkpoint.restore(checkpoint.read(checkpoint_of(key, run)))
+    if not isinstance(segmenter, UNet):
+        raise UserError(f"{key}={run} is a {segmenter.spec['name']}. Give a run of model=unet.")
+    if segmenter.classes != labels:
         raise UserError(
-            f"{key}={run} knows {', '.join(judge.classes)}, and not {', '.join(labels)}. Train it on the same data."
+            f"{key}={run} knows {', '.join(segmenter.classes)}, and not {', '.join(labels)}. Train it on the same data."
         )
-    return judge
+    return segmenter
 
 
-class PaintExaminer(Examiner):
+class PaintEvaluator(Evaluator):
     """Checkpoints are picked on new training maps against the training photos, and reported on the validation set."""
 
     def __init__(self, model: Painter, data: Dataset, metrics: Config) -> None:
         assert data.val is not None
         self.model, self.val, self.metrics = model, data.val, metrics
-        self.rows = pick(len(data.val), metrics["samples"])
-        self.judge = metrics["judge"] and open_judge("metrics.judge", metrics["judge"], model.classes)
+        self.rows = fixed_subset(len(data.val), metrics["samples"])
+        self.segmenter = metrics["judge"] and open_segmenter("metrics.judge", metrics["judge"], model.classes)
         self.picks, self.scorers = metrics["name"] != "none", []
         if self.picks:
             network = load_features(metrics["name"], model.resolution, metrics["weights"])
@@ -63,15 +63,14 @@ class PaintExaminer(Examiner):
         for turn in range(turns):
             draws = Draws.for_rank(seed, turn, len(self.rows), self.model.device).within("report")
             for places in own_chunks(np.arange(len(self.rows)), self.model.chunk):
-                photos, maps, _ = self.val.take(self.rows[places])
-                assert maps is not None
+                photos, maps = self.val.pairs(self.rows[places])
                 yield turn, photos, maps.to(self.model.device), draws.rows(int(places[0]), int(places[-1]) + 1)
 
     def _paintings(self, turns: int, seed: int) -> Iterator[tuple[Tensor, Tensor]]:
         """Each map as it is, and then warped, so that a model with no styles has as many different pictures too."""
         for turn, _, maps, draws in self._turns(turns, seed):
             maps = self.model.warped(maps, draws) if turn else maps
-            yield to_bytes(self.model.paint_small(maps, self.model.players.prior.draw(draws))), maps
+            yield to_bytes(self.model.paint_small(maps, self.model.prior.draw(draws))), maps
 
     def _edits(self, turns: int, seed: int) -> Iterator[tuple[Tensor, Tensor]]:
         """Photos whose defects are moved, which heals one place and spoils another. Only those places have labels."""
@@ -85,8 +84,8 @@ class PaintExaminer(Examiner):
 
         def images() -> Iterator[Tensor]:
             for own, maps in pairs:
-                if self.judge:
-                    overlap.update(self.judge.to(self.model.device).segment(own), maps)
+                if self.segmenter:
+                    overlap.update(self.segmenter.to(self.model.device).segment(own), maps)
                 yield own
 
         result = Result({}, validation_protocol(self.val, len(self.rows)))
@@ -107,12 +106,14 @@ class PaintExaminer(Examiner):
             edits = self._scored(self._edits(-(-turns // 2), seed)).scores
             names = {"kid": "edit_kid", "miou": "edit_miou", "pixel_accuracy": "edit_accuracy"}
             result.scores |= {new: edits[old] for old, new in names.items() if old in edits}
-        if self.judge:
+        if self.segmenter:
             real = self._scored(((photos, maps) for _, photos, maps, _ in self._turns(1, seed)), by_features=False)
             result.scores |= {
                 f"{name}_real": real.scores[name] for name in ("miou", "pixel_accuracy") if name in real.scores
             }
-            weights = b"".join(p.detach().cpu().contiguous().numpy().tobytes() for p in self.judge.average.parameters())
+            weights = b"".join(
+                p.detach().cpu().contiguous().numpy().tobytes() for p in self.segmenter.average.parameters()
+            )
             result.protocol["judge"] = sha256(weights).hexdigest()[:12]
         result.protocol["seed"] = seed
         return result

@@ -7,8 +7,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from ganzoo.config import Config
 from ganzoo.core.console import counted
+from ganzoo.core.draws import fixed_subset
+from ganzoo.core.settings import Config
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.described import readable
 from ganzoo.data.folder import FolderSource
@@ -16,10 +17,9 @@ from ganzoo.data.legend import Legend
 from ganzoo.files.outputs import Outputs
 from ganzoo.files.pictures import as_pixels, png, side_by_side
 from ganzoo.metrics.labels import Overlap
-from ganzoo.models.supervised import Segmenter
-from ganzoo.tasks.fid_kid import pick
+from ganzoo.models.unet import UNet
 from ganzoo.tasks.supervised import HeldOut, own_chunks
-from ganzoo.tasks.task import Examiner, Graph, Task, targets_for
+from ganzoo.tasks.task import Evaluator, Graph, Task, targets_for
 
 
 def shown(legend: Legend, maps: Tensor) -> Tensor:
@@ -28,27 +28,26 @@ def shown(legend: Legend, maps: Tensor) -> Tensor:
 
 
 class Segment(Task):
+    draws_images = False
     next_steps = (("Make masks", "predict", "input=PHOTOS out=masks"),)
 
-    def __init__(self, model: Segmenter) -> None:
+    def __init__(self, model: UNet) -> None:
         super().__init__(model)
         self.model, self.legend = model, Legend(**model.spec["legend"])
 
     def _measure(self, split: Split, rows: np.ndarray) -> Callable[[np.ndarray], dict[str, float]]:
         overlap = Overlap(self.model.classes)
-        for images, maps, _ in map(split.take, own_chunks(rows, self.model.chunk)):
-            assert maps is not None
+        for images, maps in map(split.pairs, own_chunks(rows, self.model.chunk)):
             overlap.update(self.model.segment(images), maps)
         return overlap.measured()
 
-    def examiner(self, data: Dataset, metrics: Config) -> Examiner:
+    def evaluator(self, data: Dataset, metrics: Config) -> Evaluator:
         return HeldOut(data, metrics, self._measure)
 
     def previews(self, data: Dataset) -> dict[str, Image.Image]:
         """Photo, true map, predicted map."""
         assert data.val is not None
-        images, maps, _ = data.val.take(pick(len(data.val), 18))
-        assert maps is not None
+        images, maps = data.val.pairs(fixed_subset(len(data.val), 18))
         found = self.model.segment(images)
         return {"samples": side_by_side(images, shown(self.legend, maps), shown(self.legend, found), groups=3)}
 

@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ganzoo.config import Config
+from ganzoo.core.draws import fixed_subset
+from ganzoo.core.settings import Config
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.metrics.result import Result, jackknife
 from ganzoo.runtime import ranks
-from ganzoo.tasks.fid_kid import pick, reference_protocol
-from ganzoo.tasks.task import Examiner
+from ganzoo.tasks.fid_kid import reference_protocol
+from ganzoo.tasks.task import Evaluator
 
 FOLDS = 10
 Measure = Callable[[Split, np.ndarray], Callable[[np.ndarray], dict[str, float]]]
@@ -26,7 +27,7 @@ def validation_protocol(split: Split, count: int) -> dict[str, object]:
     return reference_protocol(split.images, count) | {"reference_digest": split.digest}
 
 
-class HeldOut(Examiner):
+class HeldOut(Evaluator):
     def __init__(self, data: Dataset, metrics: Config, measure: Measure) -> None:
         assert data.val is not None
         self.val, self.curve, self.picks = data.val, data.pick or data.val, data.pick is not None
@@ -34,7 +35,7 @@ class HeldOut(Examiner):
 
     def score(self, final: bool, seed: int = 0) -> Result:
         split = self.val if final else self.curve
-        rows = pick(len(split), self.metrics["validation" if final else "curve_samples"])
+        rows = fixed_subset(len(split), self.metrics["validation" if final else "curve_samples"])
         picked = {"picked_on": "images held out of training" if self.picks else "nothing: it is the newest checkpoint"}
         scores_of, places = self.measure(split, rows), np.arange(len(rows))
         result = Result(scores_of(places), validation_protocol(split, len(rows)) | picked)

@@ -9,8 +9,8 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from ganzoo.config import Config
 from ganzoo.core.errors import UserError
+from ganzoo.core.settings import Config
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.folder import FolderSource
 from ganzoo.files.outputs import Outputs
@@ -19,7 +19,7 @@ from ganzoo.metrics.result import Result
 from ganzoo.models.base import ZooModule
 
 
-class Examiner(ABC):
+class Evaluator(ABC):
     """Scores a model. All ranks call it. Making one loads what it needs, so that a failure comes before training."""
 
     picks = True  # whether the scores along the way may pick a checkpoint; if not, the newest counts as the best
@@ -46,6 +46,7 @@ class Graph(NamedTuple):
 
 
 class Task(ABC):
+    draws_images = True  # or else it reads them
     next_steps: tuple[tuple[str, str, str], ...] = ()  # what a user may do with a run: a title, a command, its keys
     sample_keys: tuple[str, ...] = ()  # the optional keys of those commands that mean something here
     predict_keys: tuple[str, ...] = ()
@@ -64,11 +65,8 @@ class Task(ABC):
         if stray := next((key for key in optional if config[key] is not None and key not in known), None):
             raise UserError(f"{stray}= means nothing for a {self.name}. Leave it out.")
 
-    def meet(self, data: Dataset) -> None:  # noqa: B027
-        """Let a new model take what it keeps of its training data."""
-
     @abstractmethod
-    def examiner(self, data: Dataset, metrics: Config) -> Examiner | None:
+    def evaluator(self, data: Dataset, metrics: Config) -> Evaluator | None:
         """None if these settings leave nothing to score."""
 
     @abstractmethod

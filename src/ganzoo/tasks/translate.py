@@ -5,8 +5,9 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
-from ganzoo.config import Config
 from ganzoo.core.console import counted
+from ganzoo.core.draws import fixed_subset
+from ganzoo.core.settings import Config
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.described import readable
 from ganzoo.data.folder import FolderSource
@@ -15,15 +16,15 @@ from ganzoo.files.outputs import Outputs
 from ganzoo.files.pictures import as_image, as_pixels, png, side_by_side
 from ganzoo.metrics.features import load_features
 from ganzoo.metrics.result import Result
-from ganzoo.models.translator import DOMAINS, Translator
-from ganzoo.tasks.fid_kid import Scorer, pick, reference_protocol
+from ganzoo.models.translation import DOMAINS, Translator
+from ganzoo.tasks.fid_kid import Scorer, reference_protocol
 from ganzoo.tasks.supervised import own_chunks
-from ganzoo.tasks.task import Examiner, Graph, Task, targets_for
+from ganzoo.tasks.task import Evaluator, Graph, Task, targets_for
 
 WAYS = ("b_to_a", "a_to_b")  # by target
 
 
-class _Examiner(Examiner):
+class _Evaluator(Evaluator):
     """Checkpoints are picked on training images, and reported on held-out ones. Each score is the mean of both ways."""
 
     def __init__(self, model: Translator, data: Dataset, metrics: Config) -> None:
@@ -46,7 +47,7 @@ class _Examiner(Examiner):
         scores: dict[str, float] = {}
         for target, scorer in enumerate(self.scorers[final]):
             source, scorer.device = self.domains[final][1 - target].images, self.model.device
-            chunks = list(own_chunks(pick(len(source), count), self.model.chunk))
+            chunks = list(own_chunks(fixed_subset(len(source), count), self.model.chunk))
             results.append(scorer(self.model.translate(source.take(rows), DOMAINS[target]) for rows in chunks))
             scores |= {f"{name}/{WAYS[target]}": results[-1].scores[name] for name in ("fid", "kid")}
             if final:
@@ -74,11 +75,11 @@ class Translate(Task):
         super().__init__(model)
         self.model = model
 
-    def examiner(self, data: Dataset, metrics: Config) -> Examiner | None:
-        return None if metrics["name"] == "none" else _Examiner(self.model, data, metrics)
+    def evaluator(self, data: Dataset, metrics: Config) -> Evaluator | None:
+        return None if metrics["name"] == "none" else _Evaluator(self.model, data, metrics)
 
     def _columns(self, source: int, photos: Split) -> list[Tensor]:
-        model, images = self.model, photos.images.take(pick(len(photos), 12))
+        model, images = self.model, photos.images.take(fixed_subset(len(photos), 12))
         there = model.translate(images, DOMAINS[1 - source])
         with model.exact_inference():
             heat = model.average["generator"](model.scaled(images), source, 1 - source).heat

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ganzoo.config import Config
+from ganzoo.config.keys import words
 from ganzoo.core.console import warn
-from ganzoo.core.draws import stream
+from ganzoo.core.draws import fixed_subset, stream
 from ganzoo.core.errors import UserError
+from ganzoo.core.settings import Config
 from ganzoo.data.cache import cached
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.described import open_pictures, readable_batches, report_broken
@@ -22,20 +23,22 @@ from ganzoo.models.base import ZooModule
 from ganzoo.models.checkpoint import Checkpoint
 from ganzoo.runtime import hardware
 from ganzoo.tasks import task_of
-from ganzoo.tasks.fid_kid import Scorer, pick
+from ganzoo.tasks.fid_kid import Scorer
 from ganzoo.training.opening import data_of_run, open_model
 
 MOST_IMAGES = 50_000
 NOTHING_TO_SCORE = "metrics=none leaves nothing to evaluate. Choose inception, dinov2, fid2015 or fast."
 
 
-def own_data(saved: Checkpoint, given: Config) -> Dataset:
+def own_data(saved: Checkpoint, given: Config, trust: list[str]) -> Dataset:
     """A run's set as it is today. `given` may say where it has moved, and how to fit it."""
     data = saved["run"]["config"]["data"]
-    return data_of_run(saved, data | {key: given.get(key) or data[key] for key in ("root", "fit")} | {"extra": None})
+    return data_of_run(
+        saved, data | {key: given.get(key) or data[key] for key in ("root", "fit")} | {"extra": None}, trust
+    )
 
 
-def _data_of(model: ZooModule, saved: Checkpoint, real: Path | None, given: Config) -> Dataset:
+def _data_of(model: ZooModule, saved: Checkpoint, real: Path | None, given: Config, trust: list[str]) -> Dataset:
     if real is not None and model.needs == "images":
         with closing(open_pictures(real, "real", model.spec.get("ranges"))) as source:
             images = cached(source, model.resolution, given["fit"] or model.spec["fit"], model.channels)
@@ -47,10 +50,10 @@ def _data_of(model: ZooModule, saved: Checkpoint, real: Path | None, given: Conf
         raise UserError(f"A {model.spec['name']} is scored on labelled images. Give their folder as data.root=.")
     try:
         try:
-            return own_data(saved, given)
+            return own_data(saved, given, trust)
         except OtherImages:  # it is being scored on another set, which today's rules read
             saved["run"]["record"]["format_1_digest"] = None
-            return own_data(saved, given)
+            return own_data(saved, given, trust)
     except UserError as error:
         key = "real" if model.needs == "images" else "data.root"
         raise UserError(f"{error} If the run's images have moved, give {key}=PATH.") from None
@@ -64,7 +67,7 @@ def score_run(path: Path, real: Path | None, config: Config, borrowed: Dataset |
     model, saved = open_model(path, config)
     if config["data"]["resolution"] not in (None, model.resolution):
         raise UserError(f"A run is scored at its own resolution, {model.resolution}. Leave out data.resolution.")
-    data = borrowed or _data_of(model, saved, real, config["data"])
+    data = borrowed or _data_of(model, saved, real, config["data"], words(config["trust"]))
     if data.names != model.classes:
         if model.needs != "images":
             raise UserError(f"The run knows {', '.join(model.classes)}, and this set has {', '.join(data.names)}.")
@@ -78,9 +81,9 @@ def score_run(path: Path, real: Path | None, config: Config, borrowed: Dataset |
     inherited = {
         key: own[key] for key in ("samples", "reference", "judge") if config["metrics"][key] is None and key in own
     }
-    if (examiner := task_of(model).examiner(data, config["metrics"] | inherited)) is None:
+    if (evaluator := task_of(model).evaluator(data, config["metrics"] | inherited)) is None:
         raise UserError(NOTHING_TO_SCORE)
-    return examiner.score(final=True, seed=config["seed"])
+    return evaluator.score(final=True, seed=config["seed"])
 
 
 def _usual_side(source: FolderSource) -> int:
@@ -110,7 +113,7 @@ def score_folders(real: Path, fake: Path, config: Config) -> Result:
         report_broken(reference.broken)
         network = load_features(metrics["name"], resolution, metrics["weights"])
         scorer = Scorer(network, reference, metrics["reference"] or MOST_IMAGES, hardware.pick_device(config["device"]))
-        chosen = fakes.only(pick(len(fakes.names), metrics["samples"] or MOST_IMAGES))
+        chosen = fakes.only(fixed_subset(len(fakes.names), metrics["samples"] or MOST_IMAGES))
         result = scorer((images for _, images in readable_batches(chosen, resolution, fit, 3, "Scoring")), final=True)
     result.protocol["fit"] = fit
     return result

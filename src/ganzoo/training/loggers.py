@@ -1,81 +1,62 @@
-"""W&B and TensorBoard, through Lightning's loggers. They get what metrics.csv and samples/ get."""
+"""A run's Lightning loggers: metrics.csv, and W&B or TensorBoard if `logger=` asks for one."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from PIL import Image
+from pytorch_lightning.loggers import Logger, TensorBoardLogger, WandbLogger
 
-from ganzoo.config import Config
 from ganzoo.core.errors import UserError
+from ganzoo.core.settings import Config
+from ganzoo.training.metrics_table import MetricsTable
 
 
-class Tracker:
-    """The base sends nothing anywhere, which is `logger=csv`."""
+class MetricsLogger(Logger):
+    """Writes metrics.csv. All that is logged during a step goes into that step's row, which `steps` gives."""
 
-    def values(self, step: int, values: dict[str, float]) -> None:
-        """Called at most once a step."""
+    name, version = "csv", None
 
-    def pictures(self, step: int, pictures: dict[str, Image.Image]) -> None:
-        """Called before the step's values."""
+    def __init__(self, folder: Path, steps: Callable[[], int]) -> None:
+        self.table, self.steps = MetricsTable(folder / "metrics.csv", steps()), steps
 
-    def close(self, summary: dict[str, Any], failed: bool) -> None:
-        """Called once, however the run ends."""
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        self.table.add(self.steps(), {key: value for key, value in metrics.items() if key != "epoch"})
 
-
-class _TensorBoard(Tracker):
-    def __init__(self, folder: Path, first_step: int) -> None:
-        from pytorch_lightning.loggers import TensorBoardLogger
-
-        try:
-            self.logger = TensorBoardLogger(
-                folder, name="tensorboard", version="", default_hp_metric=False, purge_step=first_step + 1
-            )
-        except ModuleNotFoundError:
-            raise UserError("logger=tensorboard needs its package: pip install tensorboard.") from None
-
-    def values(self, step: int, values: dict[str, float]) -> None:
-        self.logger.log_metrics(values, step)
-
-    def pictures(self, step: int, pictures: dict[str, Image.Image]) -> None:
-        for name, picture in pictures.items():
-            self.logger.experiment.add_image(name, np.asarray(picture.convert("RGB")), step, dataformats="HWC")
-
-    def close(self, summary: dict[str, Any], failed: bool) -> None:
-        self.logger.experiment.close()
+    def log_hyperparams(self, *_: Any, **__: Any) -> None:
+        """They are in config.yaml."""
 
 
-class _WeightsAndBiases(Tracker):
-    def __init__(self, folder: Path, config: Config, run_id: str) -> None:
-        import wandb
-        from pytorch_lightning.loggers import WandbLogger
-
-        options = config["logger"]
-        self.logger = WandbLogger(
-            name=folder.resolve().name,
-            save_dir=folder,
-            id=run_id,
-            config=config,
-            **{key: options[key] for key in ("project", "entity", "group", "offline")},
-        )
-        try:
-            self.run = self.logger.experiment
-        except wandb.Error as error:
-            raise UserError(f"W&B did not start: {error} Run `wandb login`, or add logger.offline=true.") from None
-
-    def values(self, step: int, values: dict[str, float]) -> None:
-        self.logger.log_metrics(values, step)
-
-    def pictures(self, step: int, pictures: dict[str, Image.Image]) -> None:
-        for name, picture in pictures.items():
-            self.logger.log_image(name, [picture], step)
-
-    def close(self, summary: dict[str, Any], failed: bool) -> None:
-        self.run.summary.update(summary)
-        self.run.finish(exit_code=int(failed))
+def _tensorboard(folder: Path, first_step: int) -> Logger:
+    try:
+        return TensorBoardLogger(folder, "tensorboard", version="", default_hp_metric=False, purge_step=first_step + 1)
+    except ModuleNotFoundError:
+        raise UserError("logger=tensorboard needs its package: pip install tensorboard.") from None
 
 
-def open_tracker(config: Config, folder: Path, run_id: str, first_step: int) -> Tracker:
+def _wandb(folder: Path, config: Config, run_id: str) -> Logger:
+    import wandb
+
+    options = {key: config["logger"][key] for key in ("project", "entity", "group", "offline")}
+    logger = WandbLogger(name=folder.resolve().name, save_dir=folder, id=run_id, config=config, **options)
+    try:
+        logger.experiment  # noqa: B018  # this starts the run
+    except wandb.Error as error:
+        raise UserError(f"W&B did not start: {error} Run `wandb login`, or add logger.offline=true.") from None
+    return logger
+
+
+def open_loggers(config: Config, folder: Path, run_id: str, steps: Callable[[], int]) -> list[Logger]:
+    loggers: list[Logger] = [MetricsLogger(folder, steps)]
     if config["logger"]["name"] == "wandb":
-        return _WeightsAndBiases(folder, config, run_id)
-    return _TensorBoard(folder, first_step) if config["logger"]["name"] == "tensorboard" else Tracker()
+        loggers.append(_wandb(folder, config, run_id))
+    elif config["logger"]["name"] == "tensorboard":
+        loggers.append(_tensorboard(folder, steps()))
+    return loggers
+
+
+def close_loggers(loggers: list[Logger], summary: Config, failed: bool) -> None:
+    """Lightning closes the others, but leaves a W&B run open."""
+    for logger in loggers:
+        if isinstance(logger, WandbLogger):
+            logger.experiment.summary.update(summary)
+            logger.experiment.finish(exit_code=int(failed))

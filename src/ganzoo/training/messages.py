@@ -2,12 +2,12 @@
 
 import pytorch_lightning as pl
 
-from ganzoo.config.training import own_modules
 from ganzoo.core.console import say
 from ganzoo.files.paths import shell_word
 from ganzoo.metrics.display import show
 from ganzoo.tasks import task_of
-from ganzoo.training.state import Run
+from ganzoo.training.config import own_modules
+from ganzoo.training.run import Run
 
 
 def opening(run: Run, trainer: pl.Trainer) -> None:
@@ -25,16 +25,20 @@ def opening(run: Run, trainer: pl.Trainer) -> None:
 def _command(run: Run, name: str, key: str, *rest: str) -> str:
     """A command line that names this run."""
     assert run.folder is not None
-    trust = [f"trust={'+'.join(modules)}"] if (modules := own_modules(run.config)) else []
+    sections = {"train": (), "evaluate": ("model", "data")}.get(name, ("model",))
+    trust = [f"trust={'+'.join(modules)}"] if (modules := own_modules(run.config, *sections)) else []
     return " ".join([f"python -m ganzoo.{name}", shell_word(key, run.folder.path), *trust, *rest])
 
 
 def closing(run: Run) -> None:
     assert run.folder is not None
-    folder, seconds = run.folder, run.record.train_seconds
-    say(f"\nTrained {run.steps:,} steps in {seconds:,.0f} s, at {run.images_per_second:,.0f} images/s.", "bold")
+    folder, seconds = run.folder, run.model.clock.seconds
+    say(
+        f"\nTrained {run.steps:,} steps in {seconds:,.0f} s, at {run.model.clock.images_per_second:,.0f} images/s.",
+        "bold",
+    )
     if run.final.scores:
-        say(f"Scores of the best checkpoint, from step {run.record.best_step or run.steps:,}:")
+        say(f"Scores of the best checkpoint, from step {run.scores.best_step or run.steps:,}:")
         show(run.final)
     say(f"\nLook at the pictures: {folder.samples / 'samples.png'}", "bold")
     for title, name, keys in task_of(run.model).next_steps:

@@ -26,12 +26,13 @@ class ProcessLauncher(Launcher):
         self.overrides: dict[str, list[str]] = {}  # of the first job to take each name
 
     def _job(self, overrides: Sequence[str], folder: Path) -> "Job":
-        from ganzoo.config.checks import check
+        from ganzoo.core.settings import check
         from ganzoo.sweeps.runner import Job
         from ganzoo.sweeps.sweep import gpus_wanted
+        from ganzoo.training.config import TrainSettings
 
         config = self.loader.load_sweep_config(self.config, list(overrides))
-        check({"cores": config.cores})
+        check(TrainSettings, {"cores": config.cores})
         name = str(config.hydra.sweep.subdir)
         own = [override for override in overrides if not override.lstrip("+~").startswith(("out=", "hydra.", "hydra/"))]
         if self.overrides.setdefault(name, own) != own:  # it differs from another job in a way that its name hides

@@ -8,9 +8,9 @@ from fnmatch import fnmatchcase
 from io import StringIO
 from typing import Any
 
-from ganzoo.config.checks import listed_or_one
 from ganzoo.core.console import counted, listed, tracked
 from ganzoo.core.errors import UserError, nearest
+from ganzoo.core.settings import listed_or_one
 from ganzoo.data.cache import read_all
 from ganzoo.data.decode import Header
 from ganzoo.data.depth import SIXTEEN_BITS, extremes, range_for

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ganzoo.config.checks import OBJECT_FORMATS
 from ganzoo.core.batch import VOID
 from ganzoo.core.console import counted, listed
 from ganzoo.core.errors import UserError
@@ -18,6 +17,7 @@ from ganzoo.data.formats.sheet import Sheet
 from ganzoo.data.formats.splits import is_split_list, most_held_out, with_splits
 from ganzoo.data.legend import Legend
 from ganzoo.data.manifest import Manifest, Photo
+from ganzoo.data.readers import OBJECT_FORMATS
 
 KNOWN = "COCO, Pascal VOC, YOLO, LabelMe, CVAT, Create ML or CSV"
 FREELY_TYPED = ("voc", "labelme", "csv", "createml")  # these have no list of classes that keeps spellings alike

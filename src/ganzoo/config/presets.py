@@ -1,0 +1,101 @@
+"""What a model's config leaves open: its size, and which attachments it has."""
+
+from collections.abc import Iterable, Sequence
+from math import log2
+from typing import Any, Literal, get_args
+
+from omegaconf import DictConfig
+
+from ganzoo.config.compose import plain
+from ganzoo.config.keys import words
+from ganzoo.config.sizes import Size
+from ganzoo.core import registry
+from ganzoo.core.errors import UserError, check_choice
+from ganzoo.core.settings import Config, Resolution, Seed, check, whole
+
+
+class _Settings:
+    size: Literal["auto", Size]
+    seed: Seed
+
+
+def choose_size(composed: DictConfig) -> None:
+    """size=auto is medium with CUDA, and small without."""
+    if composed.size == "auto":
+        import torch
+
+        on_cuda = composed.trainer.accelerator in ("auto", "gpu", "cuda") and torch.cuda.is_available()
+        composed.size = "medium" if on_cuda else "small"
+
+
+def check_resolution(value: Any, any_side: bool = False, further: int | None = None) -> None:
+    """Unless `any_side` will do, it must be a power of two, or the one `further` side."""
+    allowed = (further, *get_args(Resolution)) if further else get_args(Resolution)
+    if any_side:
+        if fix := whole(32, 2048)(value):
+            raise UserError(f"data.resolution={value} is not valid. {fix}")
+    elif type(value) is not int or value not in allowed:
+        size = value if type(value) in (int, float) and value > 0 else allowed[0]
+        near = min(allowed, key=lambda choice: abs(log2(choice / size)))
+        raise UserError(f"data.resolution={value} is not valid: use a power of two from 32 to 1024, such as {near}.")
+
+
+def attachment_names(model: Config) -> list[str]:
+    """The registry's, and then those sections of the user's own that are marked as optional."""
+    own = (name for name, section in model.items() if isinstance(section, dict) and section.get("optional"))
+    return list(dict.fromkeys([*registry.names("attachment"), *own]))
+
+
+def _attached(model: Config, add: str | Sequence[str] | None, drop: str | Sequence[str] | None) -> list[str]:
+    known = {name.lower(): name for name in attachment_names(model)}
+
+    def chosen(key: str, value: str | Sequence[str] | None) -> set[str]:
+        names = [word.lower() for word in words(value) if word.lower() != "none"]
+        for name in names:
+            check_choice(key, name, known)
+        return {known[name] for name in names}
+
+    added, dropped = chosen("add", add), chosen("drop", drop)
+    wanted = (chosen("model.attached", model["attached"]) | added) - dropped
+    if "bcr" in wanted:
+        wanted.discard("cr")  # bCR contains it
+    if "ada" in wanted:
+        wanted.discard("ada" if "diffaug" in added and "ada" not in added else "diffaug")  # they do the same job
+    if unsuited := sorted(wanted - set(model)):
+        suited = ", ".join(name for name in known.values() if name in model)
+        raise UserError(f"{unsuited[0]} does not suit a {model['name']}. It takes: {suited}.")
+    return [name for name in known.values() if name in wanted]
+
+
+def with_attachments(composed: DictConfig) -> Config:
+    """Plain values, in which `model.attached` follows add= and drop=. size=auto has the values of size=small."""
+    config = plain(composed)
+    model, recipe = config["model"], config["model"]["recipe"]
+    check_resolution(config["data"]["resolution"], recipe.get("any_resolution", False), recipe.get("mnist_resolution"))
+    check(_Settings, config)
+    if not isinstance(model.get("loss", {}), dict):
+        check_choice("model.loss", model["loss"], registry.names("adversarial"))
+    model["attached"] = _attached(model, config["add"], config["drop"])
+    return config
+
+
+def unused_sections(model: Config) -> set[str]:
+    """Those of the attachments that are not attached. The network of `aided` has a section of its own."""
+    return set(attachment_names(model)) - set(model["attached"]) | (set() if "aided" in model["attached"] else {"aid"})
+
+
+def check_attached(model: Config, given: Sequence[str]) -> None:
+    """Refuse settings that would silently do nothing. A sweep over `add` or `drop` may share them among its jobs."""
+    for key in [] if {"add", "drop"} & set(given) else given:
+        name = key.removeprefix("model.").partition(".")[0]
+        if name in attachment_names(model) and name not in model["attached"]:
+            raise UserError(f"{key} has no effect, because {name} is not attached. Give add={name} too.")
+
+
+def check_plain(model: Config, given: Iterable[str]) -> None:
+    """Refuse settings of a paper's discriminator while the plain one stands in for it."""
+    settings = model["discriminator"] if isinstance(model.get("discriminator"), dict) else {}
+    for key in given if settings.get("plain") and "_target_" not in settings else []:
+        group, _, name = key.rpartition(".")
+        if group == "model.discriminator" and name not in ("plain", "width", "max_width"):
+            raise UserError(f"{key} has no effect on the plain discriminator. Give {group}.plain=false too.")

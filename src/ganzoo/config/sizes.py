@@ -1,0 +1,73 @@
+"""The `sizes` section of a config file, which has a block of values for each size.
+
+As Hydra loads a file, each key in those blocks becomes an ordinary key whose value follows `size`. So a file that
+extends another, and the command line, override such a key as they do any other.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Literal, get_args
+
+from hydra._internal.core_plugins import file_config_source, importlib_resources_config_source
+from hydra._internal.sources_registry import SourcesRegistry
+from hydra.core.plugins import Plugins
+from hydra.plugins.config_source import ConfigResult
+from omegaconf import DictConfig, OmegaConf
+
+from ganzoo.config.keys import assign, flattened
+from ganzoo.core.errors import UserError, suggestion
+
+Size = Literal["tiny", "small", "medium", "paper"]
+SIZES = get_args(Size)
+
+
+def _argument(value: Any) -> str:
+    """A value in the grammar of OmegaConf's interpolations."""
+    if isinstance(value, list):
+        return f"[{','.join(map(_argument, value))}]"
+    return value if str(value).startswith("${") else json.dumps(value, ensure_ascii=False)
+
+
+def _expanded(loaded: ConfigResult, name: str) -> ConfigResult:
+    if not isinstance(loaded.config, DictConfig) or "sizes" not in loaded.config:
+        return loaded
+    config: Any = OmegaConf.to_container(loaded.config)
+    blocks, shared = config.pop("sizes"), dict(flattened(config))
+    if not isinstance(blocks, dict) or not all(isinstance(block, dict) for block in blocks.values()):
+        raise UserError(f"sizes in {name} must have a block of settings under the name of each size.")
+    if unknown := next((size for size in blocks if size not in SIZES), None):
+        raise UserError(f"sizes.{unknown} in {name} is not a size. {suggestion(unknown, SIZES)}")
+    by_size = {size: shared | dict(flattened(blocks.get(size, {}))) for size in SIZES}
+    for key in dict.fromkeys(key for block in blocks.values() for key, _ in flattened(block)):
+        if missing := next((size for size in SIZES if key not in by_size[size]), None):
+            raise UserError(f"{name} has no {key} at size={missing}. Give it there, or outside sizes for all others.")
+        assign(config, key, f"${{sized:{','.join(_argument(by_size[size][key]) for size in SIZES)}}}")
+    loaded.config = OmegaConf.create(config)
+    return loaded
+
+
+# A job on a cluster registers its sources again, and Hydra then allows only classes of the same names.
+class FileConfigSource(file_config_source.FileConfigSource):
+    def load_config(self, config_path: str) -> ConfigResult:
+        return _expanded(super().load_config(config_path), config_path)
+
+
+class ImportlibResourcesConfigSource(importlib_resources_config_source.ImportlibResourcesConfigSource):
+    def load_config(self, config_path: str) -> ConfigResult:
+        return _expanded(super().load_config(config_path), config_path)
+
+
+@contextmanager
+def reading_sizes() -> Iterator[None]:
+    """Within this, Hydra expands the `sizes` of every file that it loads. Other Hydra applications are left alone."""
+    Plugins.instance()  # it registers the sources that are replaced here
+    sources = SourcesRegistry.instance()
+    theirs, sources.types = (
+        sources.types,
+        sources.types | {"file": FileConfigSource, "pkg": ImportlibResourcesConfigSource},
+    )
+    try:
+        yield
+    finally:
+        sources.types = theirs

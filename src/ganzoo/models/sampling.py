@@ -1,0 +1,150 @@
+"""What every noise-to-image model does at inference: sampling, and going between images and latents."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from ganzoo.core.batch import to_bytes
+from ganzoo.core.draws import Draws
+from ganzoo.core.errors import UserError, suggestion
+from ganzoo.layers.norm import batch_norms, refitting
+from ganzoo.losses.generator_pass import generate
+from ganzoo.models.adversarial import AdversarialModule
+from ganzoo.models.projection import SEARCH_STEPS, STARTS, search
+from ganzoo.runtime.precision import no_autocast
+
+
+class NoiseToImage(AdversarialModule):
+    @property
+    def has_styles(self) -> bool:
+        return False
+
+    def refit_average(self) -> None:
+        if batch_norms(generator := self.average["generator"]):
+            with refitting(generator):
+                # Early on there are fewer passes, or they would cost more than the training did.
+                for draws, _ in self.chunks(range(self.chunk * min(16, 1 + self.steps // 4)), 0, "statistics"):
+                    generate(generator, self.prior.draw(draws), self._labels(draws))
+
+    def _labels(self, draws: Draws, label: int | None = None) -> Tensor | None:
+        if label is not None:
+            return torch.full((self.chunk,), label, device=self.device)
+        return draws.choice("label", self.spec["class_sizes"]) if self.classes else None
+
+    def truncated(self, latents: Tensor, labels: Tensor | None, truncation: float | None) -> Tensor:
+        """Images in [-1, 1], with less variety and fewer faults the lower the `truncation` is."""
+        return self(self.prior.truncated(latents, truncation), labels)
+
+    def _drawn(self, latents: Tensor, labels: Tensor | None, truncation: float | None) -> Tensor:
+        with self.exact_inference():
+            return to_bytes(self.truncated(latents, labels, truncation))
+
+    def class_index(self, label: int | str) -> int:
+        """A class's index, from its name or else from its index."""
+        if not self.classes:
+            raise UserError("This model has no classes. Train it with data.classes=true to choose one.")
+        if isinstance(label, int) and str(label) not in self.classes and 0 <= label < len(self.classes):
+            return label
+        if str(label) not in self.classes:
+            raise UserError(f"This model has no class {label}. {suggestion(label, self.classes)}")
+        return self.classes.index(str(label))
+
+    def stream(
+        self,
+        which: range,
+        seed: int = 0,
+        label: int | str | None = None,
+        truncation: float | None = None,
+        purpose: str = "sample",
+    ) -> Iterator[Tensor]:
+        """The samples numbered `which`, a chunk at a time, as uint8 on the model's device."""
+        index = None if label is None else self.class_index(label)
+        self.prepare_for_inference()
+        for draws, rows in self.chunks(which, seed, purpose):
+            yield self._drawn(self.prior.draw(draws), self._labels(draws, index), truncation)[rows]
+
+    def walk(
+        self, n: int, frames: int, seed: int = 0, label: int | str | None = None, truncation: float | None = None
+    ) -> Iterator[Tensor]:
+        """The frames of a loop through latents, each uint8 (n, C, H, W). The first is `sample(n, seed)`."""
+        index = None if label is None else self.class_index(label)
+        self.prepare_for_inference()
+        for frame in range(frames):
+            parts = []
+            for draws, rows in self.chunks(range(n), seed, "sample"):
+                latents = self.prior.circling(draws, frame / frames)
+                parts.append(self._drawn(latents, self._labels(draws, index), truncation)[rows].cpu())
+            yield torch.cat(parts)
+
+    def mix(self, n: int, seed: int = 0, label: int | str | None = None, truncation: float | None = None) -> Tensor:
+        raise UserError(f"A {self.spec['name']} has no styles to mix. Train stylegan or stylegan2.")
+
+    def project(self, images: Tensor, steps: int = SEARCH_STEPS) -> tuple[Tensor, Tensor | None]:
+        """The latents and classes whose images are closest to `images` (N, C, H, W), found by search. On the CPU."""
+        self.prepare_for_inference()
+        chunks = list(self.chunks(range(STARTS), 0, "search"))
+        starts = torch.cat([self.prior.draw(draws) for draws, _ in chunks])
+        labels = torch.arange(len(starts), device=self.device) % len(self.classes) if self.classes else None
+        with no_autocast(self.device):
+            wanted = self.adapter.images(images.to(self.device))
+            latents, chosen = search(self, wanted, starts, labels, self.chunk, steps)
+        return latents.cpu(), None if labels is None else labels[chosen].cpu()
+
+    def sample(self, n: int, seed: int = 0, label: int | str | None = None, truncation: float | None = None) -> Tensor:
+        """`n` images as uint8 (N, C, H, W) on the CPU. The i-th image of a seed is the same whatever `n` is.
+
+        Classes are drawn as often as they occur in the training data, unless `label` picks one.
+        """
+        if n < 1:
+            raise UserError(f"n must be at least 1, not {n}.")
+        return torch.cat([chunk.cpu() for chunk in self.stream(range(n), seed, label, truncation)]).contiguous()
+
+    def encode(self, images: Tensor) -> Tensor:
+        """The latents (N, Z) of images (N, C, H, W), on the CPU. They involve no noise."""
+        if not self.has_encoder:
+            raise UserError(f"A {self.spec['name']} has no encoder. Use project, which searches for the latents.")
+        self.prepare_for_inference()
+        with self.exact_inference():
+            parts = (self.adapter.images(part.to(self.device)) for part in images.split(self.chunk))
+            return torch.cat([self.average["encoder"](part).cpu() for part in parts])
+
+    def decode(self, latents: Tensor, labels: Tensor | None = None) -> Tensor:
+        """The images of latents (N, Z), as uint8 on the CPU. A model with classes needs their indices (N,)."""
+        if bool(self.classes) != (labels is not None):
+            raise UserError("Give labels if the model has classes, and only then.")
+        self.prepare_for_inference()
+        with self.exact_inference():
+            parts = []
+            for first in range(0, len(latents), self.chunk):
+                rows = slice(first, first + self.chunk)
+                inputs = latents[rows].to(self.device), None if labels is None else labels[rows].to(self.device)
+                parts.append(to_bytes(generate(self.average["generator"], *inputs)).cpu())
+        return torch.cat(parts).contiguous()
+
+    def reconstruct(self, images: Tensor, labels: Tensor | None = None) -> Tensor:
+        """G(E(images)) as uint8, or with no encoder the closest images that a search finds.
+
+        Without `labels`, a model with classes takes the class that fits each image best.
+        """
+        if not self.has_encoder:
+            return self.decode(*self.project(images))
+        latents = self.encode(images)
+        return self.closest(latents, images) if labels is None else self.decode(latents, labels)
+
+    def closest(self, latents: Tensor, images: Tensor) -> Tensor:
+        """Each latent's image, in the class that brings it closest to its counterpart in `images`."""
+        if not self.classes:
+            return self.decode(latents)
+        wanted = to_bytes(self.adapter.images(images.cpu())).float()
+        best, least = torch.empty(wanted.shape, dtype=torch.uint8), torch.full((len(images),), torch.inf)
+        for index in range(len(self.classes)):
+            tried = self.decode(latents, torch.full((len(images),), index))
+            error = (tried - wanted).abs().mean((1, 2, 3))
+            best[error < least], least = tried[error < least], torch.minimum(least, error)
+        return best
+
+    def forward(self, latents: Tensor, labels: Tensor | None = None) -> Tensor:
+        """The averaged generator's images in [-1, 1], differentiable in the latents."""
+        self.prepare_for_inference()
+        return generate(self.average["generator"], latents, labels)

@@ -1,0 +1,238 @@
+"""The comparison, on copies of one run whose scores and settings are planted."""
+
+import csv
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import yaml
+from scipy import stats
+from sets import BOX, each, put, shoot, voc
+from support import OWN, UNSCORED, ganzoo_command, photos, refusal, summary
+
+import ganzoo
+from ganzoo.report.boards import make_boards
+from ganzoo.report.records import find_runs
+
+NASTY = "=cmd|'<img src=x onerror=document.title=1>' & [x](y)"
+
+
+@pytest.fixture
+def plant(trained):
+    def planted(name, kid, seed=0, error=0.01, config=None, protocol=None, **facts):
+        folder = Path("runs", name)
+        shutil.copytree(trained, folder, ignore=shutil.ignore_patterns("*.ckpt"))
+        found = summary(folder) | {"seed": seed, "errors": {"kid": error}} | facts
+        found["scores"] |= {"kid": kid, "spread": 0.9}
+        found["protocol"] |= protocol or {}
+        (folder / "summary.json").write_text(json.dumps(found))
+        settings = yaml.safe_load((folder / "config.yaml").read_text()) | {"seed": seed} | (config or {})
+        (folder / "config.yaml").write_text(yaml.safe_dump(settings))
+
+    return planted
+
+
+def compared(*arguments):
+    output = ganzoo_command("compare", "runs=runs", *arguments)
+    with open("runs/report.csv", encoding="utf-8-sig") as file:
+        return {row["run"]: row for row in csv.DictReader(file)}, output
+
+
+def test_seeds_are_pooled_with_students_interval(plant):
+    values = [0.3, 0.34, 0.29]
+    for seed, kid in enumerate(values):
+        plant(f"a_seed-{seed}", kid, seed, error=0)
+    plant("copy/a_seed-0", 0.3, 0, error=0)
+    found, (low, high) = compared()[0]["a_seed-1"], stats.ttest_1samp(values, 0).confidence_interval()
+    assert (float(found["row_mean"]), float(found["row_margin"])) == pytest.approx(((low + high) / 2, (high - low) / 2))
+
+
+def test_ties_and_real_differences(plant):
+    for index, (name, kid) in enumerate({"far": 0.9, "near": 0.31, "best": 0.3}.items()):
+        for seed in range(2):
+            plant(f"{name}_seed-{seed}", kid + 0.02 * seed, seed, config={"steps": 20 + index})
+    found, output = compared()
+    assert [(found[f"{name}_seed-0"]["rank"], found[f"{name}_seed-0"]["tie"]) for name in ("best", "near", "far")] == [
+        ("1", "True"),
+        ("1", "True"),
+        ("3", "False"),
+    ]
+    assert "A tie for first: best, near" in output and "22 steps" in output
+    assert "| 1 (tie) | best |" in Path("runs/report.md").read_text()
+
+
+def test_sets_of_seeds_of_one_config_are_called_a_tie(plant):
+    for index in range(6):
+        plant(f"set{index // 3}_seed-{index}", 0.3, index, config={"accumulate": 1 + index // 3})
+    records, chance, ties = find_runs(Path("runs")), np.random.default_rng(0), 0
+    for _ in range(200):
+        for record in records:
+            record.result.scores["kid"] = chance.normal(0.3, 0.05)
+        ties += make_boards(records, None)[0].rows[1].tied
+    assert ties >= 190
+
+
+def test_one_seed_has_its_sampling_error(plant):
+    plant("a", 0.3)
+    found, output = compared()
+    assert float(found["a"]["row_margin"]) == pytest.approx(0.0196, rel=1e-3) and "One seed" in output
+
+
+def test_unlike_protocols_and_unfinished_runs_are_not_ranked_together(plant):
+    plant("a", 0.3)
+    plant("no encoder", 0.9, config={"steps": 5}, protocol={"reconstruction_count": None})
+    plant("fewer samples", 0.1, protocol={"fake_count": 7})
+    plant("other data", 0.1, protocol={"reference_digest": "0" * 24})
+    plant("killed", 0.0, status="running")
+    plant("damaged", 0.0)
+    Path("runs/damaged/summary.json").write_text("{")
+    found, output = compared()
+    assert [found[name]["rank"] for name in ("a", "fewer samples", "other data", "killed", "damaged")] == [
+        *"111",
+        "",
+        "",
+    ]
+    assert found["no encoder"]["rank"] == "2"
+    assert "rescore=true" in output and "unfinished at step 20" in output and "damaged" in found["damaged"]["status"]
+
+
+def test_a_copier_a_collapsed_run_and_a_diverged_one_are_flagged_and_rescoring_unites_runs(trained, monkeypatch):
+    monkeypatch.syspath_prepend(OWN)
+    shutil.copytree(trained, "runs/honest")
+    for name in ("Copier", "Stuck"):
+        ganzoo_command(
+            "train", *UNSCORED, f"+model.generator._target_=own_networks.{name}", "steps=2", f"out=runs/{name}"
+        )
+    wild = ["model=gan", "model.lr.generator=1e30", "model.lr.discriminator=1e30"]
+    ganzoo_command("train", *UNSCORED, *wild, "out=runs/wild", code=1)
+    assert "without scores" in compared()[0]["Copier"]["status"]
+    found, output = compared("rescore=true", "trust=own_networks")
+    assert "memorized" in found["Copier"]["flags"] and found["Stuck"]["flags"] == "collapsed"
+    assert found["wild"]["flags"] == "diverged" and output.count("Ranked by") == 1 and "uses class labels" in output
+    assert float(found["Copier"]["kid"]) < float(found["honest"]["kid"]) and summary("runs/Copier")["scores"] == {}
+
+
+def test_a_score_from_kindred_features_is_flagged(plant, trained):
+    model = yaml.safe_load((trained / "config.yaml").read_text())["model"]
+    plant("a", 0.3, config={"model": model | {"discriminator": {"network": "resnet18.a1_in1k"}}})
+    plant(
+        "b",
+        0.3,
+        config={"model": model | {"discriminator": {"network": "resnet18.a1_in1k"}}},
+        protocol={"metrics": "dinov2"},
+    )
+    assert [row["flags"] for row in compared()[0].values()] == ["kin judge", ""]
+
+
+def test_the_best_checkpoint_is_reported_on_other_latents_than_it_was_picked_on(trained):
+    picked, reported = (next(ganzoo.load(trained).stream(range(4), purpose=purpose)) for purpose in ("pick", "report"))
+    assert not torch.equal(picked, reported)
+
+
+def test_only_its_own_files_are_replaced(plant):
+    plant("a", 0.3)
+    assert compared()[0] == compared()[0]
+    Path("runs/report.md").write_text("my notes")
+    assert "never replaced" in refusal("compare", "runs=runs", "overwrite=true")
+    assert "overwrite=true" in refusal("compare", "runs=runs", "out=runs/report.md")
+    assert Path("runs/report.md").read_text() == "my notes"
+    assert "holds 0 runs" in refusal("compare", "runs=runs/a/samples")
+    assert "Did you mean mifid" in refusal("compare", "runs=runs", "by=mfid", "out=other.html")
+    assert "rescore=true" in refusal("compare", "runs=runs", "metrics=fast", "out=other.html")
+
+
+PROBE = """<script>
+const names = () => [...document.querySelector("tbody").rows].map((row) => row.cells[1].textContent);
+const shown = "article:first-child .frame:not([hidden]) figcaption";
+const captions = () => [...document.querySelectorAll(shown)].map((caption) => caption.textContent);
+addEventListener("load", () => {
+  const found = { title: document.title, names: names(), last: captions() };
+  found.charts = document.querySelectorAll("svg").length;
+  for (let i = 0; i < 2; i++) document.querySelectorAll("th button")[2].click();
+  const slider = document.querySelector("input[type=range]");
+  slider.value = 0;
+  slider.dispatchEvent(new Event("input"));
+  document.body.style.width = "343px";
+  Object.assign(found, { sorted: names(), first: captions() });
+  found.overflow = document.body.scrollWidth - document.body.clientWidth;
+  found.pictures = [...document.images].map((image) => image.naturalWidth > 0);
+  document.body.textContent = "FOUND" + JSON.stringify(found) + "END";
+});
+</script>"""
+
+
+@pytest.mark.skipif(shutil.which("chromium") is None, reason="needs chromium on the PATH")
+def test_the_page_in_a_browser_and_names_stay_text(plant, tmp_path):
+    for index, (name, kid) in enumerate({NASTY: 2.0, "ten": 10.0, "nine": 9.0}.items()):
+        plant(name, kid, config={"steps": 20 + index})
+    assert f"'{NASTY}" in compared()[0] and "\\<img" in Path("runs/report.md").read_text()
+    page = Path("runs/report.html").read_text()
+    assert not re.search(r"""(src|href)=["'](?!data:|#)""", page)
+    Path("probed.html").write_text(page + PROBE)
+    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
+    flags += ["--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    flags += [
+        f"--user-data-dir={tmp_path / 'profile'}",
+        *["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0),
+    ]
+    command = ["chromium", *flags, "--dump-dom", (tmp_path / "probed.html").as_uri()]
+    dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
+    found = json.loads(html.unescape(re.search(r"FOUND(\{.*\})END", dom)[1]))
+    assert found["title"] == "runs: a comparison" and found["names"] == [NASTY, "nine", "ten"] == found["sorted"][::-1]
+    assert found["last"][0].startswith("Best") and found["first"] == ["Step 10"]
+    assert found["charts"] == 4 and found["overflow"] == 0 and len(found["pictures"]) == 15 and all(found["pictures"])
+
+
+def labelled(root, box=BOX, name="crab"):
+    """Sets that differ only in their first training photo's box, or in the name of their class."""
+    shoot("train/{}.png")
+    each("train/{}.xml", voc(name=name))
+    shoot("val/{}.png", first=10)
+    each("val/{}.xml", voc(name=name))
+    put("train/p0.xml", voc(box=box, name=name))
+    shutil.move("set", root)
+
+
+def detector_on(root, name, seed=0):
+    data = "data=boxes", f"data.root={root}", "data.resolution=32"
+    ganzoo_command("train", *UNSCORED, "model=ssd", *data, "steps=1", f"seed={seed}", f"out=runs/{name}")
+
+
+def test_a_row_is_one_training_set_and_a_board_is_one_validation_set():
+    labelled("clean")
+    labelled("noisy", box=[1, 1, 9, 9])
+    labelled("renamed", name="eel")
+    for seed, (root, name) in enumerate([("clean", "a"), ("clean", "b"), ("noisy", "c"), ("renamed", "d")]):
+        detector_on(root, name, seed)
+    found, output = compared()
+    assert [found[name]["row"] for name in "abcd"] == ["a and 1 more"] * 2 + ["c", "d"]
+    assert output.count("Ranked by") == 2 and "training set 2" in output
+    output = compared("rescore=runs/a")[1]
+    assert "d keeps its own scores: The run knows eel" in output and output.count("Ranked by") == 2
+    Path("clean/val/p0.xml").write_text(voc(box=[1, 1, 9, 9]))
+    assert "have changed" in refusal("compare", "runs=runs", "rescore=runs/a")
+
+
+def test_rescoring_does_not_pool_generators_of_different_sets():
+    for seed, name in enumerate(["bikes", "lemons"]):
+        data = "data=folder", f"data.root={photos(name, 8, first=10 * seed)}", "metrics.samples=8"
+        ganzoo_command("train", *UNSCORED, "model=gan", *data, "steps=1", f"seed={seed}", f"out=runs/{name}")
+    found, output = compared("rescore=runs/bikes", "metrics=fast")
+    assert [row["row"] for row in found.values() if row["run"] == "lemons"] == ["lemons"]
+    assert output.count("Ranked by") == 1 and "training set 2" in output
+
+
+def test_a_run_that_saw_the_lenders_validation_photos_is_not_ranked_with_it():
+    labelled("clean")
+    detector_on("clean", "a")
+    shutil.move(shutil.copytree("clean", "swapped") + "/val", "swapped/more")
+    shutil.move("swapped/train", "swapped/val")
+    detector_on("swapped", "b")
+    assert "trained on some of those" in compared("rescore=runs/a")[1]

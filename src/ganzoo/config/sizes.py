@@ -7,13 +7,18 @@ extends another, and the command line, override such a key as they do any other.
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import replace
+from functools import cache
 from typing import Any, Literal, get_args
 
+import yaml
 from hydra._internal.core_plugins import file_config_source, importlib_resources_config_source
 from hydra._internal.sources_registry import SourcesRegistry
 from hydra.core.plugins import Plugins
 from hydra.plugins.config_source import ConfigResult
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import OmegaConf
+from omegaconf._utils import get_yaml_loader
 
 from ganzoo.config.keys import assign, flattened
 from ganzoo.core.errors import UserError, suggestion
@@ -29,10 +34,9 @@ def _argument(value: Any) -> str:
     return value if str(value).startswith("${") else json.dumps(value, ensure_ascii=False)
 
 
-def _expanded(loaded: ConfigResult, name: str) -> ConfigResult:
-    if not isinstance(loaded.config, DictConfig) or "sizes" not in loaded.config:
-        return loaded
-    config: Any = OmegaConf.to_container(loaded.config)
+def _expanded(config: Any, name: str) -> Any:
+    if not isinstance(config, dict) or "sizes" not in config:
+        return OmegaConf.create(config or {})
     blocks, shared = config.pop("sizes"), dict(flattened(config))
     if not isinstance(blocks, dict) or not all(isinstance(block, dict) for block in blocks.values()):
         raise UserError(f"sizes in {name} must have a block of settings under the name of each size.")
@@ -43,19 +47,31 @@ def _expanded(loaded: ConfigResult, name: str) -> ConfigResult:
         if missing := next((size for size in SIZES if key not in by_size[size]), None):
             raise UserError(f"{name} has no {key} at size={missing}. Give it there, or outside sizes for all others.")
         assign(config, key, f"${{sized:{','.join(_argument(by_size[size][key]) for size in SIZES)}}}")
-    loaded.config = OmegaConf.create(config)
-    return loaded
+    return OmegaConf.create(config)
 
 
 # A job on a cluster registers its sources again, and Hydra then allows only classes of the same names.
 class FileConfigSource(file_config_source.FileConfigSource):
     def load_config(self, config_path: str) -> ConfigResult:
-        return _expanded(super().load_config(config_path), config_path)
+        loaded = super().load_config(config_path)
+        return replace(loaded, config=_expanded(OmegaConf.to_container(loaded.config), config_path))
+
+
+class _FastLoader(yaml.CSafeLoader):
+    yaml_implicit_resolvers = get_yaml_loader().yaml_implicit_resolvers  # OmegaConf's, to which 1e-4 is a number
 
 
 class ImportlibResourcesConfigSource(importlib_resources_config_source.ImportlibResourcesConfigSource):
-    def load_config(self, config_path: str) -> ConfigResult:
-        return _expanded(super().load_config(config_path), config_path)
+    def _read_config(self, res: Any) -> ConfigResult:
+        text = res.read_text("utf-8")
+        config = deepcopy(_parsed(text, res.name))
+        return ConfigResult(self.provider, f"{self.scheme()}://{self.path}", config, self._get_header_dict(text))
+
+
+@cache
+def _parsed(text: str, name: str) -> Any:
+    """Hydra reads each file of a command twice."""
+    return _expanded(yaml.load(text, _FastLoader), name)
 
 
 @contextmanager

@@ -18,5 +18,5 @@ hydra:
   job:
     name: prepare
   help:
-    header: Check and cache a data set, report its problems and draw a contact sheet; or sift it with a detector.
+    header: Check and cache a data set, report its problems and draw a contact sheet; or filter it with a detector.
     footer: python -m ganzoo.prepare data=folder data.root=~/photos data.resolution=128

@@ -45,10 +45,10 @@ hydra:
     header: Train a model. With -m, sweep over comma-separated values.
     footer: python -m ganzoo.train model=bigbigan data=folder data.root=~/photos minutes=10
 
-# log_every: steps between rows of metrics.csv
-# score_every: steps between scores under a budget in steps; under minutes, time decides
-# grid_every: steps between sample grids
-# checkpoint.every_minutes: between saves of last.ckpt
+# `log_every`: steps between rows of metrics.csv
+# `score_every`: steps between scores under a budget in steps; under minutes, time decides
+# `grid_every`: steps between sample grids
+# `checkpoint.every_minutes`: between saves of last.ckpt
 sizes:
   tiny:
     log_every: 1

@@ -41,9 +41,7 @@ def package(own_folder, monkeypatch):
             Path(name[1]).parent.mkdir(parents=True, exist_ok=True)
             Path(name[1]).write_text(code)
     monkeypatch.syspath_prepend(Path.cwd())
-    monkeypatch.setitem(
-        registry.REGISTRY, "loss", registry.REGISTRY["loss"]._replace(entries=dict(registry.REGISTRY["loss"].entries))
-    )
+    monkeypatch.setitem(registry.REGISTRY, "loss", dict(registry.REGISTRY["loss"]))
     yield
     for name in [name for name in sys.modules if name.partition(".")[0] == "mine"]:
         del sys.modules[name]

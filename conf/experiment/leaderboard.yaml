@@ -1,5 +1,5 @@
 # @package _global_
-# Every noise-to-image model at equal time, judged by DINOv2.
+# Every noise-to-image model at equal time, scored by DINOv2.
 defaults:
   - override /model: dcgan
   - override /data: motorbike

@@ -37,7 +37,7 @@ diffaug:
 ada:
   target: 0.6
 
-# ada.span: the share of the schedule in which the chance can go from 0 to 1
+# `ada.span`: the share of the schedule in which the chance can go from 0 to 1
 sizes:
   tiny:
     aid: {network: pixels, depth: 3, levels: 2, side: 32, width: 8, max_width: 16}

@@ -25,7 +25,7 @@ lr:
   encoder: 5e-4
 betas: [0.5, 0.9]
 
-# encoder.resolution: it sees images at no more than this
+# `encoder.resolution`: it sees images at no more than this
 sizes:
   tiny:
     latent: {size: 8}

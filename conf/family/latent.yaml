@@ -20,8 +20,8 @@ ema:
   decay: 0.999
   ramp: 0.03
 
-# recipe.schedule_steps: under a budget in steps, where the recipe has none
-# attached: add= and drop= change this list
+# `recipe.schedule_steps`: under a budget in steps, where the recipe has none
+# `attached`: add= and drop= change this list
 sizes:
   tiny:
     recipe: {resolution: 32, batch_size: 8, steps: 20, minutes: null, schedule_steps: null}

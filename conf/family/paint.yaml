@@ -20,8 +20,8 @@ ema:
   decay: 0.999
   ramp: 0.03
 
-# memory: how many training maps the checkpoint keeps, to sample from
-# perceptual.network: pixels, or a network of timm's
+# `memory`: how many training maps the checkpoint keeps, to sample from
+# `perceptual.network`: pixels, or a network of timm's
 sizes:
   tiny:
     latent: {size: 8}

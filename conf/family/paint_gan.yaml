@@ -10,7 +10,7 @@ discriminator:
   spectral: true
   attention: null
 
-# matching: of the discriminator's features on painting and photo
+# `matching`: of the discriminator's features on painting and photo
 sizes:
   tiny:
     discriminator: {depth: 2, width: 4, max_width: 16, norm: null}

@@ -3,9 +3,9 @@ weights: null  # a local file to use instead of the download
 validation: null  # at most this many validation images for a final mIoU or mAP
 judge: null  # for painters: a run of model=unet, which reads the maps back from the paintings
 
-# samples: generated images in the final score
-# reference: at most this many real images
-# curve_samples: generated images in each score during training
+# `samples`: generated images in the final score
+# `reference`: at most this many real images
+# `curve_samples`: generated images in each score during training
 sizes:
   tiny:
     samples: 50

@@ -17,9 +17,9 @@ ema:
   decay: 0.999
   ramp: 0.02
 
-# backbone.network: one of timm's, or null for plain convolutions
-# backbone.width: of a plain backbone's first stage
-# warmup: steps
+# `backbone.network`: one of timm's, or null for plain convolutions
+# `backbone.width`: of a plain backbone's first stage
+# `warmup`: steps
 sizes:
   tiny:
     backbone: {network: null, width: 8, max_width: 16}

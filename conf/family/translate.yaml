@@ -32,10 +32,10 @@ ema:
   decay: 0.999
   ramp: 0.1
 
-# generator.depth: residual blocks
-# generator.outer: the kernel size of the first and last convolutions
-# attached: add= and drop= change this list
-# outline: against large changes of coarse colours; set it to 0 for domains whose shapes should differ
+# `generator.depth`: residual blocks
+# `generator.outer`: the kernel size of the first and last convolutions
+# `attached`: add= and drop= change this list
+# `outline`: against large changes of coarse colours; set it to 0 for domains whose shapes should differ
 sizes:
   tiny:
     generator: {width: 4, max_width: 16, depth: 1, outer: 3}

@@ -12,7 +12,7 @@ perceptual:
 recipe:
   batch_size: 4
 
-# generator.losers: the share of the loss that falls on all candidates, and not on the best alone
+# `generator.losers`: the share of the loss that falls on all candidates, and not on the best alone
 sizes:
   tiny:
     generator: {width: 8, max_width: 16, candidates: 2, losers: 0.3}

@@ -1,4 +1,4 @@
-# Translates between two sets of photos, held to them by the way back (Zhu et al. 2017).
+# Translates between two sets of photos, with a cycle-consistency loss (Zhu et al. 2017).
 defaults:
   - /family/translate@_here_
   - _self_

@@ -1,4 +1,4 @@
-# For few images: skip-layer excitation, and a discriminator that rebuilds what it sees (Liu et al. 2021).
+# For few images: skip-layer excitation, and a discriminator that reconstructs what it sees (Liu et al. 2021).
 defaults:
   - /family/gan@_here_
   - _self_
@@ -22,9 +22,9 @@ fq:
 recipe:
   batch_size: 8
 
-# generator.width: a quarter of the channels at 64 px
-# discriminator.rebuilt: the side of the decoders' images
-# decoders.network: or another of timm's
+# `generator.width`: a quarter of the channels at 64 px
+# `discriminator.rebuilt`: the side of the decoders' images
+# `decoders.network`: or another of timm's
 sizes:
   tiny:
     latent: {size: 16}

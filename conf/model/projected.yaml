@@ -18,10 +18,10 @@ attached: [diffaug, ema]
 fq:
   layers: [0]
 
-# generator.width: a quarter of the channels at 64 px
-# discriminator.depth: the network is cut off at stride 2^depth
-# discriminator.levels: how many of its last maps are read
-# discriminator.side: smaller images are enlarged to this
+# `generator.width`: a quarter of the channels at 64 px
+# `discriminator.depth`: the network is cut off at stride 2^depth
+# `discriminator.levels`: how many of its last maps are read
+# `discriminator.side`: smaller images are enlarged to this
 sizes:
   tiny:
     latent: {size: 16}

@@ -21,8 +21,8 @@ betas: [0.0, 0.95]
 r1:
   final: 0.1
 
-# generator.depth: blocks at each side
-# generator.group: channels in each group of the grouped convolutions
+# `generator.depth`: blocks at each side
+# `generator.group`: channels in each group of the grouped convolutions
 sizes:
   tiny:
     latent: {size: 16}

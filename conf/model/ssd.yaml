@@ -11,8 +11,8 @@ recipe:
   any_resolution: true  # it need not be a power of two
   fit: stretch
 
-# neck: the width of the top-down path over the backbone's maps; null means the paper's VGG
-# fitted_boxes: how many box sizes are fitted to the data; null means the paper's
+# `neck`: the width of the top-down path over the backbone's maps; null means the paper's VGG
+# `fitted_boxes`: how many box sizes are fitted to the data; null means the paper's
 sizes:
   tiny:
     neck: 16

@@ -20,7 +20,7 @@ fq:  # as in stylegan2
 diffaug:
   translation: 1.0
 
-# growing: the share of the schedule after which it is at full size
+# `growing`: the share of the schedule after which it is at full size
 sizes:
   tiny:
     growing: 0.1

@@ -15,7 +15,7 @@ encoder:
 kl:
   weight: 0.05
 
-# encoder.resolution: it sees photos at no more than this
+# `encoder.resolution`: it sees photos at no more than this
 sizes:
   tiny:
     generator:

@@ -17,8 +17,8 @@ fq:  # FQ-GAN's settings for this host, in the global discriminator
   decay: 0.85
   weight: 2.0
 
-# discriminator.depth: halvings in the local one; the global one has two more
-# loss_weight: the paper adds its four adversarial losses, and we average them
+# `discriminator.depth`: halvings in the local one; the global one has two more
+# `loss_weight`: the paper adds its four adversarial losses, and we average them
 sizes:
   tiny:
     discriminator: {width: 4, max_width: 16, depth: 1}

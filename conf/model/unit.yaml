@@ -14,9 +14,9 @@ energy:  # of the codes
   weight: 0.01
 weight_decay: 1e-4
 
-# generator.noise: that is added to the codes in training
-# loss_weight: the paper adds its scales' losses, and we average them
-# identity: the reconstruction within a domain
+# `generator.noise`: that is added to the codes in training
+# `loss_weight`: the paper adds its scales' losses, and we average them
+# `identity`: the reconstruction within a domain
 sizes:
   tiny:
     generator: {noise: 0.3}

@@ -32,7 +32,7 @@ diffaug:
   translation: 0.5
   cutout: 0.0
 
-# encoder.resolution: it sees images at no more than this
+# `encoder.resolution`: it sees images at no more than this
 sizes:
   tiny:
     latent: {size: 8}

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
-from ganzoo.core.errors import UserError
+from ganzoo.core import UserError
 from ganzoo.core.registry import lookup, register
 
 if TYPE_CHECKING:

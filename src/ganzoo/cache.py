@@ -2,22 +2,15 @@
 
 from collections import defaultdict
 
-from omegaconf import DictConfig
-
-from ganzoo.cli.launch import checked, launch
+from ganzoo.cli.launch import command
+from ganzoo.core import Config, NotNegative
 from ganzoo.core.console import say, table
-from ganzoo.core.settings import NotNegative
 from ganzoo.data.cache_folder import entries
 from ganzoo.files.paths import cache_home
 
 
-class Settings:
-    prune: bool
-    days: NotNegative
-
-
-def cache(composed: DictConfig) -> None:
-    config = checked(composed, Settings)
+@command("cache", prune=bool, days=NotNegative)
+def main(config: Config) -> None:
     rows, kept, freed = defaultdict(list), 0, 0
     for entry in entries():
         reason = entry.outdated or ("not used lately" if entry.days_unused >= config["days"] else "")
@@ -34,10 +27,6 @@ def cache(composed: DictConfig) -> None:
             ),
         )
     say(f"{cache_home()} holds {kept / 1e6:,.1f} MB." + f" Removed {freed / 1e6:,.1f} MB." * config["prune"])
-
-
-def main(arguments: list[str] | None = None) -> None:
-    launch("cache", cache, arguments)
 
 
 if __name__ == "__main__":

@@ -2,17 +2,11 @@
 
 from typing import Any
 
-from omegaconf import DictConfig
-
-from ganzoo.cli.launch import checked, launch
-from ganzoo.core.errors import UserError
+from ganzoo.cli.launch import command
+from ganzoo.core import Config, UserError
 from ganzoo.metrics.settings import MetricsSettings
 
 STEP = "trainer/global_step"  # the axis that Lightning's logger writes
-
-
-class Settings:
-    metrics: MetricsSettings
 
 
 def workspace(entity: str, project: str, network: str) -> Any:
@@ -54,8 +48,8 @@ def workspace(entity: str, project: str, network: str) -> Any:
     )
 
 
-def dashboard(composed: DictConfig) -> None:
-    config = checked(composed, Settings, "entity")
+@command("dashboard", "entity", metrics=MetricsSettings)
+def main(config: Config) -> None:
     view = workspace(config["entity"], config["project"], config["metrics"]["name"])
 
     import wandb
@@ -65,10 +59,6 @@ def dashboard(composed: DictConfig) -> None:
     except wandb.Error as error:
         raise UserError(f"W&B did not take the dashboard: {error} Run `wandb login`, and check entity=.") from None
     print(view.url)
-
-
-def main(arguments: list[str] | None = None) -> None:
-    launch("dashboard", dashboard, arguments)
 
 
 if __name__ == "__main__":

@@ -4,11 +4,8 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-from omegaconf import DictConfig
-
-from ganzoo.cli.launch import checked, launch, load_libraries
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Device, Seed, whole
+from ganzoo.cli.launch import command, load_libraries
+from ganzoo.core import Config, Device, Seed, UserError, whole
 from ganzoo.data.readers import Fit
 from ganzoo.files.outputs import Outputs
 from ganzoo.files.parsing import load_json
@@ -21,13 +18,6 @@ class _DataSettings:
     fit: Fit
 
 
-class Settings:
-    seed: Seed
-    device: Device
-    data: _DataSettings
-    metrics: MetricsSettings
-
-
 def _holds_scores(path: Path) -> bool:
     """Whether this command wrote the file, and so may replace it."""
     try:
@@ -36,8 +26,8 @@ def _holds_scores(path: Path) -> bool:
         return False
 
 
-def evaluate(composed: DictConfig) -> None:
-    config = checked(composed, Settings)
+@command("evaluate", seed=Seed, device=Device, data=_DataSettings, metrics=MetricsSettings)
+def main(config: Config) -> None:
     if (config["run"] is None) == (config["fake"] is None) or (config["run"] is None and config["real"] is None):
         raise UserError("Give run=RUN, or real=PATH and fake=PATH.")
     run = None if config["run"] is None else checkpoint_of("run", config["run"])
@@ -58,10 +48,6 @@ def evaluate(composed: DictConfig) -> None:
     show(result)
     if out is not None:
         Outputs(out, overwrite=True, inputs=[run]).write(out, json.dumps(result.as_dict(), indent=2) + "\n")
-
-
-def main(arguments: list[str] | None = None) -> None:
-    launch("evaluate", evaluate, arguments)
 
 
 if __name__ == "__main__":

@@ -1,23 +1,15 @@
 """python -m ganzoo.predict: do a model's input-to-output job on a file, a folder or a zip."""
 
-from omegaconf import DictConfig
-
-from ganzoo.cli.launch import checked, launch, load_libraries
-from ganzoo.core.settings import Count, Device, Seed, Share
+from ganzoo.cli.launch import command, load_libraries
+from ganzoo.core import Config, Count, Device, Seed, Share
 from ganzoo.files.outputs import Outputs
 from ganzoo.files.paths import check_apart, checkpoint_of, existing, output_path
 
 
-class Settings:
-    overwrite: bool
-    seed: Seed
-    confidence: Share | None
-    steps: Count | None
-    device: Device
-
-
-def predict(composed: DictConfig) -> None:
-    config = checked(composed, Settings, "run", "input")
+@command(
+    "predict", "run", "input", overwrite=bool, seed=Seed, confidence=Share | None, steps=Count | None, device=Device
+)
+def main(config: Config) -> None:
     path, inputs = checkpoint_of("run", config["run"]), existing("input", config["input"])
     out = output_path(config["out"], "predictions")
     check_apart(out, inputs)
@@ -34,10 +26,6 @@ def predict(composed: DictConfig) -> None:
     with Outputs(out, config["overwrite"], [path, inputs]) as outputs:
         source = open_pictures(inputs, "input", model.spec.get("ranges"))
         say(f"Wrote {task.predict(source, outputs, config)} to {out}")
-
-
-def main(arguments: list[str] | None = None) -> None:
-    launch("predict", predict, arguments)
 
 
 if __name__ == "__main__":

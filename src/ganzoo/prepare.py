@@ -1,31 +1,18 @@
 """python -m ganzoo.prepare: check and cache a data set, or crop, filter or label it with a detector."""
 
-from omegaconf import DictConfig
-
-from ganzoo.cli.launch import checked, given_keys, launch, load_libraries
+from ganzoo.cli.launch import command, given_keys, load_libraries
 from ganzoo.config.presets import check_resolution
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Device, Share
+from ganzoo.core import Config, Device, Share, UserError, check
 from ganzoo.data.readers import BOXES, DataSettings, check_paths, reader_of
 from ganzoo.files.outputs import Outputs
 from ganzoo.files.paths import check_apart, output_path, user_path
 
 
-class Settings:
-    overwrite: bool
-    label: bool
-    confidence: Share | None
-    margin: Share
-    device: Device
-    data: DataSettings
-
-
-def prepare(composed: DictConfig) -> None:
-    composed.label = {"true": True, "false": False}.get(
-        str(composed.label).lower(), composed.label
-    )  # it arrives as text
-    config = checked(composed, Settings)
-    data = config["data"]
+@command("prepare", overwrite=bool, confidence=Share | None, margin=Share, device=Device, data=DataSettings)
+def main(config: Config) -> None:
+    data, label = config["data"], str(config["label"]).lower()  # it is quoted as text, for the sake of sample's label=
+    config["label"] = {"true": True, "false": False}.get(label, config["label"])
+    check({"label": bool}, config)
     boxes = reader_of(data) is BOXES
     check_resolution(data["resolution"], any_side=boxes, further=28)
     out = output_path(config["out"], data["name"])
@@ -49,10 +36,6 @@ def prepare(composed: DictConfig) -> None:
             from ganzoo.preparation.detector import derive_set
 
             derive_set(config, outputs)
-
-
-def main(arguments: list[str] | None = None) -> None:
-    launch("prepare", prepare, arguments)
 
 
 if __name__ == "__main__":

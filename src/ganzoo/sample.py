@@ -8,11 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from zipfile import ZipFile
 
-from omegaconf import DictConfig
-
-from ganzoo.cli.launch import checked, launch, load_libraries
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Config, Count, Device, NotNegative, Seed
+from ganzoo.cli.launch import command, load_libraries
+from ganzoo.core import Config, Count, Device, NotNegative, Seed, UserError
 from ganzoo.files.outputs import Outputs
 from ganzoo.files.paths import checkpoint_of, output_path
 from ganzoo.files.signatures import is_ours, proven_role, signed
@@ -22,16 +19,6 @@ if TYPE_CHECKING:
     from ganzoo.tasks.task import Task
 
 MOST_GRID_PIXELS = 100_000_000
-
-
-class Settings:
-    n: Count
-    overwrite: bool
-    seed: Seed
-    truncation: NotNegative | None
-    mix: bool | None
-    frames: Count
-    device: Device
 
 
 def _earlier_samples(out: Path) -> Iterator[Path]:
@@ -94,8 +81,18 @@ def _write(path: Path, kind: str, config: Config, outputs: Outputs) -> None:
         _write_files(task, config, outputs, kind == "zip")
 
 
-def sample(composed: DictConfig) -> None:
-    config = checked(composed, Settings, "run")
+@command(
+    "sample",
+    "run",
+    n=Count,
+    overwrite=bool,
+    seed=Seed,
+    truncation=NotNegative | None,
+    mix=bool | None,
+    frames=Count,
+    device=Device,
+)
+def main(config: Config) -> None:
     path, out = checkpoint_of("run", config["run"]), output_path(config["out"], "samples")
     kind = {".zip": "zip", ".png": "grid", ".gif": "walk"}.get(out.suffix.lower(), "folder")
     if kind == "folder" and re.fullmatch(r"\.(jpe?g|webp|tiff?|bmp|tar|gz)", out.suffix.lower()):
@@ -110,10 +107,6 @@ def sample(composed: DictConfig) -> None:
     from ganzoo.core.console import counted, say
 
     say(f"Wrote {counted(config['n'], 'image')} to {out}")
-
-
-def main(arguments: list[str] | None = None) -> None:
-    launch("sample", sample, arguments)
 
 
 if __name__ == "__main__":

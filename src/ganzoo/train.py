@@ -13,8 +13,7 @@ from omegaconf import DictConfig
 
 from ganzoo.cli.launch import given_keys, launch, load_libraries
 from ganzoo.config.presets import check_attached, check_plain
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Config
+from ganzoo.core import Config, UserError
 from ganzoo.data.readers import check_paths
 from ganzoo.files.paths import check_no_run, checkpoint_of, output_path, user_path
 from ganzoo.training.config import callback_links, checked_training, own_modules, resolve_training

@@ -30,7 +30,7 @@ from ganzoo.data import cache, folder
 from ganzoo.data.augment import Augmentation
 from ganzoo.data.batches import shuffled
 from ganzoo.data.cache import cached
-from ganzoo.data.decode import read_image, square
+from ganzoo.data.decode import as_rgb, open_image, square, upright
 from ganzoo.data.described import open_pictures
 from ganzoo.data.orchard import Orchard
 from ganzoo.files.paths import picture_paths
@@ -45,7 +45,7 @@ def opened(root, resolution=32, **options):
 def through_file(image, kind, **options):
     file = io.BytesIO()
     image.save(file, kind, **options)
-    return np.asarray(read_image(file)).astype(int)
+    return np.asarray(as_rgb(upright(open_image(file), None))).astype(int)
 
 
 @pytest.mark.parametrize(

@@ -11,17 +11,6 @@ from ganzoo.callbacks.seeding import SeedEachStep
 from ganzoo.callbacks.stopping import Budget, StopOnDivergence, StopOnSignal
 
 __all__ = [
-    "FIDKID",
-    "BestCheckpoint",
-    "Budget",
-    "FinalEvaluation",
-    "LabelScores",
-    "LastCheckpoint",
-    "LogLosses",
-    "ProgressBar",
-    "SampleGrids",
-    "ScheduleFromTime",
-    "SeedEachStep",
-    "StopOnDivergence",
-    "StopOnSignal",
-]
+    "FIDKID", "BestCheckpoint", "Budget", "FinalEvaluation", "LabelScores", "LastCheckpoint", "LogLosses",
+    "ProgressBar", "SampleGrids", "ScheduleFromTime", "SeedEachStep", "StopOnDivergence", "StopOnSignal",
+]  # fmt: skip

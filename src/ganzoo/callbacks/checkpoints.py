@@ -9,8 +9,7 @@ from pytorch_lightning.plugins import TorchCheckpointIO
 
 from ganzoo.callbacks.scores import Scores
 from ganzoo.callbacks.status import due, find, status, zoo_model
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Count, Positive, check
+from ganzoo.core import Count, Positive, UserError, check
 from ganzoo.models import checkpoint
 from ganzoo.runtime import ranks
 

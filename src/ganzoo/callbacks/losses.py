@@ -7,7 +7,7 @@ import torch
 
 from ganzoo.callbacks.scores import Scores
 from ganzoo.callbacks.status import status, zoo_model
-from ganzoo.core.settings import Count, check
+from ganzoo.core import Count, check
 
 
 class LogLosses(pl.Callback):

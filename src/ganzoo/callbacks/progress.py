@@ -10,8 +10,8 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from ganzoo.callbacks.scores import Scores
 from ganzoo.callbacks.status import find, zoo_model
+from ganzoo.core import Count, Positive
 from ganzoo.core.console import console, say
-from ganzoo.core.settings import Count, Positive
 from ganzoo.metrics.result import MAIN_SCORES
 
 SECONDS_BETWEEN_LINES = 30

@@ -10,8 +10,8 @@ from pytorch_lightning.loggers import TensorBoardLogger
 
 from ganzoo.callbacks.scores import Scores
 from ganzoo.callbacks.status import due, find, status, zoo_model
+from ganzoo.core import Count, check
 from ganzoo.core.console import warn
-from ganzoo.core.settings import Count, check
 from ganzoo.data.module import training_data
 from ganzoo.files.pictures import write_sheet
 from ganzoo.metrics.display import ADVICE

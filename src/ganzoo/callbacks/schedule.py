@@ -5,7 +5,7 @@ from typing import Any
 import pytorch_lightning as pl
 
 from ganzoo.callbacks.status import zoo_model
-from ganzoo.core.settings import Positive, check
+from ganzoo.core import Positive, check
 
 ESTIMATE_OVER = 0.1  # of the budget
 

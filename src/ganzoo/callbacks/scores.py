@@ -9,9 +9,8 @@ from typing import Any
 import pytorch_lightning as pl
 
 from ganzoo.callbacks.status import due, status, zoo_model
+from ganzoo.core import Count, Positive, UserError, check
 from ganzoo.core.console import warn
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Count, Positive, check
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.module import training_data
 from ganzoo.metrics.display import ADVICE

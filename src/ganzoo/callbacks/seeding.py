@@ -6,7 +6,7 @@ import pytorch_lightning as pl
 import torch
 
 from ganzoo.callbacks.status import zoo_model
-from ganzoo.core.draws import stream
+from ganzoo.core import stream
 from ganzoo.runtime import ranks
 
 

@@ -4,7 +4,7 @@ from typing import Any, Literal, TypeVar
 
 import pytorch_lightning as pl
 
-from ganzoo.core.errors import UserError
+from ganzoo.core import UserError
 from ganzoo.models.base import ZooModule
 
 Status = Literal["running", "finished", "interrupted", "diverged"]

@@ -7,7 +7,7 @@ from typing import Any
 import pytorch_lightning as pl
 
 from ganzoo.callbacks.status import Stopper, status, zoo_model
-from ganzoo.core.settings import Count, Positive, check
+from ganzoo.core import Count, Positive, check
 from ganzoo.runtime import ranks
 
 

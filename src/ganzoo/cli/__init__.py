@@ -4,7 +4,7 @@ import sys
 from importlib import import_module
 
 from ganzoo.config.catalogue import options
-from ganzoo.core.errors import suggestion
+from ganzoo.core import suggestion
 
 COMMANDS = {
     "train": "Train a model, continue a run, or sweep",

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from io import TextIOWrapper
 from traceback import walk_tb
@@ -21,8 +22,8 @@ from omegaconf.errors import OmegaConfBaseException
 from ganzoo.config.compose import composed, keys, plain
 from ganzoo.config.overrides import config_folders, quoted
 from ganzoo.config.sizes import reading_sizes
+from ganzoo.core import Config, check
 from ganzoo.core.errors import UserError, nearest, out_of_memory, suggestion
-from ganzoo.core.settings import Config, check
 from ganzoo.runtime.collector import collector_paused
 
 GROUPS = ("model", "data", "metrics", "logger", "trainer", "callbacks", "experiment")
@@ -33,8 +34,7 @@ def given_keys() -> list[str]:
     return [override.partition("=")[0].lstrip("+~") for override in HydraConfig.get().overrides.task]
 
 
-def checked(config: DictConfig, settings: type, *required: str) -> Config:
-    """Plain values, which are as the command's `settings` declare them."""
+def _checked(config: DictConfig, settings: Config, required: Sequence[str]) -> Config:
     values = plain(config)
     for key in required:
         if values[key] is None:
@@ -106,6 +106,11 @@ def _one_line_errors(name: str, arguments: Sequence[str]) -> Iterator[None]:
         sys.exit(1)
 
 
+def command(name: str, *required: str, **settings: Any) -> Callable[[Callable[[Config], None]], Callable[..., None]]:
+    """Makes a job, which is given plain values of the types in `settings`, into a function of a command line."""
+    return lambda job: partial(launch, name, lambda config: job(_checked(config, settings, required)))
+
+
 def launch(name: str, job: Callable[[DictConfig], Any], arguments: Sequence[str] | None = None) -> None:
     """Run `job` under Hydra with the config `name`. Faults that are the user's to fix end in one line."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
@@ -118,9 +123,7 @@ def launch(name: str, job: Callable[[DictConfig], Any], arguments: Sequence[str]
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name must not end a run whose log is not UTF-8
     with _one_line_errors(name, arguments), reading_sizes():
         # Lightning starts the other ranks with more overrides after sys.argv, and argparse wants no flag among them.
-        sys.argv[1:] = (
-            flags + folders + [quoted(argument, bool(flags)) for argument in arguments if argument not in flags]
-        )
+        sys.argv[1:] = flags + folders + [quoted(word, bool(flags)) for word in arguments if word not in flags]
         given = (re.sub(r"'[^']*'", "", argument).partition("=") for argument in sys.argv[1 + len(flags + folders) :])
         swept = [key.lstrip("+") for key, _, value in given if re.search(r"[,(]", value)]
         os.environ["GANZOO_SWEPT"] = " ".join(["model", *swept])  # for the names of the jobs' folders

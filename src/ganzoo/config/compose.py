@@ -14,8 +14,7 @@ from ganzoo.config import resolvers  # noqa: F401
 from ganzoo.config.catalogue import options
 from ganzoo.config.keys import flattened
 from ganzoo.config.sizes import reading_sizes
-from ganzoo.core.errors import UserError, check_choice, suggestion
-from ganzoo.core.settings import Config
+from ganzoo.core import Config, UserError, check_choice, suggestion
 
 
 def composed(command: str, overrides: Sequence[str]) -> DictConfig:

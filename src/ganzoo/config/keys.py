@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ganzoo.core.settings import Config
+from ganzoo.core import Config
 
 
 def flattened(config: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:

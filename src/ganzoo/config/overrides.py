@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
-from ganzoo.core.errors import UserError
+from ganzoo.core import UserError
 
 TEXT_KEYS = {"data.root", "out", "run", "resume", "init", "input", "real", "fake", "label", "metrics.weights"}
 TEXT_KEYS |= {"logger.project", "logger.entity", "logger.group", "project", "entity"}

@@ -9,8 +9,7 @@ from omegaconf import DictConfig
 from ganzoo.config.compose import plain
 from ganzoo.config.keys import words
 from ganzoo.config.sizes import Size
-from ganzoo.core import registry
-from ganzoo.core.errors import UserError, check_choice
+from ganzoo.core import UserError, check_choice, registry
 from ganzoo.core.settings import Config, Resolution, Seed, check, whole
 
 

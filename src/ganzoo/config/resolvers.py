@@ -21,9 +21,8 @@ def sized(*values: Any, _root_: DictConfig) -> Any:
 def by_resolution(values: dict[str, Any], *, _root_: DictConfig) -> Any:
     """Each value holds from the resolution that is its key up to the next. The first also holds below its own."""
     sides, resolution = sorted(values, key=int), _root_.data.resolution
-    return values[
-        max([sides[0], *(side for side in sides if type(resolution) is int and int(side) <= resolution)], key=int)
-    ]
+    reached = [side for side in sides if type(resolution) is int and int(side) <= resolution]
+    return values[(reached or sides[:1])[-1]]
 
 
 def either(value: Any, default: Any) -> Any:

@@ -21,7 +21,7 @@ from omegaconf import OmegaConf
 from omegaconf._utils import get_yaml_loader
 
 from ganzoo.config.keys import assign, flattened
-from ganzoo.core.errors import UserError, suggestion
+from ganzoo.core import UserError, suggestion
 
 Size = Literal["tiny", "small", "medium", "paper"]
 SIZES = get_args(Size)
@@ -79,10 +79,8 @@ def reading_sizes() -> Iterator[None]:
     """Within this, Hydra expands the `sizes` of every file that it loads. Other Hydra applications are left alone."""
     Plugins.instance()  # it registers the sources that are replaced here
     sources = SourcesRegistry.instance()
-    theirs, sources.types = (
-        sources.types,
-        sources.types | {"file": FileConfigSource, "pkg": ImportlibResourcesConfigSource},
-    )
+    theirs = sources.types
+    sources.types = sources.types | {"file": FileConfigSource, "pkg": ImportlibResourcesConfigSource}
     try:
         yield
     finally:

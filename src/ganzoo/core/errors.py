@@ -12,10 +12,8 @@ class UserError(ValueError):
 def out_of_memory(error: BaseException) -> bool:
     """torch has an exception for a GPU's memory, and only a message for the host's."""
     named = type(error).__name__ == "OutOfMemoryError" or isinstance(error, MemoryError)
-    return named or (
-        isinstance(error, RuntimeError)
-        and bool(re.search("out of memory|allocate memory|not enough memory", str(error)))
-    )
+    worded = re.search("out of memory|allocate memory|not enough memory", str(error))
+    return named or (isinstance(error, RuntimeError) and worded is not None)
 
 
 def nearest(value: object, names: Iterable[str]) -> str | None:

@@ -4,9 +4,9 @@ An entry is an import path, so names can be listed and checked without importing
 it also takes the path of a class of the user's own as `_target_`. Checkpoints store the names, so these never change.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
 from ganzoo.core.errors import UserError, check_choice
 
@@ -14,189 +14,80 @@ Trust = Collection[str] | None
 """The modules from which a `_target_` may be imported. None allows any, and is only for the user's own config."""
 
 
-class Group(NamedTuple):
-    base: str  # the class that a user's own must derive from
-    entries: dict[str, Any]
+_MODULE, _TERM = "torch.nn.Module", "ganzoo.losses.LossTerm"
+BASES = dict.fromkeys(("generator", "painter", "translator", "discriminator", "network"), _MODULE)
+"""By group, the class that a user's own must derive from."""
+BASES |= {"model": "ganzoo.models.ZooModule", "task": "ganzoo.tasks.Task", "trunk": "ganzoo.networks.trunks.Trunk"}
+BASES |= {"adversarial": "ganzoo.losses.AdversarialLoss", "loss": _TERM, "attachment": _TERM}
+BASES |= {"data": "ganzoo.data.Source", "callback": "pytorch_lightning.Callback"}
+REGISTRY: dict[str, dict[str, Any]] = {group: {} for group in BASES}
 
 
-def _within(package: str, **entries: str) -> dict[str, Any]:
-    return {name: f"ganzoo.{package}.{path}" for name, path in entries.items()}
+def _add(group: str, module: str, **entries: str) -> None:
+    REGISTRY[group] |= {name: f"ganzoo.{module}.{path}" for name, path in entries.items()}
 
 
-_TRUNKS = _within(
-    "networks",
-    mlp="trunks.mlp_trunk",
-    conv="trunks.conv_trunk",
-    growing="stylegan.GrowingTrunk",
-    modulated="stylegan.modulated_trunk",
-)
 _MODELS = "GAN DCGAN SAGAN YLG BigGAN FQGAN StyleGAN StyleGAN2 R3GAN FastGAN BiGAN BigBiGAN AAE AlphaGAN VAEGAN"
 _MODELS += " GauGAN SYGAN Pix2PixHD CRN SIMS CycleGAN UNIT UGATIT UNet SSD"
-_NETWORK, _TERM = "torch.nn.Module", "ganzoo.losses.LossTerm"
+_add("model", "models", projected="ProjectedGAN", **{name.lower(): name for name in _MODELS.split()})
+_add("task", "tasks", gan="generate.Generate", paint="paint.Paint", translate="translate.Translate")
+_add("task", "tasks", segment="segment.Segment", detect="detect.Detect")
 
-REGISTRY = {
-    "model": Group(
-        "ganzoo.models.ZooModule",
-        _within("models", projected="ProjectedGAN", **{name.lower(): name for name in _MODELS.split()}),
-    ),
-    "task": Group(
-        "ganzoo.tasks.Task",
-        _within(
-            "tasks",
-            gan="generate.Generate",
-            paint="paint.Paint",
-            translate="translate.Translate",
-            segment="segment.Segment",
-            detect="detect.Detect",
-        ),
-    ),
-    "generator": Group(
-        _NETWORK,
-        _within(
-            "networks",
-            mlp="generators.MlpGenerator",
-            conv="generators.ConvGenerator",
-            adaptive="stylegan.AdaptiveGenerator",
-            modulated="stylegan.ModulatedGenerator",
-            r3="r3gan.R3Generator",
-            fast="fastgan.FastGenerator",
-        ),
-    ),
-    "painter": Group(
-        _NETWORK,
-        _within(
-            "networks.painters",
-            spade="SpadeGenerator",
-            resnet="ResnetGenerator",
-            cascade="CascadeGenerator",
-            refiner="Refiner",
-        ),
-    ),
-    "translator": Group(
-        _NETWORK,
-        _within(
-            "networks.translators",
-            cycle="CycleGenerators",
-            shared_code="SharedCodeGenerators",
-            attentive="AttentiveGenerators",
-        ),
-    ),
-    "trunk": Group("ganzoo.networks.trunks.Trunk", _TRUNKS),
-    "discriminator": Group(  # a trunk among these is given a head that turns its features into logits
-        _NETWORK,
-        _TRUNKS
-        | _within(
-            "networks",
-            patch="patches.PatchDiscriminator",
-            attentive="translators.AttentiveDiscriminator",
-            r3="r3gan.R3Discriminator",
-            fast="fastgan.FastDiscriminator",
-            projected="projected.ProjectedDiscriminator",
-        ),
-    ),
-    "network": Group(  # each of these is the default for the section of its name
-        _NETWORK,
-        _within(
-            "networks",
-            encoder="encoders.Encoder",
-            joint="discriminators.JointDiscriminator",
-            critic="discriminators.CodeCritic",
-            aid="projected.vision_aided_discriminator",
-            backbone="backbones.backbone",
-            decoder="unet.UNet",
-        ),
-    ),
-    "adversarial": Group(
-        "ganzoo.losses.AdversarialLoss",
-        _within(
-            "losses.adversarial",
-            minimax="Minimax",
-            nonsaturating="NonSaturating",
-            least_squares="LeastSquares",
-            hinge="Hinge",
-            wasserstein="Wasserstein",
-            relativistic="Relativistic",
-            relativistic_average="RelativisticAverage",
-        ),
-    ),
-    "loss": Group(  # a model has each of these that is a section of its config, and computes them in this order
-        _TERM,
-        {
-            "rebuilt": "ganzoo.models.autoencoder.ReconstructionAdversarial",
-            "matching": "ganzoo.losses.reconstruction.FeatureMatching",
-            "kl": "ganzoo.losses.reconstruction.KLDivergence",
-            "likeness": "ganzoo.models.vaegan.FeatureReconstruction",
-            "codes": "ganzoo.models.autoencoder.CodeAdversarial",
-            "perceptual": "ganzoo.losses.reconstruction.Perceptual",
-            "decoders": "ganzoo.models.fastgan.SelfSupervision",
-            **_within(
-                "models.translation",
-                cycle="CycleConsistency",
-                identity="Identity",
-                outline="Outline",
-                energy="CodeEnergy",
-                cam="ClassActivation",
-            ),
-        },
-    ),
-    "attachment": Group(  # these come after them, and only if model.attached or add= names them
-        _TERM,
-        {
-            **_within("losses.penalties", gp="GradientPenalty", r1="R1", r2="R2"),
-            "pl": "ganzoo.models.stylegan.PathLength",
-            **_within(
-                "losses",
-                ortho="penalties.Orthogonal",
-                cr="consistency.Consistency",
-                bcr="consistency.BalancedConsistency",
-                zcr="consistency.LatentConsistency",
-                lecam="adaptive.LeCam",
-                aided="frozen_features.VisionAided",
-                fq="quantization.FeatureQuantization",
-                gfq="quantization.GeneratorQuantization",
-                diffaug="diffaugment.DiffAugment",
-                ada="adaptive.ADA",
-            ),
-            "ema": "ganzoo.models.ema.EMA",
-        },
-    ),
-    "data": Group(
-        "ganzoo.data.source.Source",
-        {
-            name: f"ganzoo.data.readers.{name.upper()}"
-            for name in ("orchard", "mnist", "cifar10", "folder", "motorbike", "masks", "fruit", "boxes", "domains")
-        },
-    ),
-    "callback": Group(
-        "pytorch_lightning.Callback",
-        _within(
-            "callbacks",
-            seed="SeedEachStep",
-            budget="Budget",
-            schedule="ScheduleFromTime",
-            signals="StopOnSignal",
-            divergence="StopOnDivergence",
-            progress="ProgressBar",
-            fid_kid="FIDKID",
-            label_scores="LabelScores",
-            sample_grids="SampleGrids",
-            losses="LogLosses",
-            best="BestCheckpoint",
-            last="LastCheckpoint",
-            final="FinalEvaluation",
-        ),
-    ),
-}
+_add("generator", "networks.generators", mlp="MlpGenerator", conv="ConvGenerator")
+_add("generator", "networks.stylegan", adaptive="AdaptiveGenerator", modulated="ModulatedGenerator")
+_add("generator", "networks", r3="r3gan.R3Generator", fast="fastgan.FastGenerator")
+_add("painter", "networks.painters", spade="SpadeGenerator", resnet="ResnetGenerator")
+_add("painter", "networks.painters", cascade="CascadeGenerator", refiner="Refiner")
+_add("translator", "networks.translators", cycle="CycleGenerators", shared_code="SharedCodeGenerators")
+_add("translator", "networks.translators", attentive="AttentiveGenerators")
+for _group in ("trunk", "discriminator"):  # as a discriminator, a trunk is given a head that makes logits
+    _add(_group, "networks.trunks", mlp="mlp_trunk", conv="conv_trunk")
+    _add(_group, "networks.stylegan", growing="GrowingTrunk", modulated="modulated_trunk")
+_add("discriminator", "networks", patch="patches.PatchDiscriminator", attentive="translators.AttentiveDiscriminator")
+_add("discriminator", "networks", r3="r3gan.R3Discriminator", fast="fastgan.FastDiscriminator")
+_add("discriminator", "networks.projected", projected="ProjectedDiscriminator")
+# Each of these networks is the default for the section of its name.
+_add("network", "networks", encoder="encoders.Encoder", aid="projected.ProjectedDiscriminator")
+_add("network", "networks.discriminators", joint="JointDiscriminator", critic="CodeCritic")
+_add("network", "networks", backbone="backbones.backbone", decoder="unet.UNet")
+
+_add("adversarial", "losses.adversarial", minimax="Minimax", nonsaturating="NonSaturating")
+_add("adversarial", "losses.adversarial", least_squares="LeastSquares", hinge="Hinge", wasserstein="Wasserstein")
+_add("adversarial", "losses.adversarial", relativistic="Relativistic", relativistic_average="RelativisticAverage")
+# A model has each of these losses that is a section of its config, and computes them in this order.
+_add("loss", "models.autoencoder", rebuilt="ReconstructionAdversarial")
+_add("loss", "losses.reconstruction", matching="FeatureMatching", kl="KLDivergence")
+_add("loss", "models", likeness="vaegan.FeatureReconstruction", codes="autoencoder.CodeAdversarial")
+_add("loss", "losses.reconstruction", perceptual="Perceptual")
+_add("loss", "models.fastgan", decoders="SelfSupervision")
+_add("loss", "models.translation", cycle="CycleConsistency", identity="Identity", outline="Outline")
+_add("loss", "models.translation", energy="CodeEnergy", cam="ClassActivation")
+# Attachments come after them, and only if model.attached or add= names them.
+_add("attachment", "losses.penalties", gp="GradientPenalty", r1="R1", r2="R2")
+_add("attachment", "models.stylegan", pl="PathLength")
+_add("attachment", "losses.penalties", ortho="Orthogonal")
+_add("attachment", "losses.consistency", cr="Consistency", bcr="BalancedConsistency", zcr="LatentConsistency")
+_add("attachment", "losses", lecam="adaptive.LeCam", aided="frozen_features.VisionAided")
+_add("attachment", "losses.quantization", fq="FeatureQuantization", gfq="GeneratorQuantization")
+_add("attachment", "losses", diffaug="diffaugment.DiffAugment", ada="adaptive.ADA")
+_add("attachment", "models.ema", ema="EMA")
+
+_READERS = ("orchard", "mnist", "cifar10", "folder", "motorbike", "masks", "fruit", "boxes", "domains")
+_add("data", "data.readers", **{name: name.upper() for name in _READERS})
+_add("callback", "callbacks", seed="SeedEachStep", budget="Budget", schedule="ScheduleFromTime", signals="StopOnSignal")
+_add("callback", "callbacks", divergence="StopOnDivergence", progress="ProgressBar", fid_kid="FIDKID")
+_add("callback", "callbacks", label_scores="LabelScores", sample_grids="SampleGrids", losses="LogLosses")
+_add("callback", "callbacks", best="BestCheckpoint", last="LastCheckpoint", final="FinalEvaluation")
 
 
 def names(group: str) -> list[str]:
-    return list(REGISTRY[group].entries)
+    return list(REGISTRY[group])
 
 
 def register(group: str, name: str, component: type) -> None:
     """Let configs in this process choose `component` by `name`."""
     check_choice("group", group, REGISTRY)
-    if REGISTRY[group].entries.setdefault(name, component) is not component:
+    if REGISTRY[group].setdefault(name, component) is not component:
         raise UserError(f"There is a {group} called {name} already. Choose another name.")
 
 
@@ -205,10 +96,21 @@ def imported(path: str) -> Any:
     return getattr(import_module(module), name)
 
 
+def lazily(modules: dict[str, str]) -> Callable[[str], Any]:
+    """A package's `__getattr__`, which imports each of ganzoo's `modules` once one of the names beside it is used."""
+
+    def attribute(name: str) -> Any:
+        for module in (module for module, names in modules.items() if name in names.split()):
+            return imported(f"ganzoo.{module}.{name}")
+        raise AttributeError(f"This package has no attribute {name}.")
+
+    return attribute
+
+
 def lookup(group: str, name: object, key: str) -> Any:
     """The component of that name. `key` is where the config gave the name."""
     check_choice(key, name, names(group))
-    entry = REGISTRY[group].entries[str(name)]
+    entry = REGISTRY[group][str(name)]
     return imported(entry) if isinstance(entry, str) else entry
 
 
@@ -227,7 +129,7 @@ def resolve(group: str, section: Mapping[str, Any], key: str, trust: Trust, defa
         found = imported(target)
     except (ImportError, AttributeError, ValueError, TypeError) as error:
         raise UserError(f"{key}._target_={target} cannot be imported: {error}. Check PYTHONPATH.") from None
-    base = REGISTRY[group].base
+    base = BASES[group]
     if not (isinstance(found, type) and issubclass(found, imported(base)) and found.__module__.startswith(module)):
         raise UserError(f"{key}._target_={target} must be a {base} class defined in {module}.")
     return found

@@ -1,6 +1,6 @@
 """Typed settings. A component declares what its keys may hold in the annotations of its constructor.
 
-A command or a model, whose keys go to no one constructor, declares them as the annotated attributes of a class.
+A model, whose keys go to no one constructor, declares them as the annotated attributes of a class.
 """
 
 import inspect
@@ -72,12 +72,25 @@ class Component:
         return construct(key, self.resolve(section, key, trust), section, facts, inherited=self.default is not None)
 
 
+def _bundle(component: Callable[..., Any]) -> Any:
+    """The dataclass that it takes as a first, positional argument, if any. Its fields are settings like the rest."""
+    parameters = inspect.signature(component).parameters.values()
+    return next((p.annotation for p in parameters if p.kind is p.POSITIONAL_ONLY and is_dataclass(p.annotation)), None)
+
+
+@cache
+def _signature(component: Callable[..., Any]) -> inspect.Signature:
+    own, bundle = inspect.signature(component), _bundle(component)
+    fields = inspect.signature(bundle).parameters.values() if bundle else None
+    return own if fields is None else own.replace(parameters=[*list(own.parameters.values())[1:], *fields])
+
+
 @cache
 def annotations_of(declared: Any) -> Config:
     """By name, for a function, a constructor, or a class that has only attributes."""
     if isinstance(declared, type) and not inspect.signature(declared).parameters:
         return get_type_hints(declared, include_extras=True) if declared.__init__ is object.__init__ else {}  # type: ignore[misc]
-    return {name: parameter.annotation for name, parameter in inspect.signature(declared).parameters.items()}
+    return {name: parameter.annotation for name, parameter in _signature(declared).parameters.items()}
 
 
 def component_in(annotation: Any) -> Component | None:
@@ -122,7 +135,7 @@ def construct(key: str, component: Callable[..., Any], section: Config, facts: C
 
     A user's class in a section that was `inherited` from one of ours is given only the settings that it names.
     """
-    signature = inspect.signature(component)
+    signature = _signature(component)
     settings = {name: value for name, value in section.items() if name not in ("kind", "_target_")}
     if "_target_" in section and (inherited or "kind" in section):
         settings = {name: value for name, value in settings.items() if name in signature.parameters}
@@ -133,4 +146,7 @@ def construct(key: str, component: Callable[..., Any], section: Config, facts: C
         unknown = [name for name in settings if name not in signature.parameters]
         hint = f" {suggestion(unknown[0], signature.parameters)}" if unknown else ""
         raise UserError(f"{key} has settings that do not fit: {error}.{hint}") from None
+    if bundle := _bundle(component):
+        fields = {name: arguments.pop(name) for name in annotations_of(bundle) if name in arguments}
+        return component(bundle(**fields), **arguments)
     return component(**arguments)

@@ -1,19 +1,14 @@
 """Data sets: their formats, splits and cache, and the data module. Importing this package does not import torch."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from ganzoo.core.registry import imported
+from ganzoo.core.registry import lazily
 
 if TYPE_CHECKING:
-    from ganzoo.core.batch import Batch
+    from ganzoo.core import Batch
     from ganzoo.data.module import ImageDataModule
     from ganzoo.data.source import Source
+else:
+    __getattr__ = lazily({"core.batch": "Batch", "data.module": "ImageDataModule", "data.source": "Source"})
 
 __all__ = ["Batch", "ImageDataModule", "Source"]
-_MODULES = {"Batch": "core.batch", "ImageDataModule": "data.module", "Source": "data.source"}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__} has no attribute {name}")
-    return imported(f"ganzoo.{_MODULES[name]}.{name}")

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ganzoo.core import UserError
 from ganzoo.core.batch import VOID, Batch, padded
-from ganzoo.core.errors import UserError
 from ganzoo.data.readers import Needs
 from ganzoo.layers.tiles import resized, resized_maps
 
@@ -73,9 +73,8 @@ class BatchAdapter:
 
     def _with_boxes(self, images: Any, targets: Any) -> Batch:
         """From images of any sizes, each with a dict of `boxes` in pixels and their `labels`."""
-        if not isinstance(targets, Sequence) or not all(
-            isinstance(t, Mapping) and {"boxes", "labels"} <= t.keys() for t in targets
-        ):
+        each = targets if isinstance(targets, Sequence) else [None]
+        if not all(isinstance(target, Mapping) and {"boxes", "labels"} <= target.keys() for target in each):
             raise UserError("This model needs batches of (images, targets), with a dict of boxes and labels per image.")
         stretched, rows = [], []
         for image, target in zip(images, targets, strict=True):

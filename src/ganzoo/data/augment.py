@@ -7,8 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torchvision.transforms.v2 import functional as TF
 
-from ganzoo.core.batch import Batch, to_signed
-from ganzoo.core.draws import Draws
+from ganzoo.core import Batch, Draws, to_signed
 from ganzoo.layers.warp import flip, recolor
 from ganzoo.layers.windows import Windows
 

@@ -8,10 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ganzoo.core import Config, Draws, UserError, stream
 from ganzoo.core.batch import Batch, padded
-from ganzoo.core.draws import Draws, stream
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Config
 from ganzoo.data.augment import Augmentation
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.readers import Needs
@@ -46,10 +44,8 @@ class TrainingBatches:
     ) -> None:
         """The length of a pass is a multiple of `per_step`, so that none ends in the middle of a model's step."""
         self.data, self.seed, self.device, self.batch_size = data, seed, device, settings["batch_size"]
-        if self.batch_size % ranks.world_size():
-            raise UserError(
-                f"batch_size={self.batch_size} is over all devices. Give a multiple of {ranks.world_size()}."
-            )
+        if self.batch_size % (world := ranks.world_size()):
+            raise UserError(f"batch_size={self.batch_size} is over all devices. Give a multiple of {world}.")
         changes = {key: settings[key] for key in ("flip", "photometric", "color", "zoom", "turn", "backdrop")}
         self.augmentation = Augmentation(**changes, background=data.legend.named_background if data.legend else None)
         self.domains = data.train.by_class(2) if needs == "domains" else []

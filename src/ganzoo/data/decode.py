@@ -53,11 +53,6 @@ def upright(image: Image.Image, at_least: int | None = None) -> Image.Image:
     return image
 
 
-def read_image(file: IO[bytes], at_least: int | None = None) -> Image.Image:
-    """An RGB image as a viewer shows it on white."""
-    return as_rgb(upright(open_image(file), at_least))
-
-
 def frame_of(image: Image.Image) -> tuple[int, int, int]:
     """The upright width and height of an image that has only been opened, and its EXIF orientation."""
     if image.format == "PNG" and "exif" not in image.info:  # Pillow would decode it all to look further
@@ -71,11 +66,8 @@ def frame_of(image: Image.Image) -> tuple[int, int, int]:
 def header_of(image: Image.Image) -> Header:
     """For an image that has only been opened. A phone's further frames are previews, and do not count."""
     frames = 1 if image.format in ("MPO", "HEIF") else getattr(image, "n_frames", 1)
-    header, first, pages = (
-        Header(frame_of(image), depth_of(image), frames, [], role_of(image)),
-        (image.size, image.mode),
-        [],
-    )
+    header = Header(frame_of(image), depth_of(image), frames, [], role_of(image))
+    first, pages = (image.size, image.mode), []
     if image.format == "TIFF" and frames > MOST_PAGES:
         raise ValueError(f"its {frames:,} pages are over the limit of {MOST_PAGES:,}")
     for page in range(frames if image.format == "TIFF" and frames > 1 else 0):

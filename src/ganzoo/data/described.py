@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ganzoo.core import UserError
 from ganzoo.core.console import counted, listed, say, tracked, warn
-from ganzoo.core.errors import UserError
 from ganzoo.data.cache import ITEMS_PER_JOB, read_all
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.folder import FolderSource

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from ganzoo.core.errors import UserError
+from ganzoo.core import UserError
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.formats import read_set
 from ganzoo.data.formats.listing import Options

@@ -6,9 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ganzoo.core.batch import VOID
-from ganzoo.core.errors import UserError, suggestion
-from ganzoo.core.settings import Config
+from ganzoo.core import VOID, Config, UserError, suggestion
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.folder import FolderSource, suffix_of
 from ganzoo.data.formats import read_set
@@ -51,8 +49,8 @@ def _check_no_leak(extra: Split, dataset: Dataset, root: Path) -> None:
             f"data.extra={root} is generated, but the pictures that record what its generator was trained "
             "on (the first eight) are missing. Put one back, or sample again."
         )
-    for name, held in {"validation": dataset.val, "test": dataset.test}.items():
-        if held and (leaked := int(np.isin(held.seen, extra.seen).sum())):
+    for name, held_out in {"validation": dataset.val, "test": dataset.test}.items():
+        if held_out and (leaked := int(np.isin(held_out.seen, extra.seen).sum())):
             raise UserError(
                 f"data.extra={root} holds, or was made by a model that saw, {leaked:,} of the {name} photos, so "
                 "scores would be flattered. Train its generator with the same data= as this run, and sample again."
@@ -63,10 +61,12 @@ def _copies(extra: Split, source: Source, dataset: Dataset, main: Source) -> dic
     """The rows of `extra` that are near-copies of held-out photos, each with its reason."""
     if not (splits := [split for split in (dataset.val, dataset.test) if split]):
         return {}
-    held = thumbnails(main, np.concatenate([split.images.items for split in splits]))
-    search, count = NearCopies(thumbnails(source, extra.images.items), held), len(extra)
-    links = search.links(np.arange(count), count + np.arange(len(held)))
-    return {link.first: f"{HELD_OUT_COPY}: like {held.names[link.second - count]}" for link in links if link.certain}
+    held_out = thumbnails(main, np.concatenate([split.images.items for split in splits]))
+    search, count = NearCopies(thumbnails(source, extra.images.items), held_out), len(extra)
+    links = search.links(np.arange(count), count + np.arange(len(held_out)))
+    return {
+        link.first: f"{HELD_OUT_COPY}: like {held_out.names[link.second - count]}" for link in links if link.certain
+    }
 
 
 def with_extra(dataset: Dataset, main: Source, data: Config, needs: Needs, options: Options) -> Dataset:

@@ -13,7 +13,7 @@ from typing import IO
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from ganzoo.core.errors import UserError
+from ganzoo.core import UserError
 from ganzoo.data.decode import Header, as_rgb, frame_of, header_of, open_image, upright
 from ganzoo.data.depth import SIXTEEN_BITS, ask_for_low_bytes, depth_of, eight_bits, has_deep_color
 from ganzoo.data.manifest import Manifest

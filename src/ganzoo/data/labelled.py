@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from PIL import Image
 
+from ganzoo.core import UserError
 from ganzoo.core.batch import IGNORED, OBJECT, PADDING, VOID
 from ganzoo.core.console import tracked
-from ganzoo.core.errors import UserError
 from ganzoo.data.cache import read_all, remembered
 from ganzoo.data.decode import SIDEWAYS, fitted
 from ganzoo.data.folder import FolderSource
@@ -108,12 +108,8 @@ class LabelledPhotos(Labelled):
     def __init__(self, files: FolderSource, manifest: Manifest) -> None:
         assert manifest.legend is not None
         self.manifest, self.legend, self.photos = manifest, manifest.legend, files.photos(manifest)
-        self.title, self.origin, self.names, self.version = (
-            files.title,
-            files.origin,
-            self.photos.names,
-            self.photos.version,
-        )
+        self.title, self.origin = files.title, files.origin
+        self.names, self.version = self.photos.names, self.photos.version
         masked = [index for index, photo in enumerate(manifest.photos) if photo.mask]
         self._masks = files.named(photo.mask for photo in manifest.photos if photo.mask)
         self._mask_of = {index: place for place, index in enumerate(masked)}

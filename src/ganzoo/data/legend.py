@@ -7,8 +7,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 from PIL import Image
 
-from ganzoo.core.batch import VOID
-from ganzoo.core.errors import UserError
+from ganzoo.core import VOID, UserError
 
 GREY = 0x010101  # colours are packed as 0xRRGGBB, and a grey value v is the colour v·GREY
 BLUR_NEEDS_GAP = 48  # between the nearest two labels' colours; blends of closer ones cannot be told apart

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ganzoo.core.settings import Config
+from ganzoo.core import Config
 from ganzoo.data.cache import cached
 from ganzoo.data.dataset import Split
 from ganzoo.data.labelled import Labelled, Maps, fitted_boxes

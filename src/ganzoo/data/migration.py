@@ -11,9 +11,8 @@ from hashlib import sha256
 
 import numpy as np
 
+from ganzoo.core import Config, UserError
 from ganzoo.core.batch import IGNORED
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Config
 from ganzoo.data import splits
 from ganzoo.data.cache import cached
 from ganzoo.data.dataset import Dataset, Split
@@ -65,11 +64,9 @@ def _divided(
     """`stated` is None for a set that was not divided. `trained` says which rows the run is known to have seen."""
     names, found = whole.images.names, Division(list(range(len(whole))))
     if stated is not None:
-        own = (
-            stated
-            if trained is None
-            else ["train" if seen else split for split, seen in zip(stated, trained, strict=True)]
-        )
+        own = stated
+        if trained is not None:
+            own = ["train" if seen else split for split, seen in zip(stated, trained, strict=True)]
         found = splits.as_stated(own, whole.images.title)
         if trained is not None and not found.val:
             found.val = [
@@ -81,8 +78,8 @@ def _divided(
             lots = {row: splits.lot(splits.original_stem(names[row]), "val") for row in found.train}
             cut = min(max(splits.VALIDATION_SHARE, sorted(lots.values())[1]), max(lots.values()))
             found.val = [row for row in found.train if lots[row] < cut and (trained is None or not trained[row])]
-        held = {whole.images.hashes[row].tobytes() for row in found.val + found.test}
-        found.train = [row for row in found.train if whole.images.hashes[row].tobytes() not in held]
+        held_out = {whole.images.hashes[row].tobytes() for row in found.val + found.test}
+        found.train = [row for row in found.train if whole.images.hashes[row].tobytes() not in held_out]
     train = splits.limited([row for row in found.train if trained is None or trained[row]], data["limit"])
     if needs in ("maps", "boxes") and len(train) >= splits.PICK_FROM:
         by_lot = sorted(train, key=lambda row: splits.lot(splits.original_stem(names[row]), "pick"))

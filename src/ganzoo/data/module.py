@@ -9,10 +9,7 @@ import torch
 from torch.utils.data import DataLoader, DistributedSampler, IterableDataset
 
 from ganzoo.config.compose import compose_training, plain
-from ganzoo.core.batch import to_bytes
-from ganzoo.core.draws import fixed_subset
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Config, check
+from ganzoo.core import Config, UserError, check, fixed_subset, to_bytes
 from ganzoo.data.adapter import BatchAdapter
 from ganzoo.data.batches import TrainingBatches
 from ganzoo.data.cache import cached

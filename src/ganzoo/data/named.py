@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from ganzoo.core.errors import UserError
+from ganzoo.core import UserError
 from ganzoo.core.registry import imported
 from ganzoo.core.settings import Config, construct
 from ganzoo.data.domains import one_root, two_folders
@@ -40,11 +40,11 @@ def _torchvision_set(name: str, root: Path, advice: str) -> Any:
         raise UserError(f"{name} is not in {root}, and downloading it there failed ({reason}). {advice}") from None
 
 
-def _benchmark(name: str, title: str, root: Path | None) -> Source:
+def benchmark(options: Options, root: Path | None, reader: str) -> Source:
     advice = "Set GANZOO_DATA or data.root to a folder that has torchvision's copy of it."
-    dataset = _torchvision_set(name, root or data_home() / title, advice)
+    dataset = _torchvision_set(reader.upper(), root or data_home() / reader, advice)
     labels = [dataset.classes[int(target)].split(" - ")[0] for target in dataset.targets]  # MNIST has "7 - seven"
-    return ArraySource(title, np.asarray(dataset.data), labels)
+    return _with_named_classes(ArraySource(reader, np.asarray(dataset.data), labels), options)
 
 
 def _motorbike(root: Path | None) -> FolderSource:
@@ -75,45 +75,23 @@ def _with_named_classes(source: Source, options: Options) -> Source:
     return source
 
 
-def _photos(files: FolderSource, options: Options) -> Source:
-    return files.photos(read_set(files, "photos", options))
-
-
 def orchard(options: Options, needs: Needs, count: int, seed: int) -> Source:
     source = Orchard(count, seed, held_out=0 if needs == "images" else min(max(count // 4, 2), 200))
     _with_named_classes(source, options)
     return source.domains() if needs == "domains" else source
 
 
-def mnist(options: Options, root: Path | None) -> Source:
-    return _with_named_classes(_benchmark("MNIST", "mnist", root), options)
+def folder(options: Options, root: Path | None, reader: str) -> Source:
+    files = _motorbike(root) if reader == "motorbike" or root is None else FolderSource(root)
+    return files.photos(read_set(files, "photos", options))
 
 
-def cifar10(options: Options, root: Path | None) -> Source:
-    return _with_named_classes(_benchmark("CIFAR10", "cifar10", root), options)
+def labelled(options: Options, root: Path | None, reader: str) -> Source:
+    files = _fruit(root) if reader == "fruit" or root is None else FolderSource(root)
+    return LabelledPhotos(files, read_set(files, "boxes" if reader == "boxes" else "masks", options))
 
 
-def folder(options: Options, root: Path) -> Source:
-    return _photos(FolderSource(root), options)
-
-
-def motorbike(options: Options, root: Path | None) -> Source:
-    return _photos(_motorbike(root), options)
-
-
-def masks(options: Options, root: Path) -> Source:
-    return LabelledPhotos(files := FolderSource(root), read_set(files, "masks", options))
-
-
-def fruit(options: Options, root: Path | None) -> Source:
-    return LabelledPhotos(files := _fruit(root), read_set(files, "masks", options))
-
-
-def boxes(options: Options, root: Path) -> Source:
-    return LabelledPhotos(files := FolderSource(root), read_set(files, "boxes", options))
-
-
-def domains(options: Options, root: Path | None, a: str, b: str) -> Source:
+def domains(options: Options, root: Path | None, a: str = "", b: str = "") -> Source:
     options = replace(options, classes=False)
     return two_folders(a, b, options) if root is None else one_root(FolderSource(root), options)
 
@@ -123,18 +101,11 @@ def open_source(data: Config, needs: Needs, options: Options) -> Source:
     reader, settings = reader_of(data).source, {key: own for key, own in data["options"].items() if key != "hints"}
     root = None if data["root"] is None else user_path(data["root"])
     if isinstance(reader, str):
-        facts = {"options": options, "needs": needs, "root": root, "a": data.get("a"), "b": data.get("b")}
+        facts = data | {"options": options, "needs": needs, "root": root}
         return construct("data.options", imported(reader), settings, facts)
     source = construct("data.options", reader, settings, {"root": root})
     # The cache must not outlive a change of the class's code or settings, even if its author forgets the version.
-    code = Path(inspect.getfile(reader))
-    facts_of_code = [
-        reader.__qualname__,
-        settings,
-        root,
-        source.names,
-        source.version,
-        code.is_file() and code.read_bytes(),
-    ]
+    code = file.read_bytes() if (file := Path(inspect.getfile(reader))).is_file() else False
+    facts_of_code = [reader.__qualname__, settings, root, source.names, source.version, code]
     source.version = sha256(ascii(facts_of_code).encode()).hexdigest()
     return _with_named_classes(source, options)

@@ -13,7 +13,7 @@ import torch
 from scipy import fft, ndimage
 from scipy.signal.windows import tukey
 
-from ganzoo.core.draws import stream
+from ganzoo.core import stream
 from ganzoo.data.cache import ImageSet, cached
 from ganzoo.data.source import Source
 
@@ -120,10 +120,8 @@ class NearCopies:
         if len(rows) <= ALL_PAIRS_UP_TO:
             yield rows
             return
-        points, chance = (
-            np.abs(fft.dctn(self._coarse[rows], axes=(1, 2))[:, :8, :8]).reshape(len(rows), -1),
-            stream(0, 0, "trees"),
-        )
+        points = np.abs(fft.dctn(self._coarse[rows], axes=(1, 2))[:, :8, :8]).reshape(len(rows), -1)
+        chance = stream(0, 0, "trees")
         pending = [np.arange(len(rows))] * TREES
         while pending:
             if len(own := pending.pop()) <= LEAF:

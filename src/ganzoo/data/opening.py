@@ -6,8 +6,7 @@ from hashlib import sha256
 
 import numpy as np
 
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Config
+from ganzoo.core import Config, UserError
 from ganzoo.data import splits
 from ganzoo.data.cache import remembered
 from ganzoo.data.dataset import Dataset, Split
@@ -92,8 +91,10 @@ def assembled(
         raise UserError(
             f"{source.title} needs different images to train on and to validate on. {fix if copies else 'Add more.'}"
         )
-    held = {"validation": found.val, "held out of training": found.pick, "test": found.test}
-    val, pick, test = (whole.only(rows, f"{source.title} ({name})") if rows else None for name, rows in held.items())
+    held_out = {"validation": found.val, "held out of training": found.pick, "test": found.test}
+    val, pick, test = (
+        whole.only(rows, f"{source.title} ({name})") if rows else None for name, rows in held_out.items()
+    )
     manifest = _final_manifest(source, whole, found, complete)
     dataset = Dataset(whole.only(found.train), manifest, val, pick, test)
     if needs == "domains":

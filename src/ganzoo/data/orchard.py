@@ -5,7 +5,7 @@ from hashlib import sha256
 import numpy as np
 from PIL import Image
 
-from ganzoo.core.draws import stream
+from ganzoo.core import stream
 from ganzoo.data.domains import Domains
 from ganzoo.data.labelled import Labelled
 from ganzoo.data.legend import Legend

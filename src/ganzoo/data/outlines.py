@@ -7,7 +7,7 @@ import numpy as np
 from faster_coco_eval.core import mask as coco_mask
 from PIL import Image
 
-from ganzoo.core.batch import VOID
+from ganzoo.core import VOID
 from ganzoo.data.decode import MAX_PIXELS
 from ganzoo.data.manifest import Box
 

@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, NamedTuple
 
-from ganzoo.core import registry
-from ganzoo.core.errors import UserError, check_choice
+from ganzoo.core import UserError, check_choice, registry
 from ganzoo.core.settings import Config, Count, Seed, Share, Width, list_of, number, rule
 from ganzoo.files.paths import existing
 
@@ -60,13 +59,12 @@ class Reader(NamedTuple):
 
 _MASK_FORMATS = ("masks", "coco", "voc", "labelme", "cvat", "yolo")
 ORCHARD = Reader("ganzoo.data.named.orchard", ("images", "maps", "boxes", "domains"), built_in=True)
-MNIST = Reader("ganzoo.data.named.mnist", built_in=True)
-CIFAR10 = Reader("ganzoo.data.named.cifar10", built_in=True)
+MNIST = CIFAR10 = Reader("ganzoo.data.named.benchmark", built_in=True)
 FOLDER = Reader("ganzoo.data.named.folder", formats=("folders",), root="images")
-MOTORBIKE = Reader("ganzoo.data.named.motorbike", formats=("folders",))
-MASKS = Reader("ganzoo.data.named.masks", ("maps", "boxes"), _MASK_FORMATS, "images with masks")
-FRUIT = Reader("ganzoo.data.named.fruit", ("maps", "boxes"), _MASK_FORMATS)
-BOXES = Reader("ganzoo.data.named.boxes", ("boxes", "maps"), OBJECT_FORMATS, "images with annotation files")
+MOTORBIKE = Reader("ganzoo.data.named.folder", formats=("folders",))
+MASKS = Reader("ganzoo.data.named.labelled", ("maps", "boxes"), _MASK_FORMATS, "images with masks")
+FRUIT = Reader("ganzoo.data.named.labelled", ("maps", "boxes"), _MASK_FORMATS)
+BOXES = Reader("ganzoo.data.named.labelled", ("boxes", "maps"), OBJECT_FORMATS, "images with annotation files")
 DOMAINS = Reader("ganzoo.data.named.domains", ("domains",))
 
 
@@ -107,10 +105,8 @@ def check_offers(data: Config, needs: Needs, model: str, trust: registry.Trust =
         return
     if needs not in reader_of(data, trust).offers:
         others = (f"data={name}" for name in registry.names("data") if needs in reader_of({"reader": name}).offers)
-        lacking = "masks" if needs == "maps" else needs
-        raise UserError(
-            f"model={model} needs {lacking}, and data={data['name']} has none. Use one of {', '.join(others)}."
-        )
+        lacking, choices = "masks" if needs == "maps" else needs, ", ".join(others)
+        raise UserError(f"model={model} needs {lacking}, and data={data['name']} has none. Use one of {choices}.")
     if needs == "domains" and data["extra"] is not None:
         raise UserError("data.extra does not say which domain it is of. Put its images in that domain's folder.")
     if key := next((key for key in ("classes", "keep") if data[key]), None):

@@ -7,7 +7,7 @@ from hashlib import sha256
 import numpy as np
 from PIL import Image
 
-from ganzoo.core.errors import UserError
+from ganzoo.core import UserError
 from ganzoo.data.decode import square
 from ganzoo.data.manifest import Manifest, Photo
 from ganzoo.data.provenance import Identity

@@ -9,9 +9,8 @@ from pathlib import PurePosixPath
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
+from ganzoo.core import UserError, stream
 from ganzoo.core.console import counted
-from ganzoo.core.draws import stream
-from ganzoo.core.errors import UserError
 from ganzoo.data.cache import ImageSet
 from ganzoo.data.manifest import HELD_OUT_COPY, UNLISTED
 from ganzoo.data.near_copies import Link, NearCopies, equal_links

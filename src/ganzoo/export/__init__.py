@@ -2,24 +2,16 @@
 
 from importlib.util import find_spec
 
-from omegaconf import DictConfig
-
-from ganzoo.cli.launch import checked, launch, load_libraries
-from ganzoo.core.errors import UserError
+from ganzoo.cli.launch import command, load_libraries
+from ganzoo.core import Config, UserError
 from ganzoo.files.outputs import Outputs
 from ganzoo.files.paths import EXPORTED, checkpoint_of, output_path
 
 ONNX_NAMES = ("generator", "encoder", "segmenter", "detector", "a_to_b", "b_to_a")  # of any model's graphs
 
 
-class Settings:
-    overwrite: bool
-    onnx: bool
-    training_data: bool
-
-
-def export(composed: DictConfig) -> None:
-    config = checked(composed, Settings, "run")
+@command("export", "run", overwrite=bool, onnx=bool, training_data=bool)
+def main(config: Config) -> None:
     path, out = checkpoint_of("run", config["run"]), output_path(config["out"], "export")
     if config["onnx"] and not (find_spec("onnxscript") and find_spec("onnxruntime")):
         raise UserError("ONNX needs its packages: pip install onnxscript onnxruntime. Or do without: onnx=false.")
@@ -36,7 +28,3 @@ def export(composed: DictConfig) -> None:
         for name, content in files.items():
             outputs.write(out / name, content)
     say(f"Wrote {', '.join(files)} to {out}")
-
-
-def main(arguments: list[str] | None = None) -> None:
-    launch("export", export, arguments)

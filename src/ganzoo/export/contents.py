@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from ganzoo.config.catalogue import options
 from ganzoo.config.keys import words
+from ganzoo.core import Config
 from ganzoo.core.console import as_markdown, warn
-from ganzoo.core.settings import Config
 from ganzoo.files.paths import EXPORTED
 from ganzoo.metrics.display import ADVICE, protocol_line
 from ganzoo.metrics.result import Result
@@ -74,27 +74,15 @@ def _card(model: ZooModule, summary: Config, graphs: dict[str, Graph], training_
     lines += ["", "```python", "import ganzoo", "", 'model = ganzoo.load("THIS_FOLDER")', "```", "", "## Scores", ""]
     if result.scores:
         rows = (f"| {as_markdown(name)} | {value:.4g} |" for name, value in result.scores.items())
-        lines += [
-            "| Score | Value |",
-            "|---|---|",
-            *rows,
-            "",
-            f"Protocol: {as_markdown(protocol_line(result.protocol))}.",
-        ]
+        lines += ["| Score | Value |", "|---|---|", *rows, ""]
+        lines += [f"Protocol: {as_markdown(protocol_line(result.protocol))}."]
         lines += ["Not comparable with published FID."] * (result.protocol.get("comparable_with_published") is False)
         lines += [f"\nWarning: {ADVICE[flag]}" for flag in result.flags]
     else:
         lines.append("These weights have not been scored.")
     if graphs:
-        lines += [
-            "",
-            "## ONNX",
-            "",
-            "Images are float32 in [-1, 1], and N is free.",
-            "",
-            "| File | Inputs | Outputs |",
-            "|---|---|---|",
-        ]
+        lines += ["", "## ONNX", "", "Images are float32 in [-1, 1], and N is free.", ""]
+        lines += ["| File | Inputs | Outputs |", "|---|---|---|"]
     for name, graph in graphs.items():
         inputs = ", ".join(f"`{key}` {('N', *x.shape[1:])}".replace("'", "") for key, x in graph.inputs.items())
         lines.append(f"| `{name}.onnx` | {inputs} | {', '.join(f'`{key}`' for key in graph.outputs)} |")

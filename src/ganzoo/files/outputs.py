@@ -10,7 +10,7 @@ from typing import BinaryIO, Self
 
 from filelock import FileLock, Timeout
 
-from ganzoo.core.errors import UserError
+from ganzoo.core import UserError
 from ganzoo.files.atomic import atomic, create, encoded
 from ganzoo.files.signatures import CHECKSUMS_FILE, Role, checksums_in, is_ours, record_checksum, signed
 

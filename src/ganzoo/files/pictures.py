@@ -35,14 +35,8 @@ def with_boxes(image: Image.Image, boxes: Iterable[tuple[list[float], int, str]]
     font = ImageFont.load_default(max(9, max(image.size) // 50))
     for corners, color, caption in boxes:
         pen.rectangle(corners, outline=f"#{color:06x}", width=width)
-        pen.text(
-            (corners[0] + width + 1, corners[1] + width),
-            caption[:40],
-            "white",
-            font,
-            stroke_width=1,
-            stroke_fill="black",
-        )
+        place = corners[0] + width + 1, corners[1] + width
+        pen.text(place, caption[:40], "white", font, stroke_width=1, stroke_fill="black")
     return image
 
 

@@ -11,7 +11,7 @@ from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import Literal
 
-from ganzoo.core.errors import UserError
+from ganzoo.core import UserError
 from ganzoo.files.atomic import encoded, write_text
 from ganzoo.files.parsing import load_json
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.core.draws import Draws
+from ganzoo.core import Draws
 from ganzoo.layers.blur import blur
 from ganzoo.layers.norm import InstanceNorm, adds_slowly, modulated
 from ganzoo.layers.resample import UpConv

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ganzoo.core.errors import UserError
+from ganzoo.core import UserError
 
 MOST_ASPECT = 50
 BAND_VALUES = 2**21

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ganzoo.core.batch import VOID
+from ganzoo.core import VOID
 from ganzoo.runtime.precision import no_autocast
 
 

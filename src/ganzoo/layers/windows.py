@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ganzoo.core import Draws
 from ganzoo.core.batch import IGNORED, OBJECT, PADDING, VOID
-from ganzoo.core.draws import Draws
 
 JITTER = 0.08  # how far a window may reach past the image's edge, in half-sides
 

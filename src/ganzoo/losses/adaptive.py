@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ganzoo.core.draws import Draws
-from ganzoo.core.settings import Decay, NotNegative, Positive, Share
+from ganzoo.core import Decay, Draws, NotNegative, Positive, Share
 from ganzoo.layers.warp import mix_colors
 from ganzoo.layers.windows import Windows
 from ganzoo.losses.context import LossContext

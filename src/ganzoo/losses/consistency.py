@@ -3,8 +3,7 @@
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from ganzoo.core.draws import Draws
-from ganzoo.core.settings import NotNegative, Share
+from ganzoo.core import Draws, NotNegative, Share
 from ganzoo.layers.warp import flip, shift_mirrored
 from ganzoo.losses.context import DiscriminatorInput, LossContext
 from ganzoo.losses.term import LossTerm

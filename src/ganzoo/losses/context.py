@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ganzoo.core.batch import Batch
-from ganzoo.core.draws import Draws
-from ganzoo.core.errors import UserError
+from ganzoo.core import Batch, Draws, UserError
 from ganzoo.losses.generator_pass import GeneratorPass
 
 if TYPE_CHECKING:
@@ -121,8 +119,7 @@ class LossContext:
             raise UserError("A loss term needs logits, and this model has no discriminator. Leave the term out.")
         if len(inputs) > 1 and not self.objective.joins(len(inputs[0].images)):
             return [self.discriminate(own, adversarial=adversarial)[0] for own in inputs]
-        arguments = self.discriminator_arguments(inputs, adversarial) | (
-            {} if features is None else {"hidden": features}
-        )
+        arguments = self.discriminator_arguments(inputs, adversarial)
+        arguments |= {} if features is None else {"hidden": features}
         logits = self.networks["discriminator"](arguments.pop("images"), **arguments)
         return list(logits.reshape(len(logits), -1).to(inputs[0].images.dtype).chunk(len(inputs)))

@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor
 
-from ganzoo.core.draws import Draws
-from ganzoo.core.settings import Share
+from ganzoo.core import Draws, Share
 from ganzoo.layers.warp import recolor, shift, shift_maps
 from ganzoo.losses.term import DiscriminatorAugmentation
 

@@ -1,12 +1,11 @@
 """Discriminating in the features of a frozen network, as Projected GAN and vision-aided GANs do."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 from torch import Tensor
 
-from ganzoo.core.batch import Batch
-from ganzoo.core.draws import Draws
+from ganzoo.core import Batch, Draws
 from ganzoo.losses.adversarial import AuxiliaryAdversarial, Hinge
 from ganzoo.losses.context import DiscriminatorInput, LossContext, joined
 from ganzoo.networks.projected import ProjectedDiscriminator, Projection
@@ -61,6 +60,7 @@ class VisionAided(AuxiliaryAdversarial):
     """The hinge loss of a second discriminator, which reads a pretrained network's features (Kumari et al. 2022)."""
 
     context, network, loss = FrozenFeatureContext, "aid", Hinge()
+    network_facts: ClassVar = {"classes": 0, "key": "model.aid"}
 
     def _logits(self, ctx: LossContext, *inputs: DiscriminatorInput) -> Tensor:
         aid = ctx.networks["aid"]

@@ -8,9 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ganzoo.core.batch import Batch
-from ganzoo.core.draws import Draws
-from ganzoo.core.errors import UserError
+from ganzoo.core import Batch, Draws, UserError
 from ganzoo.networks.prior import Prior
 
 

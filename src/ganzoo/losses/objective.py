@@ -5,8 +5,7 @@ from operator import or_
 
 from torch import Tensor, nn
 
-from ganzoo.core.draws import Draws
-from ganzoo.core.errors import UserError
+from ganzoo.core import Draws, UserError
 from ganzoo.layers.norm import batch_norms
 from ganzoo.losses.context import LossContext
 from ganzoo.losses.generator_pass import GeneratorPass, takes

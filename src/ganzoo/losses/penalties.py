@@ -5,7 +5,7 @@ from math import cos, pi
 import torch
 from torch import Tensor
 
-from ganzoo.core.settings import Count, NotNegative, Share
+from ganzoo.core import Count, NotNegative, Share
 from ganzoo.layers.attention import second_derivatives
 from ganzoo.layers.weights import Conv, ConvTranspose, Linear
 from ganzoo.losses.context import DiscriminatorInput, LossContext

@@ -5,8 +5,7 @@ from typing import Annotated, Any, Literal
 import torch
 from torch import Tensor, nn
 
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Decay, NotNegative, Width, list_of, whole
+from ganzoo.core import Decay, NotNegative, UserError, Width, list_of, whole
 from ganzoo.layers.quantizer import Quantizer
 from ganzoo.losses.context import LossContext
 from ganzoo.losses.term import LossTerm, Requires

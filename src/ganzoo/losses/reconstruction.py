@@ -5,7 +5,7 @@ from typing import Annotated
 import torch
 from torch import Tensor
 
-from ganzoo.core.settings import NotNegative, list_of
+from ganzoo.core import NotNegative, list_of
 from ganzoo.losses.context import LossContext
 from ganzoo.losses.term import LossTerm, Requires
 from ganzoo.networks.perceptual import Frozen

@@ -1,14 +1,12 @@
 """The interface of a loss term."""
 
 from enum import Flag, auto
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
-from ganzoo.core.batch import Batch
-from ganzoo.core.draws import Draws
-from ganzoo.core.settings import Count, NotNegative
+from ganzoo.core import Batch, Count, Draws, NotNegative
 from ganzoo.layers.scheduled import Scheduled
 from ganzoo.losses.context import DiscriminatorInput, LossContext
 from ganzoo.losses.generator_pass import GeneratorPass
@@ -33,6 +31,7 @@ class LossTerm(Scheduled):
     works_on: type[GeneratorPass] = GeneratorPass  # the model's pass must be of this class
     context: type[LossContext] = LossContext  # and the context that it is given is of this one
     network: str | None = None  # the section of a network of its own, which the discriminator's update trains
+    network_facts: ClassVar[dict[str, Any]] = {}  # what that network is told, in place of the run's own facts
 
     def __init__(self, weight: NotNegative = 1.0, every: Count = 1) -> None:
         super().__init__()

@@ -54,11 +54,8 @@ class MeanAveragePrecision:
             objects += [(image, int(label)) for label in truth[truth[:, 5] != IGNORED, 4]]
         images, labels, scores = np.concatenate(rows).T
         order = np.lexsort((-scores, labels))
-        self.images, self.labels, self.outcomes = (
-            images[order].astype(int),
-            labels[order],
-            np.concatenate(outcomes)[order],
-        )
+        self.images, self.labels = images[order].astype(int), labels[order]
+        self.outcomes = np.concatenate(outcomes)[order]
         self.objects = np.array(objects, int).reshape(-1, 2)
 
     def __call__(self, places: np.ndarray | slice = slice(None)) -> dict[str, float]:

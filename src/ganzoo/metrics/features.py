@@ -10,8 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.core.batch import to_signed
-from ganzoo.core.errors import UserError, check_choice
+from ganzoo.core import UserError, check_choice, to_signed
 from ganzoo.files.paths import existing
 from ganzoo.networks.pretrained import Standardise, fetching, fold_batch_norms, import_timm
 from ganzoo.ops.convolution import use_fast_convolutions

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, distributed
 from torchmetrics.functional.classification import multiclass_confusion_matrix
 
-from ganzoo.core.batch import VOID
+from ganzoo.core import VOID
 from ganzoo.runtime import ranks
 
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from ganzoo.core.settings import Count, whole
+from ganzoo.core import Count, whole
 
 SampleCount = Annotated[int, whole(2, 1_000_000)]
 

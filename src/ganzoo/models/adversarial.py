@@ -5,17 +5,11 @@ from typing import Annotated, Any
 
 from torch import Tensor, nn
 
-from ganzoo.core import registry
-from ganzoo.core.batch import Batch
-from ganzoo.core.draws import Draws
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Component, Config, Count, Depth, NotNegative
+from ganzoo.core import Batch, Component, Config, Count, Depth, Draws, NotNegative, UserError, registry
 from ganzoo.layers.kernel_cache import caching_kernels
+from ganzoo.losses import GeneratorPass, LossContext, LossTerm, Requires
 from ganzoo.losses.adversarial import Adversarial, AdversarialLoss
-from ganzoo.losses.context import LossContext
-from ganzoo.losses.generator_pass import GeneratorPass
 from ganzoo.losses.objective import Objective
-from ganzoo.losses.term import LossTerm, Requires
 from ganzoo.models.base import ZooModule
 from ganzoo.models.builder import Builder
 from ganzoo.models.optimizers import Phase
@@ -61,9 +55,8 @@ class AdversarialModule(ZooModule):
 
     def build_discriminator(self, builder: Builder, settings: Config) -> nn.Module:
         network = builder.part("discriminator", settings)
-        return builder.initialised(
-            "discriminator", self.with_head(builder, network) if isinstance(network, Trunk) else network
-        )
+        network = self.with_head(builder, network) if isinstance(network, Trunk) else network
+        return builder.initialised("discriminator", network)
 
     def with_head(self, builder: Builder, trunk: Trunk) -> nn.Module:
         """The discriminator that gives logits from a trunk's features."""
@@ -88,17 +81,14 @@ class AdversarialModule(ZooModule):
     def build_objective(self, builder: Builder) -> Objective:
         """With a new discriminator and encoder, if the spec has those, and with the networks of its terms."""
         spec, classes, networks = self.spec, self.term_classes(builder), {"generator": self.networks["generator"]}
-        if unfit := next(
-            (name for name, kind in classes.items() if not issubclass(self.pass_class, kind.works_on)), None
-        ):
-            raise UserError(f"model.{unfit} does not suit a {type(self).__name__}. Leave it out.")
+        if unfit := [name for name, kind in classes.items() if not issubclass(self.pass_class, kind.works_on)]:
+            raise UserError(f"model.{unfit[0]} does not suit a {type(self).__name__}. Leave it out.")
         terms: dict[str, LossTerm] = {}
         facts: Config = {"discriminator": None, "tap_channels": None}
         if "discriminator" in spec:
             settings = plain_settings(spec["discriminator"])
-            if settings.get("norm") == "batch" and any(
-                Requires.INDEPENDENT_SAMPLES in t.requires for t in classes.values()
-            ):
+            per_sample = any(Requires.INDEPENDENT_SAMPLES in kind.requires for kind in classes.values())
+            if per_sample and settings.get("norm") == "batch":
                 settings = settings | {"norm": "layer"}
             networks["discriminator"] = network = self.build_discriminator(builder, settings)
             loss = self._adversarial_loss(builder.trust)
@@ -108,7 +98,7 @@ class AdversarialModule(ZooModule):
         if "encoder" in spec:
             networks["encoder"] = self.build_encoder(builder, spec["encoder"])
         terms |= {name: builder.term(name, kind, **facts | networks) for name, kind in classes.items()}
-        networks |= {term.network: builder.network(term.network) for term in terms.values() if term.network}
+        networks |= {t.network: builder.network(t.network, **t.network_facts) for t in terms.values() if t.network}
         return Objective(terms, networks, self.context_class(networks))
 
     def _adversarial_loss(self, trust: registry.Trust) -> AdversarialLoss:
@@ -135,9 +125,8 @@ class AdversarialModule(ZooModule):
         own = draws.within(f"{phase.name}{repeat}")
         shared = self.spec.get("shared_pass", False) and repeat == phase.repeats - 1
         keep = shared and discriminating and self.accumulate == 1  # all micro-batches' graphs would save no memory
-        generated = self._shared or self.generator_pass(
-            batch, draws.within("shared") if shared else own, keep or not discriminating
-        )
+        latent_draws = draws.within("shared") if shared else own
+        generated = self._shared or self.generator_pass(batch, latent_draws, keep or not discriminating)
         self._shared = generated if keep else None
         with caching_kernels(self.weighted.values()):
             return self.terms(generated, own, discriminating)

@@ -13,9 +13,9 @@ from typing import Annotated
 
 from torch import Tensor
 
-from ganzoo.core.settings import Component, Config, NotNegative
+from ganzoo.core import Component, Config, NotNegative
+from ganzoo.losses import LossContext
 from ganzoo.losses.adversarial import Adversarial, AdversarialLoss, AuxiliaryAdversarial, NonSaturating
-from ganzoo.losses.context import LossContext
 from ganzoo.models.builder import Builder
 from ganzoo.models.gan import GAN
 
@@ -55,8 +55,6 @@ class ReconstructionAdversarial(Adversarial):
 class AAE(GAN):
     """Its networks are convolutional. At size=small and size=medium it also reconstructs ResNet-18's features."""
 
-    preset = "aae"
-
     class Settings(GAN.Settings):
         critic: Annotated[Config, Component("network", "critic")]
 
@@ -67,5 +65,3 @@ class AAE(GAN):
 
 class AlphaGAN(AAE):
     """Its losses are non-saturating, and the encoder also learns from the adversarial loss on reconstructions."""
-
-    preset = "alphagan"

@@ -11,10 +11,7 @@ import torch
 from pytorch_lightning.core.optimizer import LightningOptimizer
 from torch import Tensor, nn
 
-from ganzoo.core import registry
-from ganzoo.core.batch import Batch
-from ganzoo.core.draws import Draws
-from ganzoo.core.errors import UserError
+from ganzoo.core import Batch, Draws, UserError, registry
 from ganzoo.core.settings import Config, Decay, NotNegative, Share, construct, list_of, whole
 from ganzoo.data.adapter import BatchAdapter
 from ganzoo.data.dataset import Dataset
@@ -46,7 +43,7 @@ class ZooModule(pl.LightningModule):
     expects one backward pass through all parameters, which no phase makes.
     """
 
-    preset: str  # its file in conf/model
+    preset: str  # its file in conf/model, which for our own classes is their name in lower case
     needs: Needs = "images"
     averaged: tuple[str, ...]  # the networks that inference uses, as far as the model has them
     takes_terms = False  # whether its config may add loss terms
@@ -61,6 +58,10 @@ class ZooModule(pl.LightningModule):
         lr_decay: Share
         init: Literal["normal", "xavier", "orthogonal"]
         ema: EMA
+
+    def __init_subclass__(cls) -> None:
+        if cls.__module__.startswith("ganzoo.") and cls.__name__.lower() in registry.names("model"):
+            cls.preset = cls.__name__.lower()
 
     def __init__(
         self,

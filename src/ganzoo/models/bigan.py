@@ -13,10 +13,9 @@ from typing import Annotated
 
 from torch import Tensor, nn
 
-from ganzoo.core.settings import Component, Config
+from ganzoo.core import Component, Config
+from ganzoo.losses import GeneratorPass, LossContext
 from ganzoo.losses.adversarial import Adversarial
-from ganzoo.losses.context import LossContext
-from ganzoo.losses.generator_pass import GeneratorPass
 from ganzoo.models.builder import Builder
 from ganzoo.models.gan import GAN
 from ganzoo.networks.trunks import Trunk
@@ -42,7 +41,6 @@ class BiGAN(GAN):
     without which a few minutes of training leave reconstructions at chance.
     """
 
-    preset = "bigan"
     pass_class, adversarial_term = BidirectionalPass, JointAdversarial
 
     class Settings(GAN.Settings):
@@ -65,5 +63,3 @@ class BigBiGAN(BiGAN):
     The encoder is a trunk like the discriminator's, and not a ResNet-50. It sees no more pixels than the generator
     draws. At inference it gives its mean, stretched to the length of a typical draw.
     """
-
-    preset = "bigbigan"

@@ -7,11 +7,10 @@ from typing import Annotated, Any
 
 from torch import nn
 
-from ganzoo.core import registry
-from ganzoo.core.errors import UserError, suggestion
+from ganzoo.core import UserError, registry, suggestion
 from ganzoo.core.settings import Component, Config, annotations_of, check, component_in, construct
 from ganzoo.layers.weights import initialise
-from ganzoo.losses.term import LossTerm
+from ganzoo.losses import LossTerm
 
 TERM_KEYS = ("weight", "every", "optional")  # every term takes these, whether or not its constructor does
 COMMON_KEYS = ("name", "kind", "_target_", "family", "recipe", "attached")
@@ -84,12 +83,9 @@ class Builder:
 
     def term_classes(self) -> dict[str, type[LossTerm]]:
         """A weight of 0 leaves a term out, unless it is an attachment or the model has no adversarial loss."""
-        always = "discriminator" not in self.spec
-        return {
-            name: term
-            for name, term in term_classes(self.spec, self.declared, self.trust).items()
-            if (always or name in self.spec["attached"] or self.spec[name].get("weight", 1))
-        }
+        spec, classes = self.spec, term_classes(self.spec, self.declared, self.trust)
+        always = spec["attached"] if "discriminator" in spec else classes
+        return {name: term for name, term in classes.items() if name in always or spec[name].get("weight", 1)}
 
     def term(self, name: str, kind: Any, **facts: Any) -> LossTerm:
         section, named = self.spec[name], annotations_of(kind)

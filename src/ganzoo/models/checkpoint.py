@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import safetensors.torch
 import torch
 
-from ganzoo.core.errors import UserError
+from ganzoo.core import UserError
 from ganzoo.files.atomic import atomic
 from ganzoo.models.builder import model_class
 from ganzoo.models.migration import migrate
@@ -40,9 +40,7 @@ def inference_bytes(model: "ZooModule", training_data: bool) -> bytes:
     state = checkpoint.pop("state_dict") | {"seen": checkpoint.pop("seen")}
     tensors = {name: own.contiguous() for name, own in state.items() if not name.startswith(TRAINING_ONLY)}
     tensors |= {name: torch.empty(0) for name in tensors if name.startswith(TRAINING_DATA) and not training_data}
-    files = {
-        key: own | {"weights": None} for key, own in model.spec.items() if isinstance(own, dict) and "weights" in own
-    }
+    files = {k: own | {"weights": None} for k, own in model.spec.items() if isinstance(own, dict) and "weights" in own}
     checkpoint["ganzoo"]["spec"] = model.spec | files
     return safetensors.torch.save(tensors, {"ganzoo": json.dumps(checkpoint)})
 

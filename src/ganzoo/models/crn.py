@@ -13,9 +13,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ganzoo.layers.spade import Layout
-from ganzoo.losses.context import LossContext
+from ganzoo.losses import LossContext, LossTerm
 from ganzoo.losses.reconstruction import Perceptual
-from ganzoo.losses.term import LossTerm
 from ganzoo.models.builder import Builder
 from ganzoo.models.painter import Painter
 from ganzoo.networks.painters import CascadeGenerator
@@ -38,7 +37,7 @@ class DiversityLoss(Perceptual):
 
 
 class CRN(Painter):
-    preset = "crn"
+    """A painter whose perceptual loss is the `DiversityLoss`."""
 
     def term_classes(self, builder: Builder) -> dict[str, type[LossTerm]]:
         return {name: DiversityLoss if kind is Perceptual else kind for name, kind in builder.term_classes().items()}

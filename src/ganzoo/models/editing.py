@@ -8,7 +8,7 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional as F
 
-from ganzoo.core.batch import VOID, to_bytes, to_signed
+from ganzoo.core import VOID, to_bytes, to_signed
 from ganzoo.layers.tiles import resized, resized_maps
 
 CONTEXT = 2.5  # a crop's side over its edit's

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from ganzoo.core.settings import Decay, NotNegative
+from ganzoo.core import Decay, NotNegative
 from ganzoo.layers.weights import track_spectral_norms, weighted_layers
 
 

@@ -10,9 +10,8 @@ margins, and the discriminator has DCGAN's blocks with no excitation.
 
 from torch import Tensor
 
-from ganzoo.losses.context import LossContext
+from ganzoo.losses import LossContext, Requires
 from ganzoo.losses.reconstruction import PerceptualDistance
-from ganzoo.losses.term import Requires
 from ganzoo.models.gan import GAN
 from ganzoo.networks.fastgan import FastDiscriminator
 
@@ -27,4 +26,4 @@ class SelfSupervision(PerceptualDistance):
 
 
 class FastGAN(GAN):
-    preset = "fastgan"
+    """Its generator has skip-layer excitation, and its discriminator's loss has the term `SelfSupervision`."""

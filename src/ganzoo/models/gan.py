@@ -12,7 +12,7 @@ below size=paper inference uses an EMA of the generator.
 
 from torch import nn
 
-from ganzoo.losses.context import LossContext
+from ganzoo.losses import LossContext
 from ganzoo.losses.frozen_features import FrozenFeatureContext
 from ganzoo.models.sampling import NoiseToImage
 from ganzoo.networks.projected import ProjectedDiscriminator
@@ -21,13 +21,9 @@ from ganzoo.networks.projected import ProjectedDiscriminator
 class GAN(NoiseToImage):
     """Fully connected networks. The updates alternate, and size=small and size=medium add R1."""
 
-    preset = "gan"
-
 
 class DCGAN(GAN):
     """Strided convolutions with BatchNorm (Radford et al. 2016). Classes enter by conditional BatchNorm."""
-
-    preset = "dcgan"
 
 
 class SAGAN(GAN):
@@ -39,13 +35,9 @@ class SAGAN(GAN):
     At size=small it has DCGAN's blocks in place of residual ones.
     """
 
-    preset = "sagan"
-
 
 class YLG(SAGAN):
     """SAGAN with eight sparse heads (Daras et al. 2020, Your Local GAN). Only the allowed pairs are computed."""
-
-    preset = "ylg"
 
 
 class BigGAN(SAGAN):
@@ -53,8 +45,6 @@ class BigGAN(SAGAN):
 
     What does not split evenly goes to the first layer. The EMA ramps up, and has no start step.
     """
-
-    preset = "biggan"
 
 
 class FQGAN(BigGAN):
@@ -66,8 +56,6 @@ class FQGAN(BigGAN):
     `losses.quantization.FeatureQuantization`. Counts start at 1, and a dictionary moves once per update.
     """
 
-    preset = "fqgan"
-
 
 class R3GAN(GAN):
     """A relativistic loss with both gradient penalties (Huang et al. 2024):
@@ -77,8 +65,6 @@ class R3GAN(GAN):
 
     The rates fall in a straight line, β₂ is fixed, and ADA adapts its chance. At size=small the penalties are lazy.
     """
-
-    preset = "r3gan"
 
 
 class ProjectedGAN(GAN):

@@ -7,8 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.core.batch import VOID
-from ganzoo.core.draws import Draws
+from ganzoo.core import VOID, Draws
 from ganzoo.layers.windows import Windows
 
 ZOOM, TURN, BEND = (0.9, 1.25), 12.0, 0.05

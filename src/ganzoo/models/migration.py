@@ -4,9 +4,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from ganzoo.core import registry
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Config
+from ganzoo.core import Config, UserError, registry
 
 FORMAT_VERSION = 3
 _KIND_BY_SECTION = {"joint": "bigan", "likeness": "vaegan", "critic": "aae", "growing": "stylegan", "ylg": "sygan"}
@@ -60,11 +58,8 @@ def _from_format_2(checkpoint: dict[str, Any]) -> None:
                 del model[name]  # it was never built
         model["kind"] = kind
     spade = spec.get("generator", {}).get("kind") == "spade" and "_target_" not in spec["generator"]
-    checkpoint["state_dict"] = {
-        re.sub(r"^(terms\.[ab]\.)terms\.", r"\1", name): tensor
-        for name, tensor in state.items()
-        if not (spade and ".skip_norm.norm." in name)
-    }
+    kept = (name for name in state if not (spade and ".skip_norm.norm." in name))
+    checkpoint["state_dict"] = {re.sub(r"^(terms\.[ab]\.)terms\.", r"\1", name): state[name] for name in kept}
     if run:
         _as_lightnings(checkpoint, run["config"], run["record"])
 

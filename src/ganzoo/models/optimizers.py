@@ -8,8 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Config
+from ganzoo.core import Config, UserError
 
 NamedState = dict[str, dict[str, Tensor]]
 """Adam's state under the names of the parameters, which outlast any change of their order."""

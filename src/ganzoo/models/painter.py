@@ -8,15 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ganzoo.core import Component, Config, Draws, UserError, fixed_subset, whole
 from ganzoo.core.batch import VOID, padded, to_bytes
-from ganzoo.core.draws import Draws, fixed_subset
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Component, Config, whole
 from ganzoo.data.dataset import Dataset
 from ganzoo.layers.norm import batch_norms, refitting
 from ganzoo.layers.tiles import resized, resized_maps, scaled_size, tiled
 from ganzoo.layers.windows import Windows, filled
-from ganzoo.losses.generator_pass import GeneratorPass
+from ganzoo.losses import GeneratorPass
 from ganzoo.models.adversarial import AdversarialModule
 from ganzoo.models.builder import Builder
 from ganzoo.models.editing import edited

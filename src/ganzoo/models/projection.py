@@ -46,10 +46,8 @@ def search(
                 (latents.grad,) = torch.autograd.grad(
                     (errors + PULL * F.relu(latents.square().mean(1) - 1)).sum(), latents
                 )
-            best, least = (
-                torch.where((errors < least)[:, None], latents.detach(), best),
-                torch.minimum(least, errors.detach()),
-            )
+            best = torch.where((errors < least)[:, None], latents.detach(), best)
+            least = torch.minimum(least, errors.detach())
             optimizer.step()
         found.append(best)
     return torch.cat(found), chosen

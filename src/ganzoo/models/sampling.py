@@ -5,9 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from ganzoo.core.batch import to_bytes
-from ganzoo.core.draws import Draws
-from ganzoo.core.errors import UserError, suggestion
+from ganzoo.core import Draws, UserError, suggestion, to_bytes
 from ganzoo.layers.norm import batch_norms, refitting
 from ganzoo.losses.generator_pass import generate
 from ganzoo.models.adversarial import AdversarialModule

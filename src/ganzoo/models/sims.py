@@ -14,8 +14,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ganzoo.core.batch import Batch, to_bytes
-from ganzoo.core.draws import Draws
+from ganzoo.core import Batch, Draws, to_bytes
 from ganzoo.models.painter import Painter, PaintingPass
 from ganzoo.networks.painters import Refiner
 from ganzoo.networks.segments import SegmentBank
@@ -31,7 +30,6 @@ class CanvasPass(PaintingPass):
 class SIMS(Painter):
     """With a generator of the user's own, which takes a latent, it pastes nothing."""
 
-    preset = "sims"
     _bank: SegmentBank | None = None
 
     @property

@@ -12,7 +12,7 @@ With the discriminators' hidden layers D_l, and the layers φ_l of a frozen netw
 
 from torch import nn
 
-from ganzoo.core.settings import Config
+from ganzoo.core import Config
 from ganzoo.models.builder import Builder
 from ganzoo.models.painter import Painter
 
@@ -20,13 +20,9 @@ from ganzoo.models.painter import Painter
 class Pix2PixHD(Painter):
     """The global generator alone, with the least-squares loss. It has no local enhancer and no instance maps."""
 
-    preset = "pix2pixhd"
-
 
 class GauGAN(Painter):
     """The map sets the gain and the shift of each BatchNorm (SPADE). The generator never starts below 4×4."""
-
-    preset = "gaugan"
 
     class Settings(Painter.Settings):
         spade: bool
@@ -42,8 +38,6 @@ class SYGAN(GauGAN):
     In training z is drawn from q(z | x), and L_G gains kl.weight · KL(q(z | x) ‖ N(0, I)) as a mean over the batch.
     `spade=false` and `ylg=false` give its ablations.
     """
-
-    preset = "sygan"
 
     class Settings(GauGAN.Settings):
         ylg: bool

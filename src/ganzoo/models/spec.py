@@ -8,8 +8,7 @@ import numpy as np
 from ganzoo.config.compose import compose_training
 from ganzoo.config.keys import flattened
 from ganzoo.config.presets import check_plain, choose_size, unused_sections, with_attachments
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Config, check
+from ganzoo.core import Config, UserError, check
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.described import untrained_labels
 from ganzoo.data.readers import DataSettings, Needs

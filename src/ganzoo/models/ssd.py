@@ -13,10 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ganzoo.core import Config, Count, Draws, UserError, Width
 from ganzoo.core.batch import OBJECT, Batch
-from ganzoo.core.draws import Draws
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Config, Count, Width
 from ganzoo.data.dataset import Dataset
 from ganzoo.layers.tiles import centred
 from ganzoo.losses.multibox import multibox_loss, suppress
@@ -29,7 +27,7 @@ from ganzoo.runtime.precision import no_autocast
 
 
 class SSD(Supervised):
-    preset, needs = "ssd", "boxes"
+    needs = "boxes"
 
     class Settings(Supervised.Settings):
         neck: Width | None  # without one, it has the paper's VGG
@@ -37,11 +35,8 @@ class SSD(Supervised):
 
     def build(self, builder: Builder) -> None:
         neck, settings = self.spec["neck"], self.spec["backbone"]
-        features = (
-            ssd.VggPyramid(self.resolution, builder.facts["fresh"], settings["pretrained"], settings["weights"])
-            if neck is None
-            else ssd.TopDown(builder.part("backbone"), neck)
-        )
+        pretrained = builder.facts["fresh"], settings["pretrained"], settings["weights"]
+        features = ssd.TopDown(builder.part("backbone"), neck) if neck else ssd.VggPyramid(self.resolution, *pretrained)
         sizes = self.spec.get("box_sizes")
         self.networks["network"] = ssd.SSD(features, resolution=self.resolution, classes=len(self.classes), sizes=sizes)
 

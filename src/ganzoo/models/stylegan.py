@@ -16,12 +16,9 @@ from typing import Annotated
 import torch
 from torch import Tensor
 
-from ganzoo.core.batch import to_bytes
-from ganzoo.core.draws import Draws
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Config, Count, NotNegative, number
+from ganzoo.core import Config, Count, Draws, NotNegative, UserError, number, to_bytes
 from ganzoo.data.dataset import Dataset
-from ganzoo.losses.context import LossContext
+from ganzoo.losses import LossContext
 from ganzoo.losses.generator_pass import generate
 from ganzoo.losses.term import LossTerm, UpdateMean
 from ganzoo.models.builder import Builder
@@ -97,8 +94,6 @@ class StyleBased(GAN):
 class StyleGAN(StyleBased):
     """Both networks grow from 8 px over the share `growing` of the schedule, at one batch size and rate."""
 
-    preset = "stylegan"
-
     class Settings(StyleBased.Settings):
         growing: Annotated[float, number(lambda value: 0 <= value <= 0.8, "a share from 0 to 0.8")]
 
@@ -120,5 +115,3 @@ class StyleGAN(StyleBased):
 
 class StyleGAN2(StyleBased):
     """size=small has no path length or mixing, and a plain discriminator."""
-
-    preset = "stylegan2"

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from ganzoo.core.settings import Component, Config
+from ganzoo.core import Component, Config
 from ganzoo.models.base import ZooModule
 from ganzoo.models.optimizers import Phase
 

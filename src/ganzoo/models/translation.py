@@ -16,17 +16,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.core.batch import Batch, to_bytes
-from ganzoo.core.draws import Draws
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Component, Config
+from ganzoo.core import Batch, Component, Config, Draws, UserError, to_bytes
 from ganzoo.layers.norm import LayerInstanceNorm
 from ganzoo.layers.tiles import resized_in_bands, tiled
-from ganzoo.losses.context import LossContext
-from ganzoo.losses.generator_pass import GeneratorPass
+from ganzoo.losses import GeneratorPass, LossContext, LossTerm
 from ganzoo.losses.objective import Objective
 from ganzoo.losses.reconstruction import l1_loss
-from ganzoo.losses.term import LossTerm
 from ganzoo.models.adversarial import AdversarialModule
 from ganzoo.models.builder import Builder
 from ganzoo.networks.translators import Translated
@@ -62,9 +57,8 @@ class Direction(GeneratorPass):
     @cached_property
     def _together(self) -> list[Translated] | None:
         """`there` and `identity` from one pass, if both will be wanted and the generator need not know its source."""
-        if not (
-            self.differentiable and self.uses_identity and getattr(self.networks["generator"], "any_source", False)
-        ):
+        any_source = getattr(self.networks["generator"], "any_source", False)
+        if not (self.differentiable and self.uses_identity and any_source):
             return None
         both = self._pass("there", torch.cat([self.inputs, self.batch.images]), self.source, self.target)
         halves = ((None, None) if part is None else part.chunk(2) for part in both)
@@ -162,9 +156,7 @@ class Translator(AdversarialModule):
     def build(self, builder: Builder) -> None:
         builder.facts |= {"labels": 0, "classes": 0}
         super().build(builder)
-        self._rhos = [
-            layer.rho for layer in self.networks["generator"].modules() if isinstance(layer, LayerInstanceNorm)
-        ]
+        self._rhos = [own.rho for own in self.networks["generator"].modules() if isinstance(own, LayerInstanceNorm)]
 
     def build_terms(self, builder: Builder) -> nn.Module:
         sides = {name: self.build_objective(builder) for name in DOMAINS}
@@ -212,8 +204,6 @@ class Translator(AdversarialModule):
 class CycleGAN(Translator):
     """One generator into each domain. Below size=paper they enlarge by resizing, and not by transposed convolutions."""
 
-    preset = "cyclegan"
-
 
 class UNIT(Translator):
     """An encoder and a decoder for each domain, which meet in one space of codes.
@@ -222,13 +212,9 @@ class UNIT(Translator):
     resamples with 3×3 kernels, and has CycleGAN's discriminator at several scales.
     """
 
-    preset = "unit"
-
 
 class UGATIT(Translator):
     """Class activation maps in all networks, the loss `cam` on them, and a learned mix of instance and layer norm.
 
     Its variances are biased, its resampling pads with zeros, and its global discriminator stops at 4×4.
     """
-
-    preset = "ugatit"

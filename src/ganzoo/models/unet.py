@@ -15,9 +15,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ganzoo.core.batch import VOID, Batch
-from ganzoo.core.draws import Draws
-from ganzoo.core.settings import Component, Config, NotNegative
+from ganzoo.core import VOID, Batch, Component, Config, Draws, NotNegative
 from ganzoo.layers.tiles import tiled
 from ganzoo.models.builder import Builder
 from ganzoo.models.optimizers import Phase
@@ -26,7 +24,7 @@ from ganzoo.runtime.precision import no_autocast
 
 
 class UNet(Supervised):
-    preset, needs = "unet", "maps"
+    needs = "maps"
 
     class Settings(Supervised.Settings):
         decoder: Annotated[Config, Component("network", "decoder")]

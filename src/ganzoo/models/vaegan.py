@@ -14,14 +14,9 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from ganzoo.core.batch import Batch
-from ganzoo.core.draws import Draws
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import NotNegative
-from ganzoo.losses.context import LossContext
+from ganzoo.core import Batch, Draws, NotNegative, UserError
+from ganzoo.losses import GeneratorPass, LossContext, LossTerm
 from ganzoo.losses.frozen_features import FrozenFeatureContext
-from ganzoo.losses.generator_pass import GeneratorPass
-from ganzoo.losses.term import LossTerm
 from ganzoo.models.gan import ProjectedGAN
 from ganzoo.networks.projected import ProjectedDiscriminator
 
@@ -70,7 +65,6 @@ class FeatureReconstruction(LossTerm):
 class VAEGAN(ProjectedGAN):
     """With `likeness.weight=0`, nothing is reconstructed."""
 
-    preset = "vaegan"
     pass_class = VariationalPass
 
     def generator_pass(self, batch: Batch, draws: Draws, differentiable: bool) -> GeneratorPass:

@@ -6,8 +6,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Width
+from ganzoo.core import UserError, Width
 from ganzoo.networks import widths
 from ganzoo.networks.pretrained import Standardise, timm_model
 

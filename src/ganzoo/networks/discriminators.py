@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from ganzoo.core.settings import Config, Depth, Width
+from ganzoo.core import Config, Depth, Width
 from ganzoo.layers.weights import Embedding, Linear
 from ganzoo.networks.mlp import Tower
 from ganzoo.networks.trunks import Tap, Trunk

@@ -7,16 +7,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.core.draws import Draws
-from ganzoo.core.settings import Width
+from ganzoo.core import Draws
 from ganzoo.layers.norm import Norm
 from ganzoo.layers.resample import UpConv
 from ganzoo.layers.style import Noise
 from ganzoo.layers.weights import Conv, Linear
-from ganzoo.networks import widths
 from ganzoo.networks.generators import Conditioner
 from ganzoo.networks.patches import PatchScore
 from ganzoo.networks.trunks import Tap, Trunk, plain_block, watching
+from ganzoo.networks.widths import Dimensions
 
 UNITS = (32, 16, 8, 4, 4, 2, 1, 1, 1)  # the generator's widths from 4×4 up
 
@@ -51,30 +50,18 @@ def _excitation(small: int, large: int, side: int, spectral: bool) -> nn.Module:
 class FastGenerator(nn.Module):
     """Each map of 64 px or more is gated by the one that is 16 times smaller. At 32 px, the last is by the first."""
 
-    def __init__(
-        self,
-        *,
-        resolution: int,
-        channels: int,
-        classes: int,
-        latent: int,
-        width: Width,
-        max_width: Width | None,
-        spectral: bool,
-    ) -> None:
+    def __init__(self, dims: Dimensions, /, spectral: bool) -> None:
         super().__init__()
-        sizes = widths.scaled(UNITS[: resolution.bit_length() - 2], width, max_width)
-        conditioner, self.reach = Conditioner(latent, classes, 0, False, 0, spectral), min(4, len(sizes) - 1)
-        self.first, self.norm = (
-            Linear(latent, 32 * sizes[0], bias=False, spectral=spectral),
-            conditioner.norm(2 * sizes[0]),
-        )
+        sizes = dims.widths(UNITS[: dims.resolution.bit_length() - 2])
+        conditioner, self.reach = Conditioner(dims.latent, dims.classes, 0, False, 0, spectral), min(4, len(sizes) - 1)
+        self.first = Linear(dims.latent, 32 * sizes[0], bias=False, spectral=spectral)
+        self.norm = conditioner.norm(2 * sizes[0])
         self.stages = nn.ModuleList(
             _Stage(*pair, 8 << level, level % 2 == 0, conditioner) for level, pair in enumerate(pairwise(sizes))
         )
         pairs = enumerate(zip(sizes, sizes[self.reach :], strict=False))
         self.gates = nn.ModuleList(_excitation(*pair, 4 << level, spectral) for level, pair in pairs)
-        self.head = Conv(sizes[-1], channels, spectral=spectral)
+        self.head = Conv(sizes[-1], dims.channels, spectral=spectral)
 
     def forward(self, latents: Tensor, labels: Tensor | None = None, draws: Draws | None = None) -> Tensor:
         maps = [_gated(self.norm(self.first(latents).unflatten(1, (4, 4, -1)).permute(0, 3, 1, 2), labels))]
@@ -93,29 +80,20 @@ def _decoder(inputs: int, channels: int, width: int, doublings: int) -> nn.Modul
 class FastDiscriminator(nn.Module):
     """5×5 logits from the image and from a half-size copy. Its decoders draw images of `rebuilt` px."""
 
-    def __init__(
-        self,
-        *,
-        resolution: int,
-        channels: int,
-        classes: int,
-        width: Width,
-        max_width: Width | None,
-        rebuilt: Literal[16, 32, 64, 128],
-        norm: Norm,
-    ) -> None:
+    def __init__(self, dims: Dimensions, /, rebuilt: Literal[16, 32, 64, 128], norm: Norm) -> None:
         super().__init__()
 
         def trunk(side: int) -> Trunk:
-            sizes = widths.doubling(side, width, max_width)[:-1]  # down to 8×8
-            blocks = [plain_block(*pair, i == 0, norm, True) for i, pair in enumerate(pairwise([channels, *sizes]))]
+            sizes = dims.doubling(side.bit_length() - 4)  # down to 8×8
+            blocks = [plain_block(*pair, not i, norm, True) for i, pair in enumerate(pairwise([dims.channels, *sizes]))]
             return Trunk(blocks, sizes, nn.Identity(), sizes[-1], spectral=True)
 
-        self.trunk, self.half_trunk = trunk(resolution), trunk(resolution // 2)
-        self.scores = nn.ModuleList(PatchScore(own.features, classes) for own in (self.trunk, self.half_trunk))
-        doublings = min(rebuilt, resolution // 2).bit_length() - 4
+        self.trunk, self.half_trunk = trunk(dims.resolution), trunk(dims.resolution // 2)
+        self.scores = nn.ModuleList(PatchScore(own.features, dims.classes) for own in (self.trunk, self.half_trunk))
+        doublings = min(rebuilt, dims.resolution // 2).bit_length() - 4
         self.decoders = nn.ModuleList(
-            _decoder(size, channels, max(width // 2, 4), doublings) for size in self.trunk.tap_channels[:-3:-1]
+            _decoder(size, dims.channels, max(dims.width // 2, 4), doublings)
+            for size in self.trunk.tap_channels[:-3:-1]
         )
 
     def forward(

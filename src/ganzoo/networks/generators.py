@@ -7,13 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Depth, Width, whole
+from ganzoo.core import Depth, UserError, Width, whole
 from ganzoo.layers.attention import SelfAttention
 from ganzoo.layers.norm import ConditionalNorm
 from ganzoo.layers.resample import UpConv
 from ganzoo.layers.weights import Conv, ConvTranspose, Embedding, Linear
 from ganzoo.networks import widths
+from ganzoo.networks.widths import Dimensions
 
 
 class MlpGenerator(nn.Module):
@@ -105,14 +105,9 @@ class ConvGenerator(nn.Module):
 
     def __init__(
         self,
-        *,
-        resolution: int,
-        channels: int,
-        classes: int,
-        latent: int,
+        dims: Dimensions,
+        /,
         blocks: Literal["plain", "residual"],
-        width: Width,
-        max_width: Width | None = None,
         spectral: bool = False,
         attention: Width | None = None,
         sparse: bool = False,
@@ -122,13 +117,13 @@ class ConvGenerator(nn.Module):
         super().__init__()
         residual = blocks == "residual"
         if residual:
-            sizes = widths.scaled(widths.GENERATOR_UNITS[resolution], width, max_width)
+            sizes = dims.widths(widths.GENERATOR_UNITS[dims.resolution])
         else:
-            sizes = [*reversed(widths.doubling(resolution, width, max_width)), channels]
-        self.conditioner = conditioner = Conditioner(latent, classes, len(sizes) - 1, split, embedding, spectral)
-        self.first = Linear(conditioner.first, 16 * sizes[0], bias=residual, spectral=spectral)
+            sizes = [*reversed(dims.doubling(dims.halvings())), dims.channels]
+        self.conditioner = Conditioner(dims.latent, dims.classes, len(sizes) - 1, split, embedding, spectral)
+        self.first = Linear(self.conditioner.first, 16 * sizes[0], bias=residual, spectral=spectral)
         self.stages = nn.ModuleList(
-            _ResidualStage(*pair, conditioner) if residual else _ConvStage(*pair, conditioner, bias=False)
+            _ResidualStage(*pair, self.conditioner) if residual else _ConvStage(*pair, self.conditioner, bias=False)
             for pair in pairwise(sizes)
         )
         sides = [8 << stage for stage in range(len(self.stages) - (not residual))]
@@ -139,7 +134,8 @@ class ConvGenerator(nn.Module):
             )
         self.tap_channels, self.head = sizes[1:], nn.Sequential()
         if residual:
-            self.head.extend([nn.BatchNorm2d(sizes[-1]), nn.ReLU(True), Conv(sizes[-1], channels, spectral=spectral)])
+            last = Conv(sizes[-1], dims.channels, spectral=spectral)
+            self.head.extend([nn.BatchNorm2d(sizes[-1]), nn.ReLU(True), last])
 
     def forward(self, latents: Tensor, labels: Tensor | None = None, hidden: list[Tensor] | None = None) -> Tensor:
         """Each stage's output is added to `hidden`."""

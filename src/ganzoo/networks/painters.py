@@ -6,14 +6,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.core.settings import Depth, Share, Width
+from ganzoo.core import Depth, Share, Width
 from ganzoo.layers.attention import SelfAttention
 from ganzoo.layers.spade import Layout, Modulation, Spade
 from ganzoo.layers.weights import Conv, Linear
 from ganzoo.networks import widths
 from ganzoo.networks.backbones import PlainBackbone
-from ganzoo.networks.resnet import resnet, resnet_widths
+from ganzoo.networks.resnet import resnet
 from ganzoo.networks.unet import UNet
+from ganzoo.networks.widths import Dimensions
 
 # GauGAN's blocks: each one's width in units of the last one's, and whether the map is doubled before it.
 GAUGAN_BLOCKS = ((16, False), (16, True), (16, False), (8, True), (4, True), (2, True), (1, True))
@@ -70,31 +71,26 @@ class SpadeGenerator(nn.Module):
 
     def __init__(
         self,
-        *,
-        resolution: int,
-        channels: int,
-        labels: int,
-        latent: int,
+        dims: Dimensions,
+        /,
         styled: bool,
         spade: bool,
-        width: Width,
         hidden: Width,
         depth: Depth,
-        max_width: Width | None = None,
         spectral: bool = True,
         attention: Width | None = None,
     ) -> None:
         super().__init__()
         blocks = GAUGAN_BLOCKS[-depth:]
-        sizes = widths.scaled([blocks[0][0], *(units for units, _ in blocks)], width, max_width)
-        self.labels = labels
-        self.sides = [max(resolution >> sum(up for _, up in blocks[index + 1 :]), 4) for index in range(len(blocks))]
-        self.first = Linear(latent, sizes[0] * self.sides[0] ** 2) if styled else Conv(labels, sizes[0])
-        self.blocks = nn.ModuleList(SpadeBlock(*pair, labels, hidden, spade, spectral) for pair in pairwise(sizes))
+        sizes = dims.widths([blocks[0][0], *(units for units, _ in blocks)])
+        self.labels = dims.labels
+        self.sides = [max(dims.resolution >> sum(up for _, up in blocks[i + 1 :]), 4) for i in range(len(blocks))]
+        self.first = Linear(dims.latent, sizes[0] * self.sides[0] ** 2) if styled else Conv(dims.labels, sizes[0])
+        self.blocks = nn.ModuleList(SpadeBlock(*pair, dims.labels, hidden, spade, spectral) for pair in pairwise(sizes))
         self.attend_after = widths.attention_stage(attention, self.sides)
         if self.attend_after is not None:
             self.attention = SelfAttention(sizes[self.attend_after + 1], spectral=spectral, sparse=attention)
-        self.head = Conv(sizes[-1], channels)
+        self.head = Conv(sizes[-1], dims.channels)
 
     def forward(self, maps: Tensor, latents: Tensor) -> Tensor:
         layouts = {side: Layout(maps, self.labels, side) for side in self.sides}
@@ -112,20 +108,10 @@ class SpadeGenerator(nn.Module):
 class ResnetGenerator(nn.Module):
     """pix2pixHD's global generator (Wang et al. 2018). It takes no latent, so a map always gives one picture."""
 
-    def __init__(
-        self,
-        *,
-        resolution: int,
-        channels: int,
-        labels: int,
-        width: Width,
-        halvings: Depth,
-        depth: Depth,
-        max_width: Width | None = None,
-    ) -> None:
+    def __init__(self, dims: Dimensions, /, halvings: Depth, depth: Depth) -> None:
         super().__init__()
-        self.labels = labels
-        self.layers = resnet(labels, channels, resnet_widths(resolution, width, max_width, halvings), depth)
+        self.labels = dims.labels
+        self.layers = resnet(dims.labels, dims.channels, dims.doubling(dims.halvings(halvings) + 1), depth)
 
     def forward(self, maps: Tensor, latents: Tensor) -> Tensor:
         return self.layers(Layout(maps, self.labels).one_hot(latents.dtype)).tanh()
@@ -134,27 +120,18 @@ class ResnetGenerator(nn.Module):
 class CascadeGenerator(nn.Module):
     """The cascaded refinement network (Chen and Koltun 2017). The latent only chooses among its `candidates`."""
 
-    def __init__(
-        self,
-        *,
-        resolution: int,
-        channels: int,
-        labels: int,
-        width: Width,
-        candidates: Depth,
-        losers: Share,
-        max_width: Width | None = None,
-    ) -> None:
+    def __init__(self, dims: Dimensions, /, candidates: Depth, losers: Share) -> None:
         super().__init__()
-        self.labels, self.count, self.losers = labels, candidates, losers
-        self.sides = [4 << level for level in range(resolution.bit_length() - 2)]
-        sizes = widths.scaled([resolution // side for side in self.sides], width, max_width)
+        self.labels, self.count, self.losers = dims.labels, candidates, losers
+        self.sides = [4 << level for level in range(dims.resolution.bit_length() - 2)]
+        sizes = dims.widths([dims.resolution // side for side in self.sides])
 
         def unit(inputs: int, outputs: int) -> list[nn.Module]:
             return [Conv(inputs, outputs), nn.GroupNorm(1, outputs), nn.LeakyReLU(0.2, True)]
 
-        self.stages = nn.ModuleList(nn.Sequential(*unit(a + labels, b), *unit(b, b)) for a, b in pairwise([0, *sizes]))
-        self.head = Conv(sizes[-1], candidates * channels, 1)
+        pairs = pairwise([0, *sizes])
+        self.stages = nn.ModuleList(nn.Sequential(*unit(a + dims.labels, b), *unit(b, b)) for a, b in pairs)
+        self.head = Conv(sizes[-1], candidates * dims.channels, 1)
 
     def candidates(self, maps: Tensor, dtype: torch.dtype) -> Tensor:
         """(B, candidates, C, H, W)."""
@@ -172,11 +149,11 @@ class CascadeGenerator(nn.Module):
 class Refiner(nn.Module):
     """SIMS's last stage (Qi et al. 2018): an encoder-decoder that completes a canvas of pasted segments."""
 
-    def __init__(self, *, channels: int, labels: int, width: Width, max_width: Width | None = None) -> None:
+    def __init__(self, dims: Dimensions, /) -> None:
         super().__init__()
-        self.labels = labels
-        encoder = PlainBackbone(labels + channels + 1, width, max_width, stride=16)
-        self.unet = UNet(encoder, outputs=channels, width=width, max_width=max_width)
+        self.labels = dims.labels
+        encoder = PlainBackbone(dims.labels + dims.channels + 1, dims.width, dims.max_width, stride=16)
+        self.unet = UNet(encoder, outputs=dims.channels, width=dims.width, max_width=dims.max_width)
 
     def forward(self, maps: Tensor, canvas: Tensor) -> Tensor:
         """`canvas` (B, C + 1, H, W) has the pasted pixels, and then 1 where there are any."""

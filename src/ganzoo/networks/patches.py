@@ -6,12 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.core.settings import Depth, Width
+from ganzoo.core import Depth, Width
 from ganzoo.layers.norm import InstanceNorm, Norm
 from ganzoo.layers.spade import Layout
 from ganzoo.layers.weights import Conv, Embedding
 from ganzoo.networks import widths
 from ganzoo.networks.trunks import Tap, Trunk, watching
+from ganzoo.networks.widths import Dimensions
 
 
 class PatchScore(nn.Module):
@@ -38,30 +39,26 @@ class PatchDiscriminator(nn.Module):
 
     def __init__(
         self,
-        *,
-        resolution: int,
-        channels: int,
-        labels: int,
+        dims: Dimensions,
+        /,
         scales: Depth,
         depth: Depth,
-        width: Width,
-        max_width: Width | None = None,
         spectral: bool = True,
         norm: Norm = None,
         attention: Width | None = None,
         biases: bool = False,
     ) -> None:
         super().__init__()
-        self.labels, self.trunks = labels, nn.ModuleList()
+        self.labels, self.trunks = dims.labels, nn.ModuleList()
         for scale in range(scales):
-            halvings = max(1, min(depth, (resolution >> scale).bit_length() - 3))
-            sizes = widths.scaled([1 << level for level in range(halvings + 1)], width, max_width)
+            halvings = max(1, min(depth, (dims.resolution >> scale).bit_length() - 3))
+            sizes = dims.doubling(halvings + 1)
             blocks: list[nn.Module] = []
-            for index, pair in enumerate(pairwise([channels + labels, *sizes])):
+            for index, pair in enumerate(pairwise([dims.channels + dims.labels, *sizes])):
                 normed = norm is not None and index > 0
                 conv = Conv(*pair, 4, stride=2 if index < halvings else 1, bias=biases or not normed, spectral=spectral)
                 blocks.append(nn.Sequential(conv, *[InstanceNorm()] * normed, nn.LeakyReLU(0.2, not normed)))
-            sides = [resolution >> (index + 1) for index in range(halvings)]
+            sides = [dims.resolution >> (index + 1) for index in range(halvings)]
             after = None if scale else widths.attention_stage(attention, sides)
             head = Conv(sizes[-1], 1, 4, spectral=spectral and norm is None)
             self.trunks.append(Trunk(blocks, sizes, head, 1, spectral=spectral, attend_after=after, sparse=attention))

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ganzoo.core.errors import UserError, suggestion
+from ganzoo.core import UserError, suggestion
 from ganzoo.files.paths import existing
 
 

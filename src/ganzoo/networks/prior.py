@@ -7,9 +7,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from ganzoo.core.draws import Draws
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Width
+from ganzoo.core import Draws, UserError, Width
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,20 @@
 """Projected GAN's discriminator (Sauer et al. 2021): small heads on random projections of frozen features."""
 
+from dataclasses import replace
 from itertools import pairwise
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.core.settings import Depth, Width, whole
+from ganzoo.core import Depth, Width, whole
 from ganzoo.layers.norm import Norm
 from ganzoo.layers.weights import Conv
-from ganzoo.networks import widths
 from ganzoo.networks.patches import PatchScore
 from ganzoo.networks.perceptual import Frozen
 from ganzoo.networks.trunks import Tap, Trunk, plain_block
+from ganzoo.networks.widths import Dimensions
 
 
 class Projection(NamedTuple):
@@ -42,39 +43,35 @@ class ProjectedDiscriminator(nn.Module):
 
     def __init__(
         self,
-        *,
-        resolution: int,
-        channels: int,
-        classes: int,
+        dims: Dimensions,
+        /,
         network: str,
         weights: str | None,
         depth: Depth,
         levels: Depth,
         side: Width,
-        width: Width,
-        max_width: Width | None,
-        pixels: Annotated[int, whole(0, 65536)],
-        norm: Norm,
+        pixels: Annotated[int, whole(0, 65536)] = 0,
+        norm: Norm = None,
         key: str = "model.discriminator",
     ) -> None:
         super().__init__()
-        self.frozen, self.side = Frozen(key, network, depth, weights), max(side, resolution)
-        inputs = self.frozen.widths(channels)[-levels:]
-        sizes = widths.scaled([1 << level for level in range(len(inputs))], width, max_width)
+        self.frozen, self.side = Frozen(key, network, depth, weights), max(side, dims.resolution)
+        inputs = self.frozen.widths(dims.channels)[-levels:]
+        sizes = dims.doubling(len(inputs))
         self.across = nn.ModuleList(_RandomConv(*pair) for pair in zip(inputs, sizes, strict=True))
         self.down = nn.ModuleList(_RandomConv(coarse, fine) for fine, coarse in pairwise(sizes))
 
         def head(inputs: int, side: int, width: int, raw: bool = False) -> Trunk:
             """Halvings down to 7×7 or less. A map that is already as small gets one plain convolution."""
-            own = widths.scaled([1 << level for level in range(side.bit_length() - 3)], width, max_width)
+            own = replace(dims, width=width).doubling(side.bit_length() - 3)
             blocks = [plain_block(*pair, raw and not i, norm, True) for i, pair in enumerate(pairwise([inputs, *own]))]
             blocks = blocks or [nn.Sequential(Conv(inputs, width, spectral=True), nn.LeakyReLU(0.2, True))]
             return Trunk(blocks, own or [width], nn.Identity(), (own or [width])[-1], spectral=True)
 
         finest = depth - len(sizes) + (network != "pixels")
         self.heads = nn.ModuleList(head(size, self.side >> (finest + i), size) for i, size in enumerate(sizes))
-        self.heads.extend([head(channels, resolution, pixels, raw=True)] if pixels else [])
-        self.scores = nn.ModuleList(PatchScore(own.features, classes) for own in self.heads)  # type: ignore[arg-type]
+        self.heads.extend([head(dims.channels, dims.resolution, pixels, raw=True)] if pixels else [])
+        self.scores = nn.ModuleList(PatchScore(own.features, dims.classes) for own in self.heads)  # type: ignore[arg-type]
         self.tap_channels = self.heads[0].tap_channels
 
     def project(self, images: Tensor) -> Projection:
@@ -99,21 +96,3 @@ class ProjectedDiscriminator(nn.Module):
             x = head(x, None if index else tap)
             logits.append(score(x if x.shape[-1] >= 4 else F.interpolate(x, 4), labels))
         return torch.cat(logits, 1)
-
-
-def vision_aided_discriminator(
-    *,
-    resolution: int,
-    channels: int,
-    network: str,
-    weights: str | None,
-    depth: Depth,
-    levels: Depth,
-    side: Width,
-    width: Width,
-    max_width: Width,
-) -> ProjectedDiscriminator:
-    """The second discriminator of `add=aided`. It sees neither classes nor pixels."""
-    frozen: dict[str, Any] = {"network": network, "weights": weights, "depth": depth, "levels": levels, "side": side}
-    heads: dict[str, Any] = {"width": width, "max_width": max_width, "classes": 0, "pixels": 0, "norm": None}
-    return ProjectedDiscriminator(resolution=resolution, channels=channels, key="model.aid", **frozen, **heads)

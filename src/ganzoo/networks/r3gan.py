@@ -6,11 +6,11 @@ from math import sqrt
 import torch
 from torch import Tensor, nn
 
-from ganzoo.core.settings import Depth, Width
+from ganzoo.core import Depth, Width
 from ganzoo.layers.blur import doubled, halved
 from ganzoo.layers.weights import Conv, Embedding, Linear
-from ganzoo.networks import widths
 from ganzoo.networks.trunks import Tap, Trunk
+from ganzoo.networks.widths import Dimensions
 
 
 class Bottleneck(nn.Sequential):
@@ -52,26 +52,15 @@ def _blocks(sizes: list[int], depth: int, group: int) -> list[list[nn.Module]]:
 
 
 class R3Generator(nn.Module):
-    def __init__(
-        self,
-        *,
-        resolution: int,
-        channels: int,
-        classes: int,
-        latent: int,
-        width: Width,
-        max_width: Width | None,
-        depth: Depth,
-        group: Width,
-    ) -> None:
+    def __init__(self, dims: Dimensions, /, depth: Depth, group: Width) -> None:
         super().__init__()
-        sizes = widths.by_side(resolution, width, max_width)
+        sizes, classes, latent = dims.by_side(), dims.classes, dims.latent
         self.embedding = Embedding(classes, latent).drawn(sqrt(latent / classes)) if classes else None
         self.basis = nn.Parameter(torch.randn(4, 4, sizes[0]))
         self.first = Linear(latent * (2 if classes else 1), sizes[0], bias=False).drawn(1)
         first, *rest = _blocks(sizes, depth, group)
         stages = (nn.Sequential(_Resample(*pair, True), *own) for pair, own in zip(pairwise(sizes), rest, strict=True))
-        self.stages = nn.Sequential(*first, *stages, _linear(sizes[-1], channels))
+        self.stages = nn.Sequential(*first, *stages, _linear(sizes[-1], dims.channels))
 
     def forward(self, latents: Tensor, labels: Tensor | None = None) -> Tensor:
         scales = self.first(latents if self.embedding is None else torch.cat([latents, self.embedding(labels)], 1))
@@ -81,28 +70,18 @@ class R3Generator(nn.Module):
 class R3Discriminator(nn.Module):
     """With classes, its score is the product of its output and the class's embedding."""
 
-    def __init__(
-        self,
-        *,
-        resolution: int,
-        channels: int,
-        classes: int,
-        width: Width,
-        max_width: Width | None,
-        depth: Depth,
-        group: Width,
-    ) -> None:
+    def __init__(self, dims: Dimensions, /, depth: Depth, group: Width) -> None:
         super().__init__()
-        sizes = widths.by_side(resolution, width, max_width)[::-1]
+        sizes = dims.by_side()[::-1]
         *early, last = _blocks(sizes, depth, group)
-        early[0].insert(0, _linear(channels, sizes[0]))
+        early[0].insert(0, _linear(dims.channels, sizes[0]))
         stages = [
             nn.Sequential(*own, _Resample(*pair, False)) for pair, own in zip(pairwise(sizes), early, strict=True)
         ]
         self.trunk = Trunk([*stages], sizes[1:], nn.Sequential(*last), sizes[-1], spectral=False)
         self.basis = nn.Parameter(torch.randn(sizes[-1], 4, 4) / 4)  # a depthwise 4×4 convolution
-        self.head = Linear(sizes[-1], sizes[-1] if classes else 1, bias=False).drawn(1)
-        self.embedding = Embedding(classes, sizes[-1]).drawn(1) if classes else None
+        self.head = Linear(sizes[-1], sizes[-1] if dims.classes else 1, bias=False).drawn(1)
+        self.embedding = Embedding(dims.classes, sizes[-1]).drawn(1) if dims.classes else None
 
     def forward(self, images: Tensor, labels: Tensor | None = None, tap: Tap | None = None) -> Tensor:
         x = self.head((self.trunk(images, tap) * self.basis).sum((2, 3)))

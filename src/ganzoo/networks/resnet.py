@@ -7,15 +7,7 @@ from torch import Tensor, nn
 
 from ganzoo.layers.norm import InstanceNorm
 from ganzoo.layers.resample import UpConv
-from ganzoo.networks import widths
 from ganzoo.ops.convolution import Conv2d
-
-
-def resnet_widths(resolution: int, width: int, max_width: int | None, halvings: int) -> list[int]:
-    """From the image's side down, but never below 4×4."""
-    return widths.scaled(
-        [1 << level for level in range(min(halvings, resolution.bit_length() - 3) + 1)], width, max_width
-    )
 
 
 def _channels_last(conv: nn.Module) -> nn.Module:

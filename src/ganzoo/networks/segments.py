@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ganzoo.core.batch import to_signed
+from ganzoo.core import to_signed
 from ganzoo.layers.windows import Windows
 from ganzoo.runtime.precision import no_autocast
 

@@ -81,10 +81,8 @@ class VggPyramid(Backbone):
         for width, stride in ((512, 2), (256, 2), (256, 1), (256, 1)):
             if (side := (side + 1) // 2 if stride == 2 else side - 2) < 1:
                 break
-            narrow, wide = (
-                nn.Conv2d(self.channels[-1], width // 2, 1),
-                nn.Conv2d(width // 2, width, 3, stride, stride - 1),
-            )
+            narrow = nn.Conv2d(self.channels[-1], width // 2, 1)
+            wide = nn.Conv2d(width // 2, width, 3, stride, stride - 1)
             self.stages.append(nn.Sequential(narrow, nn.ReLU(True), wide, nn.ReLU(True)))
             self.channels.append(width)
         self.strides = list(PAPER_STEPS[: len(self.channels)])

@@ -6,15 +6,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.core.draws import Draws
-from ganzoo.core.settings import Depth, Share, Width
+from ganzoo.core import Depth, Draws, Share
 from ganzoo.layers.blur import blur, doubled
 from ganzoo.layers.resample import DownConv
 from ganzoo.layers.scheduled import Scheduled
 from ganzoo.layers.style import GAIN, AdaptiveLayer, Mapping, MinibatchDeviation, ModulatedLayer, ToImage
 from ganzoo.layers.weights import Conv, Linear
-from ganzoo.networks import widths
 from ganzoo.networks.trunks import FlattenCells, Tap, Trunk
+from ganzoo.networks.widths import Dimensions
 
 
 def growth(progress: float, share: float, doublings: int) -> tuple[int, float]:
@@ -36,14 +35,11 @@ class StyleGenerator(Scheduled):
 
     centres: Tensor
 
-    def __init__(self, resolution: int, latent: int, classes: int, mapping: int, mixing: float) -> None:
+    def __init__(self, dims: Dimensions, mapping: int, mixing: float) -> None:
         super().__init__()
-        self.mapping, self.mixing, self.count = (
-            Mapping(latent, classes, mapping),
-            mixing,
-            2 * resolution.bit_length() - 4,
-        )
-        self.register_buffer("centres", torch.zeros(max(classes, 1), latent))  # each class's mean style
+        self.mapping, self.mixing = Mapping(dims.latent, dims.classes, mapping), mixing
+        self.count = 2 * dims.resolution.bit_length() - 4
+        self.register_buffer("centres", torch.zeros(max(dims.classes, 1), dims.latent))  # each class's mean style
 
     def synthesis(self, styles: Tensor, draws: Draws | None = None) -> Tensor:
         """From styles (B, count, W)."""
@@ -86,25 +82,14 @@ def _constant(constant: Tensor, styles: Tensor) -> Tensor:
 class AdaptiveGenerator(StyleGenerator):
     """StyleGAN's. It grows over the first `growing` of the schedule, and until then its small images are enlarged."""
 
-    def __init__(
-        self,
-        *,
-        resolution: int,
-        channels: int,
-        classes: int,
-        latent: int,
-        width: Width,
-        max_width: Width | None,
-        mapping: Depth,
-        mixing: Share,
-        growing: float,
-    ) -> None:
-        super().__init__(resolution, latent, classes, mapping, mixing)
-        sizes = widths.by_side(resolution, width, max_width)
-        self.resolution, self.growing, self.constant = resolution, growing, nn.Parameter(torch.ones(1, 4, 4, sizes[0]))
-        first = [AdaptiveLayer(inputs, sizes[0], latent, 4) for inputs in (None, sizes[0])]
-        self.layers = nn.ModuleList([*first, *_layers(AdaptiveLayer, sizes, latent)])
-        self.rgb = nn.ModuleList(Conv(size, channels, 1).equalised(0.5) for size in sizes[1:])
+    def __init__(self, dims: Dimensions, /, mapping: Depth, mixing: Share, growing: float) -> None:
+        super().__init__(dims, mapping, mixing)
+        sizes = dims.by_side()
+        self.resolution, self.growing = dims.resolution, growing
+        self.constant = nn.Parameter(torch.ones(1, 4, 4, sizes[0]))
+        first = [AdaptiveLayer(inputs, sizes[0], dims.latent, 4) for inputs in (None, sizes[0])]
+        self.layers = nn.ModuleList([*first, *_layers(AdaptiveLayer, sizes, dims.latent)])
+        self.rgb = nn.ModuleList(Conv(size, dims.channels, 1).equalised(0.5) for size in sizes[1:])
 
     def synthesis(self, styles: Tensor, draws: Draws | None = None) -> Tensor:
         level, fade = growth(self.progress, self.growing, len(self.rgb))
@@ -122,24 +107,13 @@ class AdaptiveGenerator(StyleGenerator):
 class ModulatedGenerator(StyleGenerator):
     """StyleGAN2's: the sum of an image from each side."""
 
-    def __init__(
-        self,
-        *,
-        resolution: int,
-        channels: int,
-        classes: int,
-        latent: int,
-        width: Width,
-        max_width: Width | None,
-        mapping: Depth,
-        mixing: Share,
-    ) -> None:
-        super().__init__(resolution, latent, classes, mapping, mixing)
-        sizes = widths.by_side(resolution, width, max_width)
+    def __init__(self, dims: Dimensions, /, mapping: Depth, mixing: Share) -> None:
+        super().__init__(dims, mapping, mixing)
+        sizes = dims.by_side()
         self.constant = nn.Parameter(torch.randn(1, 4, 4, sizes[0]))
-        first = ModulatedLayer(sizes[0], sizes[0], latent, 4)
-        self.layers = nn.ModuleList([first, *_layers(ModulatedLayer, sizes, latent)])
-        self.rgb = nn.ModuleList(ToImage(size, channels, latent) for size in sizes)
+        first = ModulatedLayer(sizes[0], sizes[0], dims.latent, 4)
+        self.layers = nn.ModuleList([first, *_layers(ModulatedLayer, sizes, dims.latent)])
+        self.rgb = nn.ModuleList(ToImage(size, dims.channels, dims.latent) for size in sizes)
         for layer in self.rgb:
             assert isinstance(layer, ToImage)
             layer.conv.scale /= len(sizes)  # so that the first images lie within [-1, 1]
@@ -179,10 +153,10 @@ class _Block(nn.Module):
         return h if self.skip is None else h + self.skip(blur(x, 4))
 
 
-def modulated_trunk(*, resolution: int, channels: int, width: Width, max_width: Width | None, residual: bool) -> Trunk:
-    sizes = widths.by_side(resolution, width, max_width)[::-1]
+def modulated_trunk(dims: Dimensions, /, residual: bool) -> Trunk:
+    sizes = dims.by_side()[::-1]
     blocks: list[nn.Module] = [_Block(*pair, residual) for pair in pairwise(sizes)]
-    blocks[0] = nn.Sequential(_activated(Conv(channels, sizes[0], 1)), blocks[0])
+    blocks[0] = nn.Sequential(_activated(Conv(dims.channels, sizes[0], 1)), blocks[0])
     return Trunk(blocks, sizes[1:], _last_layers(sizes[-1]), sizes[-1], spectral=False, equalised=True)
 
 
@@ -194,15 +168,13 @@ class _Blurred(nn.Module):
 class GrowingTrunk(Trunk, Scheduled):
     """StyleGAN's. Until it has grown, it shrinks its images to the side that the generator has reached."""
 
-    def __init__(
-        self, *, resolution: int, channels: int, width: Width, max_width: Width | None, growing: float
-    ) -> None:
-        sizes = widths.by_side(resolution, width, max_width)[::-1]
+    def __init__(self, dims: Dimensions, /, growing: float) -> None:
+        sizes = dims.by_side()[::-1]
         blocks: list[nn.Module] = [
             nn.Sequential(_activated(Conv(a, a)), _Blurred(), _activated(DownConv(a, b))) for a, b in pairwise(sizes)
         ]
         super().__init__(blocks, sizes[1:], _last_layers(sizes[-1]), sizes[-1], spectral=False, equalised=True)
-        self.growing, self.rgb = growing, nn.ModuleList(_activated(Conv(channels, size, 1)) for size in sizes[:-1])
+        self.growing, self.rgb = growing, nn.ModuleList(_activated(Conv(dims.channels, size, 1)) for size in sizes[:-1])
 
     def forward(self, x: Tensor, tap: Tap | None = None) -> Tensor:
         level, fade = growth(self.progress, self.growing, len(self.blocks))

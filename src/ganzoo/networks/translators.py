@@ -7,14 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.core.draws import Draws
-from ganzoo.core.settings import Depth, NotNegative, Width
+from ganzoo.core import Depth, Draws, NotNegative
 from ganzoo.layers.norm import LayerInstanceNorm
 from ganzoo.layers.resample import UpConv
 from ganzoo.layers.weights import Conv, Linear
-from ganzoo.networks import widths
-from ganzoo.networks.resnet import ResnetBlock, mirrored_conv, resnet, resnet_encoder, resnet_widths
+from ganzoo.networks.resnet import ResnetBlock, mirrored_conv, resnet, resnet_encoder
 from ganzoo.networks.trunks import Tap, Trunk
+from ganzoo.networks.widths import Dimensions
 
 
 class Translated(NamedTuple):
@@ -35,19 +34,10 @@ class CycleGenerators(nn.Module):
     any_source = True
 
     def __init__(
-        self,
-        *,
-        resolution: int,
-        channels: int,
-        width: Width,
-        max_width: Width | None,
-        depth: Depth,
-        outer: Literal[1, 3, 5, 7],
-        transposed: bool,
-        skip: bool,
+        self, dims: Dimensions, /, depth: Depth, outer: Literal[1, 3, 5, 7], transposed: bool, skip: bool
     ) -> None:
         super().__init__()
-        sizes, self.skip = resnet_widths(resolution, width, max_width, 2), skip
+        sizes, channels, self.skip = dims.doubling(dims.halvings(2) + 1), dims.channels, skip
         self.into = nn.ModuleList(resnet(channels, channels + skip, sizes, depth, outer, transposed) for _ in range(2))
 
     def forward(self, images: Tensor, source: int, target: int, draws: Draws | None = None) -> Translated:
@@ -61,27 +51,17 @@ class SharedCodeGenerators(nn.Module):
     """
 
     def __init__(
-        self,
-        *,
-        resolution: int,
-        channels: int,
-        width: Width,
-        max_width: Width | None,
-        depth: Depth,
-        outer: Literal[1, 3, 5, 7],
-        tied: bool,
-        noise: NotNegative,
-        skip: bool,
+        self, dims: Dimensions, /, depth: Depth, outer: Literal[1, 3, 5, 7], tied: bool, noise: NotNegative, skip: bool
     ) -> None:
         super().__init__()
-        sizes, self.noise, self.skip = resnet_widths(resolution, width, max_width, 2), noise, skip
+        sizes, self.noise, self.skip = dims.doubling(dims.halvings(2) + 1), noise, skip
 
         def decoder() -> nn.Module:
             ups = (nn.Sequential(UpConv(a, b), nn.GroupNorm(1, b), nn.ReLU()) for a, b in pairwise(reversed(sizes)))
             blocks = (ResnetBlock(sizes[-1]) for _ in range(depth - tied))
-            return nn.Sequential(*blocks, *ups, mirrored_conv(sizes[0], channels + skip, outer))
+            return nn.Sequential(*blocks, *ups, mirrored_conv(sizes[0], dims.channels + skip, outer))
 
-        self.encoders = nn.ModuleList(resnet_encoder(channels, sizes, depth - tied, outer) for _ in range(2))
+        self.encoders = nn.ModuleList(resnet_encoder(dims.channels, sizes, depth - tied, outer) for _ in range(2))
         self.inward, self.outward = (ResnetBlock(sizes[-1]) if tied else nn.Identity() for _ in range(2))
         self.decoders = nn.ModuleList(decoder() for _ in range(2))
 
@@ -149,23 +129,12 @@ class AttentiveGenerators(nn.Module):
 
     any_source = True
 
-    def __init__(
-        self,
-        *,
-        resolution: int,
-        channels: int,
-        width: Width,
-        max_width: Width | None,
-        depth: Depth,
-        outer: Literal[1, 3, 5, 7],
-        light: bool,
-        skip: bool,
-    ) -> None:
+    def __init__(self, dims: Dimensions, /, depth: Depth, outer: Literal[1, 3, 5, 7], light: bool, skip: bool) -> None:
         super().__init__()
-        sizes, self.skip = resnet_widths(resolution, width, max_width, 2), skip
-        cells = 1 if light else (resolution // 4) ** 2
+        sizes, self.skip = dims.doubling(dims.halvings(2) + 1), skip
+        cells = 1 if light else (dims.resolution // 4) ** 2
         self.into = nn.ModuleList(
-            _AttentiveGenerator(cells, channels, channels + skip, sizes, depth, outer) for _ in range(2)
+            _AttentiveGenerator(cells, dims.channels, dims.channels + skip, sizes, depth, outer) for _ in range(2)
         )
 
     def forward(self, images: Tensor, source: int, target: int, draws: Draws | None = None) -> Translated:
@@ -189,20 +158,19 @@ class AttentiveDiscriminator(nn.Module):
     Their patch and CAM logits are repeated to one count, so that a mean weighs the four alike. Taps see the global one.
     """
 
-    def __init__(self, *, resolution: int, channels: int, width: Width, max_width: Width | None, depth: Depth) -> None:
+    def __init__(self, dims: Dimensions, /, depth: Depth) -> None:
         super().__init__()
         self.trunks = nn.ModuleList()
-        for halvings in (min(count, resolution.bit_length() - 3) for count in (depth + 2, depth)):
-            sizes = widths.scaled([1 << level for level in range(halvings + 1)], width, max_width)
+        for halvings in (dims.halvings(count) for count in (depth + 2, depth)):
+            sizes = dims.doubling(halvings + 1)
             blocks: list[nn.Module] = [
                 nn.Sequential(Conv(*pair, 4, stride=1 + (index < halvings), spectral=True), nn.LeakyReLU(0.2, True))
-                for index, pair in enumerate(pairwise([channels, *sizes]))
+                for index, pair in enumerate(pairwise([dims.channels, *sizes]))
             ]
             self.trunks.append(Trunk(blocks, sizes, _AttentiveScore(sizes[-1]), 1, spectral=True))
         self.tap_channels = self.trunks[0].tap_channels
 
     def forward(self, images: Tensor, tap: Tap | None = None) -> Tensor:
         parts = [*self.trunks[0](images, tap), *self.trunks[1](images)]
-        return torch.cat(
-            [F.interpolate(own[:, None], parts[2].shape[1], mode="nearest-exact")[:, 0] for own in parts], 1
-        )
+        count = parts[2].shape[1]
+        return torch.cat([F.interpolate(own[:, None], count, mode="nearest-exact")[:, 0] for own in parts], 1)

@@ -7,12 +7,13 @@ from typing import Literal
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.core.settings import Depth, Share, Width
+from ganzoo.core import Depth, Share, Width
 from ganzoo.layers.attention import SelfAttention
 from ganzoo.layers.norm import Norm
 from ganzoo.layers.resample import DownConv
 from ganzoo.layers.weights import Conv, Linear
 from ganzoo.networks import widths
+from ganzoo.networks.widths import Dimensions
 
 Tap = Callable[[int, Tensor], Tensor]
 """Is shown the index and the output of each block, and returns what the next block gets."""
@@ -105,12 +106,9 @@ def plain_block(inputs: int, outputs: int, first: bool, norm: str | None, spectr
 
 
 def conv_trunk(
-    *,
-    resolution: int,
-    channels: int,
+    dims: Dimensions,
+    /,
     blocks: Literal["plain", "residual"],
-    width: Width,
-    max_width: Width | None = None,
     spectral: bool = False,
     attention: Width | None = None,
     sparse: bool = False,
@@ -120,25 +118,17 @@ def conv_trunk(
     layers: list[nn.Module]
     pool: nn.Module
     if blocks == "residual":
-        sizes = widths.scaled(widths.DISCRIMINATOR_UNITS[resolution], width, max_width)
-        halvings = 2 if resolution == 32 else len(sizes) - 1
-        pairs = enumerate(pairwise([channels, *sizes]))
+        sizes = dims.widths(widths.DISCRIMINATOR_UNITS[dims.resolution])
+        halvings = 2 if dims.resolution == 32 else len(sizes) - 1
+        pairs = enumerate(pairwise([dims.channels, *sizes]))
         layers = [_ResidualBlock(*pair, index < halvings, index == 0, spectral) for index, pair in pairs]
         pool, features = _SumCells(), sizes[-1]
     else:
-        sizes = widths.doubling(resolution, width, max_width)
+        sizes = dims.doubling(dims.halvings())
         halvings = len(sizes)
-        pairs = enumerate(pairwise([channels, *sizes]))
+        pairs = enumerate(pairwise([dims.channels, *sizes]))
         layers = [plain_block(*pair, index == 0, norm, spectral) for index, pair in pairs]
         pool, features = FlattenCells(), 16 * sizes[-1]
-    attend_after = widths.attention_stage(attention, [resolution >> (index + 1) for index in range(halvings)])
-    return Trunk(
-        layers,
-        sizes,
-        pool,
-        features,
-        spectral=spectral,
-        bias=norm is None,
-        attend_after=attend_after,
-        sparse=attention if sparse else None,
-    )
+    after = widths.attention_stage(attention, [dims.resolution >> (index + 1) for index in range(halvings)])
+    side = attention if sparse else None
+    return Trunk(layers, sizes, pool, features, spectral=spectral, bias=norm is None, attend_after=after, sparse=side)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.core.settings import Width
+from ganzoo.core import Width
 from ganzoo.networks import widths
 from ganzoo.networks.backbones import Backbone, conv_norm_relu
 from ganzoo.ops.convolution import use_fast_convolutions

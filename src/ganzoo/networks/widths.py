@@ -1,6 +1,9 @@
 """How many channels each stage of a network has."""
 
-from ganzoo.core.errors import UserError
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ganzoo.core import UserError, Width
 
 # BigGAN's layouts in units of its `ch`: the generator's from 4×4 upward, the discriminator's from the image downward.
 GENERATOR_UNITS = {
@@ -21,18 +24,36 @@ DISCRIMINATOR_UNITS = {
 }
 
 
-def doubling(resolution: int, width: int, max_width: int | None) -> list[int]:
-    """DCGAN's layout: `width` at half the resolution, doubling down to 4×4."""
-    return scaled([1 << stage for stage in range(resolution.bit_length() - 3)], width, max_width)
-
-
-def by_side(resolution: int, width: int, max_width: int | None) -> list[int]:
-    """For each side from 4 up: `width` at the resolution, and twice as many at half the side."""
-    return scaled([resolution >> level for level in range(2, resolution.bit_length())], width, max_width)
-
-
-def scaled(units: tuple[int, ...] | list[int], width: int, max_width: int | None) -> list[int]:
+def scaled(units: Iterable[int], width: int, max_width: int | None) -> list[int]:
     return [min(unit * width, max_width or unit * width) for unit in units]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dimensions:
+    """What a convolutional network is told of its data, and its two settings of width."""
+
+    resolution: int
+    channels: int
+    classes: int = 0
+    labels: int = 0  # of a label map, with the void one
+    latent: int = 0
+    width: Width
+    max_width: Width | None = None
+
+    def widths(self, units: Iterable[int]) -> list[int]:
+        return scaled(units, self.width, self.max_width)
+
+    def doubling(self, stages: int) -> list[int]:
+        """`width` for the first of `stages`, and twice as many for each of the next."""
+        return self.widths(1 << stage for stage in range(stages))
+
+    def halvings(self, most: int = 100) -> int:
+        """How often the image's side can be halved without falling below 4."""
+        return min(most, self.resolution.bit_length() - 3)
+
+    def by_side(self) -> list[int]:
+        """For each side from 4 up: `width` at the resolution, and twice as many at half the side."""
+        return self.widths(self.resolution >> level for level in range(2, self.resolution.bit_length()))
 
 
 def attention_stage(attention: int | None, sides: list[int]) -> int | None:

@@ -12,10 +12,9 @@ import torch
 from PIL import Image
 
 from ganzoo.config.keys import words
+from ganzoo.core import Config, UserError, check_choice
 from ganzoo.core.batch import OBJECT
 from ganzoo.core.console import counted, say
-from ganzoo.core.errors import UserError, check_choice
-from ganzoo.core.settings import Config
 from ganzoo.data.described import readable, report_manifest
 from ganzoo.data.formats.coco import coco_text
 from ganzoo.data.formats.names import Layout
@@ -105,8 +104,8 @@ def _with_margin(box: list[float], margin: float, photo: Image.Image) -> tuple[i
 def _names_with_splits(source: Source) -> list[str]:
     """The new set has no lists or annotations that hold photos out, so its folders must."""
     layout, photos = Layout(source.names), zip(source.names, source.manifest.photos, strict=True)
-    held = ((name, photo.split if photo.split in ("val", "test") else None) for name, photo in photos)
-    return [f"{split}/{name}" if split and not layout.of(name).split else name for name, split in held]
+    held_out = ((name, photo.split if photo.split in ("val", "test") else None) for name, photo in photos)
+    return [f"{split}/{name}" if split and not layout.of(name).split else name for name, split in held_out]
 
 
 def derive_set(config: Config, outputs: Outputs) -> None:

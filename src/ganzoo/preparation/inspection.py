@@ -6,9 +6,8 @@ import numpy as np
 import torch
 from PIL import Image
 
+from ganzoo.core import Config, fixed_subset
 from ganzoo.core.console import counted, say, table, tracked, warn
-from ganzoo.core.draws import fixed_subset
-from ganzoo.core.settings import Config
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.described import report, untrained_labels
 from ganzoo.data.legend import shown_color

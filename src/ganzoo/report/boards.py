@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import inf, isfinite
 from statistics import fmean, variance
 
-from ganzoo.core.errors import UserError, suggestion
+from ganzoo.core import UserError, suggestion
 from ganzoo.data.readers import is_conditional
 from ganzoo.metrics.display import protocol_line
 from ganzoo.metrics.intervals import margin, moderated
@@ -129,7 +129,7 @@ def _rank(board: Board) -> None:
     for index, (row, own) in enumerate(zip(board.rows, values, strict=True)):
         seeds = moderated(spreads[index], [part for i, part in enumerate(spreads) if i != index and sound[i]])
         sampling = fmean(run.result.errors.get(board.score, 0.0) ** 2 for run in row.distinct)
-        # The same validation images judge every seed, so more seeds do not shrink their error.
+        # Every seed is scored on the same validation images, so more seeds do not shrink their error.
         parts = [(sampling, 9.0) if row.runs[0].result.folds else (sampling / len(own), inf)]
         row.mean, row.seeds_count = fmean(own), seeds is not None
         row.margin = margin(parts + ([] if seeds is None else [(seeds[0] / len(own), seeds[1])]))

@@ -32,11 +32,8 @@ def _chart(lines: list[tuple[int, list[float], list[float]]], across: str, up: s
 
 def charts(board: Board) -> dict[str, str]:
     """By caption. Curves come from training, so those of runs that were rescored with another network are left out."""
-    runs, title, found = (
-        [(index, run) for index, row in enumerate(board.rows) for run in row.runs],
-        TITLES[board.score],
-        {},
-    )
+    runs = [(index, run) for index, row in enumerate(board.rows) for run in row.runs]
+    title, found = TITLES[board.score], {}
     network = board.protocol.get("metrics")
     curves = [
         (index, run.curve(board.score)) for index, run in runs if network in (None, run.config["metrics"]["name"])

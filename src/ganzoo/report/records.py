@@ -9,8 +9,7 @@ from pathlib import Path
 
 from ganzoo.config.keys import flattened
 from ganzoo.config.presets import unused_sections
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Config
+from ganzoo.core import Config, UserError
 from ganzoo.files.parsing import load_json, load_yaml
 from ganzoo.files.paths import FAILURE_FILE, checkpoint_of
 from ganzoo.metrics.result import Result

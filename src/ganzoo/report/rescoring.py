@@ -3,9 +3,8 @@
 from collections import Counter
 
 from ganzoo.config.keys import words
+from ganzoo.core import Config, UserError
 from ganzoo.core.console import say, warn
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Config
 from ganzoo.data.dataset import Dataset
 from ganzoo.files.paths import checkpoint_of, user_path
 from ganzoo.models import checkpoint

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ganzoo.core import Config, UserError
 from ganzoo.core.console import say
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Config
 from ganzoo.files.outputs import Outputs
 from ganzoo.files.paths import shell_word
 from ganzoo.report import tables

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import psutil
 import torch
 
-from ganzoo.core.errors import UserError
+from ganzoo.core import UserError
 from ganzoo.runtime.precision import no_autocast
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ganzoo.core import Config, UserError
 from ganzoo.core.console import say, table
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Config
 from ganzoo.files.outputs import write_own
 from ganzoo.metrics.intervals import Part, margin
 from ganzoo.metrics.result import jackknife

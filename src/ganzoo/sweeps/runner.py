@@ -11,11 +11,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from queue import SimpleQueue
+from subprocess import DEVNULL, PIPE, STDOUT
 from typing import Any
 
 from ganzoo.config.overrides import quoted
+from ganzoo.core import UserError
 from ganzoo.core.console import say, warn
-from ganzoo.core.errors import UserError
 from ganzoo.files.outputs import write_own
 from ganzoo.files.paths import FAILURE_FILE
 from ganzoo.metrics.result import Result
@@ -117,22 +118,10 @@ class Runner:
         if job.cores:
             environment |= thread_limits(job.cores)
         out = quoted(f"out={job.folder}", sweeping=False)
+        command = [sys.executable, "-m", f"ganzoo.{job.command}", *self.flags, *job.overrides, out]
+        command.append("hydra.mode=RUN")  # its config may declare a sweep
         process = subprocess.Popen(
-            [
-                sys.executable,
-                "-m",
-                f"ganzoo.{job.command}",
-                *self.flags,
-                *job.overrides,
-                out,
-                "hydra.mode=RUN",
-            ],  # its config may declare a sweep
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            env=environment,
-            encoding="utf-8",
-            errors="replace",
+            command, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, env=environment, encoding="utf-8", errors="replace"
         )
         job.state, self.running[job.name] = "running", (process, gpus)
         threading.Thread(target=self._relay, args=(job, process), daemon=True).start()

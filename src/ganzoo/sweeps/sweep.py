@@ -9,9 +9,8 @@ from pathlib import Path
 from omegaconf import DictConfig
 
 from ganzoo.config.overrides import config_folders, quoted
+from ganzoo.core import Config, UserError
 from ganzoo.core.console import say
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Config
 from ganzoo.files.paths import shell_word
 from ganzoo.metrics.result import SIGNS, Result
 from ganzoo.report.boards import make_boards

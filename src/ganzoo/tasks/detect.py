@@ -8,9 +8,8 @@ import numpy as np
 from PIL import Image
 from torch import Tensor, stack
 
+from ganzoo.core import Config, fixed_subset
 from ganzoo.core.console import counted
-from ganzoo.core.draws import fixed_subset
-from ganzoo.core.settings import Config
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.described import readable
 from ganzoo.data.folder import FolderSource
@@ -35,14 +34,10 @@ def entries(found: dict[str, Tensor], names: list[str]) -> list[dict[str, Any]]:
     ]
 
 
-class Detect(Task):
+class Detect(Task[SSD]):
     draws_images = False
     next_steps = (("Detect", "predict", "input=PHOTOS out=detected"),)
     predict_keys = ("confidence",)
-
-    def __init__(self, model: SSD) -> None:
-        super().__init__(model)
-        self.model = model
 
     def _measure(self, split: Split, rows: np.ndarray) -> Callable[[np.ndarray], dict[str, float]]:
         assert split.boxes is not None
@@ -57,13 +52,8 @@ class Detect(Task):
 
     def _drawn(self, image: Image.Image, found: list[dict[str, Any]], least: float) -> Image.Image:
         sure = (entry for entry in reversed(found) if entry["score"] >= least)
-        return with_boxes(
-            image,
-            (
-                (e["box"], shown_color(1 + self.model.classes.index(e["label"])), f"{e['label']} {e['score']:.2f}")
-                for e in sure
-            ),
-        )
+        colors = {name: shown_color(index) for index, name in enumerate(self.model.classes, 1)}
+        return with_boxes(image, ((e["box"], colors[e["label"]], f"{e['label']} {e['score']:.2f}") for e in sure))
 
     def previews(self, data: Dataset) -> dict[str, Image.Image]:
         assert data.val is not None

@@ -15,10 +15,8 @@ from torch import Tensor
 from torch.nn import functional as F
 from torchmetrics.utilities.distributed import gather_all_tensors
 
+from ganzoo.core import Config, UserError, fixed_subset, stream
 from ganzoo.core.console import tracked
-from ganzoo.core.draws import fixed_subset, stream
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Config
 from ganzoo.data.cache import ImageSet
 from ganzoo.data.cache_folder import mark_used
 from ganzoo.data.dataset import Dataset, Split

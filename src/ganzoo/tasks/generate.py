@@ -10,9 +10,8 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
+from ganzoo.core import Config, fixed_subset
 from ganzoo.core.console import counted, tracked
-from ganzoo.core.draws import fixed_subset
-from ganzoo.core.settings import Config
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.described import readable_batches
 from ganzoo.data.folder import FolderSource
@@ -28,12 +27,11 @@ from ganzoo.tasks.task import Evaluator, Graph, Task, targets_for
 COLLAPSED_PIXELS_BELOW = 0.15  # of spread, which in pixels is low for samples that are merely blurred
 
 
-class Generate(Task):
+class Generate(Task[GAN]):
     sample_keys = ("label", "truncation", "mix")
 
     def __init__(self, model: GAN) -> None:
         super().__init__(model)
-        self.model = model
         self.predict_keys = () if model.has_encoder else ("steps",)
         self.next_steps = (
             ("Draw more", "sample", "n=100 out=samples.zip"),

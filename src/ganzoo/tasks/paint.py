@@ -11,10 +11,8 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
+from ganzoo.core import Config, UserError, fixed_subset
 from ganzoo.core.console import counted, listed, say, tracked
-from ganzoo.core.draws import fixed_subset
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Config
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.described import open_pictures, readable
 from ganzoo.data.folder import FolderSource
@@ -62,7 +60,7 @@ class _Partners:
             say(f"Left out {counted(len(alone), 'input')} that {key}= has no file for:{listed(alone, 20)}")
 
 
-class Paint(Task):
+class Paint(Task[Painter]):
     next_steps = (
         ("Draw pairs", "sample", "n=100 out=pairs"),
         ("Paint maps", "predict", "input=MAPS out=painted"),
@@ -72,7 +70,7 @@ class Paint(Task):
 
     def __init__(self, model: Painter) -> None:
         super().__init__(model)
-        self.model, self.legend = model, Legend(**model.spec["legend"])
+        self.legend = Legend(**model.spec["legend"])
 
     def evaluator(self, data: Dataset, metrics: Config) -> Evaluator | None:
         return None if metrics["name"] == "none" and not metrics["judge"] else PaintEvaluator(self.model, data, metrics)

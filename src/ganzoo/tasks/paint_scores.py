@@ -7,10 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ganzoo.core.batch import VOID, to_bytes
-from ganzoo.core.draws import Draws, fixed_subset
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Config
+from ganzoo.core import VOID, Config, Draws, UserError, fixed_subset, to_bytes
 from ganzoo.data.dataset import Dataset
 from ganzoo.files.paths import checkpoint_of
 from ganzoo.metrics.features import load_features

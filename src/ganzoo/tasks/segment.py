@@ -7,9 +7,8 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from ganzoo.core import Config, fixed_subset
 from ganzoo.core.console import counted
-from ganzoo.core.draws import fixed_subset
-from ganzoo.core.settings import Config
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.described import readable
 from ganzoo.data.folder import FolderSource
@@ -27,13 +26,13 @@ def shown(legend: Legend, maps: Tensor) -> Tensor:
     return torch.from_numpy(legend.shown(maps.cpu().numpy())).permute(0, 3, 1, 2)
 
 
-class Segment(Task):
+class Segment(Task[UNet]):
     draws_images = False
     next_steps = (("Make masks", "predict", "input=PHOTOS out=masks"),)
 
     def __init__(self, model: UNet) -> None:
         super().__init__(model)
-        self.model, self.legend = model, Legend(**model.spec["legend"])
+        self.legend = Legend(**model.spec["legend"])
 
     def _measure(self, split: Split, rows: np.ndarray) -> Callable[[np.ndarray], dict[str, float]]:
         overlap = Overlap(self.model.classes)

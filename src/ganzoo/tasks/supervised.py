@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ganzoo.core.draws import fixed_subset
-from ganzoo.core.settings import Config
+from ganzoo.core import Config, fixed_subset
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.metrics.result import Result, jackknife
 from ganzoo.runtime import ranks

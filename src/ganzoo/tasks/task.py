@@ -3,20 +3,21 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import torch
 from PIL import Image
 from torch import Tensor
 
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Config
+from ganzoo.core import Config, UserError
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.folder import FolderSource
 from ganzoo.files.outputs import Outputs
 from ganzoo.files.paths import check_apart, picture_paths
 from ganzoo.metrics.result import Result
 from ganzoo.models.base import ZooModule
+
+Model = TypeVar("Model", bound=ZooModule)
 
 
 class Evaluator(ABC):
@@ -45,17 +46,17 @@ class Graph(NamedTuple):
     outputs: list[str]
 
 
-class Task(ABC):
+class Task(ABC, Generic[Model]):
     draws_images = True  # or else it reads them
     next_steps: tuple[tuple[str, str, str], ...] = ()  # what a user may do with a run: a title, a command, its keys
     sample_keys: tuple[str, ...] = ()  # the optional keys of those commands that mean something here
     predict_keys: tuple[str, ...] = ()
 
-    def __init__(self, model: ZooModule) -> None:
-        self.name, self._shape = model.spec["name"], (model.channels, model.resolution, model.resolution)
+    def __init__(self, model: Model) -> None:
+        self.model, self.name = model, model.spec["name"]
 
     def example_images(self) -> Tensor:
-        return 2 * torch.rand(2, *self._shape) - 1
+        return 2 * torch.rand(2, self.model.channels, self.model.resolution, self.model.resolution) - 1
 
     @abstractmethod
     def graphs(self) -> dict[str, Graph]:

@@ -5,9 +5,8 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
+from ganzoo.core import Config, fixed_subset
 from ganzoo.core.console import counted
-from ganzoo.core.draws import fixed_subset
-from ganzoo.core.settings import Config
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.described import readable
 from ganzoo.data.folder import FolderSource
@@ -67,13 +66,9 @@ def _heat(maps: Tensor, side: int) -> Tensor:
     return (255 * (3 * maps - torch.arange(3)[:, None, None]).clamp(0, 1)).byte()
 
 
-class Translate(Task):
+class Translate(Task[Translator]):
     next_steps = (("Translate", "predict", "input=PHOTOS to=b out=translated"),)
     predict_keys = ("to",)
-
-    def __init__(self, model: Translator) -> None:
-        super().__init__(model)
-        self.model = model
 
     def evaluator(self, data: Dataset, metrics: Config) -> Evaluator | None:
         return None if metrics["name"] == "none" else _Evaluator(self.model, data, metrics)

@@ -8,8 +8,8 @@ from omegaconf import DictConfig, OmegaConf
 
 from ganzoo.config.keys import assign, flattened, words
 from ganzoo.config.presets import choose_size, with_attachments
+from ganzoo.core import Config, Count, Device, Positive, Seed, check, list_of, whole
 from ganzoo.core.registry import target_modules
-from ganzoo.core.settings import Config, Count, Device, Positive, Seed, check, list_of, whole
 from ganzoo.data.readers import DataSettings
 from ganzoo.metrics.settings import MetricsSettings
 

@@ -8,10 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from ganzoo.config.keys import words
+from ganzoo.core import Config, UserError, fixed_subset, stream
 from ganzoo.core.console import warn
-from ganzoo.core.draws import fixed_subset, stream
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Config
 from ganzoo.data.cache import cached
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.described import open_pictures, readable_batches, report_broken

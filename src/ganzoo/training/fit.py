@@ -12,9 +12,8 @@ from pytorch_lightning.plugins import TorchCheckpointIO
 from ganzoo.callbacks import StopOnSignal
 from ganzoo.callbacks.scores import Scores
 from ganzoo.callbacks.status import find
-from ganzoo.core.errors import UserError
+from ganzoo.core import Config, UserError
 from ganzoo.core.registry import Trust
-from ganzoo.core.settings import Config
 from ganzoo.data.described import report
 from ganzoo.data.module import ImageDataModule
 from ganzoo.models.checkpoint import Checkpoint
@@ -95,9 +94,7 @@ def _fit(run: Run, datamodule: pl.LightningDataModule, last: Path | None) -> Non
             trainer.strategy.launcher.kill(signal.SIGKILL if hasattr(signal, "SIGKILL") else signal.SIGTERM)
         if isinstance(error, torch.OutOfMemoryError):
             more = 2 * run.config["accumulate"]
-            raise UserError(
-                f"The GPU ran out of memory. Split each batch into more pieces: accumulate={more}."
-            ) from None
+            raise UserError(f"The GPU ran out of memory. Split each batch further: accumulate={more}.") from None
         raise
     finally:
         run.stop_signal = (find(trainer, StopOnSignal) or StopOnSignal()).received or run.stop_signal

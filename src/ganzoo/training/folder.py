@@ -8,8 +8,7 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Config
+from ganzoo.core import Config, UserError
 from ganzoo.files.atomic import PARTIAL_FILES, write_text
 from ganzoo.files.paths import check_no_run, output_path
 

@@ -6,32 +6,12 @@ from copy import deepcopy
 from omegaconf import DictConfig, OmegaConf
 
 from ganzoo.config.keys import assign, flattened
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Config
-from ganzoo.training.config import follow_links
+from ganzoo.core import Config, UserError
+from ganzoo.training.config import PATHS, follow_links
 
-FREE_ON_RESUME = (
-    "trainer",
-    "logger",
-    "checkpoint",
-    "callbacks",
-    "accumulate",
-    "cores",
-    "schedule_steps",
-    "data.root",
-    "data.a",
-    "data.b",
-    "data.extra",
-    "data.format",
-    "data.images",
-    "data.annotations",
-    "data.masks",
-    "metrics.weights",
-    "metrics.judge",
-    "log_every",
-    "grid_every",
-    "score_every",
-)
+_WHERE_DATA_IS = ("data.format", "data.images", "data.annotations", "data.masks", *PATHS)
+_HOW_OFTEN = ("checkpoint", "log_every", "grid_every", "score_every", "schedule_steps")
+FREE_ON_RESUME = ("trainer", "logger", "callbacks", "accumulate", "cores", *_WHERE_DATA_IS, *_HOW_OFTEN)
 NOT_SETTINGS = ("resume", "out", "trust", "init", "steps", "minutes", "experiment", "stages", "seeds")
 
 
@@ -48,10 +28,8 @@ def resumed_config(saved: Config, asked: Config, given: Sequence[str], links: di
     config, before = deepcopy(saved), dict(flattened(saved))
     config["trust"] = asked["trust"]
     if "callbacks" in given or "callbacks" not in saved:  # runs of format 2 had the default ones
-        config["callbacks"], before = (
-            deepcopy(asked["callbacks"]),
-            before | {key: before.get(links[key]) for key in links},
-        )
+        config["callbacks"] = deepcopy(asked["callbacks"])
+        before = before | {key: before.get(links[key]) for key in links}
     if {"steps", "minutes"} & set(given):
         config["steps"], config["minutes"] = asked["steps"], asked["minutes"]
     if "logger" in given and asked["logger"]["name"] != saved["logger"]["name"]:

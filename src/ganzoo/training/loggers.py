@@ -6,8 +6,7 @@ from typing import Any
 
 from pytorch_lightning.loggers import Logger, TensorBoardLogger, WandbLogger
 
-from ganzoo.core.errors import UserError
-from ganzoo.core.settings import Config
+from ganzoo.core import Config, UserError
 from ganzoo.training.metrics_table import MetricsTable
 
 

@@ -32,11 +32,8 @@ def _command(run: Run, name: str, key: str, *rest: str) -> str:
 
 def closing(run: Run) -> None:
     assert run.folder is not None
-    folder, seconds = run.folder, run.model.clock.seconds
-    say(
-        f"\nTrained {run.steps:,} steps in {seconds:,.0f} s, at {run.model.clock.images_per_second:,.0f} images/s.",
-        "bold",
-    )
+    folder, clock = run.folder, run.model.clock
+    say(f"\nTrained {run.steps:,} steps in {clock.seconds:,.0f} s, at {clock.images_per_second:,.0f} images/s.", "bold")
     if run.final.scores:
         say(f"Scores of the best checkpoint, from step {run.scores.best_step or run.steps:,}:")
         show(run.final)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from ganzoo.config.keys import words
-from ganzoo.core.settings import Config
+from ganzoo.core import Config
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.migration import open_as_begun
 from ganzoo.data.opening import open_data

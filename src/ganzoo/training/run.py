@@ -8,7 +8,7 @@ import pytorch_lightning as pl
 from ganzoo.callbacks import FinalEvaluation, LastCheckpoint
 from ganzoo.callbacks.scores import Scores
 from ganzoo.callbacks.status import find, status
-from ganzoo.core.settings import Config
+from ganzoo.core import Config
 from ganzoo.data.dataset import Dataset
 from ganzoo.metrics.result import Result
 from ganzoo.models.base import ZooModule

@@ -3,10 +3,9 @@
 import numpy as np
 from pytorch_lightning.utilities import rank_zero_only
 
+from ganzoo.core import Config, UserError
 from ganzoo.core.console import warn
-from ganzoo.core.errors import UserError
 from ganzoo.core.registry import Trust
-from ganzoo.core.settings import Config
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.opening import open_data
 from ganzoo.data.readers import check_offers

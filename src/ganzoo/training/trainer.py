@@ -9,9 +9,8 @@ import pytorch_lightning as pl
 from pytorch_lightning.plugins.environments import LightningEnvironment, SLURMEnvironment, TorchElasticEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
-from ganzoo.core.errors import UserError
+from ganzoo.core import Component, Config, UserError
 from ganzoo.core.registry import Trust
-from ganzoo.core.settings import Component, Config
 from ganzoo.runtime import hardware
 
 OURS = ("logger", "callbacks", "default_root_dir", "log_every", "enable_", "max_", "limit_", "fast_dev")

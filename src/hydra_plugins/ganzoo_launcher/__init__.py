@@ -26,7 +26,7 @@ class ProcessLauncher(Launcher):
         self.overrides: dict[str, list[str]] = {}  # of the first job to take each name
 
     def _job(self, overrides: Sequence[str], folder: Path) -> "Job":
-        from ganzoo.core.settings import check
+        from ganzoo.core import check
         from ganzoo.sweeps.runner import Job
         from ganzoo.sweeps.sweep import gpus_wanted
         from ganzoo.training.config import TrainSettings

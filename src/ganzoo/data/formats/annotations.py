@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import Any
 from xml.etree import ElementTree
 
-from ganzoo.core.errors import UserError
+from ganzoo.core import UserError
 from ganzoo.data.formats import coco, createml, cvat, labelme, tables, voc, yolo
 from ganzoo.data.formats.listing import Listing
 from ganzoo.data.formats.names import name_of

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
-from ganzoo.core.errors import UserError
+from ganzoo.core import UserError
 from ganzoo.data.formats.listing import Listing
 from ganzoo.data.formats.names import class_name, folder_of, name_of
 from ganzoo.data.formats.sheet import located

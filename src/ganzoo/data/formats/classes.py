@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from ganzoo.core.errors import UserError, check_choice
+from ganzoo.core import UserError, check_choice
 from ganzoo.data.formats.finder import Finder
 from ganzoo.data.formats.listing import Listing, Options
 from ganzoo.data.formats.names import (

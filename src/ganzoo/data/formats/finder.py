@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from ganzoo.core.errors import UserError
+from ganzoo.core import UserError
 from ganzoo.data.formats.names import Layout, folder_of, name_of, role_of, split_word, stem_of
 
 ANY_SPLIT = "any"

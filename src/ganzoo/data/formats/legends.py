@@ -1,4 +1,4 @@
-"""Settles a set's legend: from what the user declared, what the set describes, or a survey of its masks."""
+"""Works out a set's legend: from what the user declared, what the set describes, or a survey of its masks."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -9,8 +9,7 @@ from typing import Any
 
 from PIL import ImageColor
 
-from ganzoo.core.batch import VOID
-from ganzoo.core.errors import UserError, check_choice
+from ganzoo.core import VOID, UserError, check_choice
 from ganzoo.data.cache import remembered
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.formats.listing import Options

@@ -176,7 +176,7 @@ class Listing:
         return [(number, dict(zip(titles, [*own, *[""] * len(titles)], strict=False))) for number, own in found]
 
     def manifest(self, photos: list[Photo], **facts: Any) -> Manifest:
-        """Accounts for every file, and settles the scale of deep images."""
+        """Accounts for every file, and chooses the scale of deep images."""
         self.used.update(name for photo in photos for name in (photo.file, photo.mask) if name)
         self.leave_out((name for name in self.index if name not in self.used), OTHER_KIND)
         left_out = {name: reason for name, reason in self.left_out.items() if name not in self.used}

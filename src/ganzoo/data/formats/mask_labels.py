@@ -5,7 +5,7 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
-from ganzoo.core.errors import UserError
+from ganzoo.core import UserError
 from ganzoo.data.formats.class_lists import is_class_list, listed_names
 from ganzoo.data.formats.legends import legend_from
 from ganzoo.data.formats.listing import GENERATED, Listing

@@ -2,8 +2,7 @@
 
 import re
 
-from ganzoo.core.batch import VOID
-from ganzoo.core.errors import UserError
+from ganzoo.core import VOID, UserError
 from ganzoo.data.formats.legends import legend_of, with_defects
 from ganzoo.data.formats.listing import Listing
 from ganzoo.data.formats.mask_labels import described_labels

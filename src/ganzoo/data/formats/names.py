@@ -173,10 +173,10 @@ class Layout:
             key = above.key if role else (*above.key, name.casefold())
             place = Place(above.split, role or above.role, key, (*above.folders, name))
         else:  # a held-out folder holds out all below it, unless it wraps the whole set
-            held = above.split in ("val", "test") and parent not in self._wrappers
+            held_out = above.split in ("val", "test") and parent not in self._wrappers
             rest = _parsed(name)[1]
             key = above.key if split_word(name) else (*above.key, rest)
-            place = Place(above.split if held else split, role or above.role, key, above.folders)
+            place = Place(above.split if held_out else split, role or above.role, key, above.folders)
         self._places[folder] = place
         return place
 

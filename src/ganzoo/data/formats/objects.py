@@ -4,9 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ganzoo.core.batch import VOID
+from ganzoo.core import VOID, UserError
 from ganzoo.core.console import counted, listed
-from ganzoo.core.errors import UserError
 from ganzoo.data.formats.annotations import SUFFIXES, read_sheets
 from ganzoo.data.formats.class_lists import is_class_list
 from ganzoo.data.formats.finder import Finder, Match

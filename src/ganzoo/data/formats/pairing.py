@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 from PIL import Image
 
-from ganzoo.core.errors import UserError
+from ganzoo.core import UserError
 from ganzoo.data.folder import suffix_of
 from ganzoo.data.formats.finder import Finder, Match
 from ganzoo.data.formats.listing import Listing

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from math import cos, isfinite, radians, sin, tau
 from typing import Any
 
-from ganzoo.core.errors import UserError
+from ganzoo.core import UserError
 from ganzoo.data.manifest import Box
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from ganzoo.core.errors import UserError
+from ganzoo.core import UserError
 from ganzoo.data.formats.annotations import read_document
 from ganzoo.data.formats.class_lists import yolo_descriptions
 from ganzoo.data.formats.finder import FARTHEST, Finder
@@ -121,14 +121,14 @@ def annotated_splits(listing: Listing, photos: list[Photo]) -> list[Photo]:
     """For a set that is read without its annotations: files such as instances_val.json still hold their photos out."""
     named = [file for file in listing.with_suffix(".json") if split_in_name(file) in ("val", "test")]
     files = [*named, *(file for file in listing.with_suffix(".xml") if name_of(file) == "annotations.xml")]
-    finder, held = Finder(listing.layout, (photo.file for photo in photos if files)), {}
+    finder, held_out = Finder(listing.layout, (photo.file for photo in photos if files)), {}
     for file in listing.preferred(files):
         with suppress(UserError):
             for sheet in (sheet for sheet in read_document(listing, file)[1] if sheet.split in ("val", "test")):
                 if (match := finder.named(file, sheet.image, sheet.split)) and len(match.photos) == 1:
-                    held[match.photos[0]] = sheet.split
+                    held_out[match.photos[0]] = sheet.split
                     listing.used.add(file)
-    return [photo._replace(split=held[photo.file]) if photo.file in held else photo for photo in photos]
+    return [photo._replace(split=held_out[photo.file]) if photo.file in held_out else photo for photo in photos]
 
 
 def with_splits(listing: Listing, photos: list[Photo], masks: bool = False) -> list[Photo]:
@@ -142,9 +142,9 @@ def with_splits(listing: Listing, photos: list[Photo], masks: bool = False) -> l
 
     def split_of(photo: Photo) -> str | None:
         own = photo.split or listing.layout.of(photo.file).split
-        held = own in ("val", "test")
-        if photo.file in stated and not (held and splits == {"train"}):  # a mere list of all photos frees none
+        held_out = own in ("val", "test")
+        if photo.file in stated and not (held_out and splits == {"train"}):  # a mere list of all photos frees none
             return stated[photo.file][0]
-        return UNLISTED if "train" in splits and not held else own
+        return UNLISTED if "train" in splits and not held_out else own
 
     return [photo._replace(split=split_of(photo)) for photo in photos]

@@ -8,9 +8,8 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from ganzoo.core.batch import VOID
+from ganzoo.core import VOID, UserError
 from ganzoo.core.console import tracked
-from ganzoo.core.errors import UserError
 from ganzoo.data.cache import read_all
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.legend import BLUR_NEEDS_GAP, FLAT_PIXELS, GREY, Legend, codes_of, distinct, flat_codes, rgb

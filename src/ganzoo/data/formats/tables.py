@@ -2,7 +2,7 @@
 
 import re
 
-from ganzoo.core.errors import UserError
+from ganzoo.core import UserError
 from ganzoo.data.formats.class_lists import ClassLists
 from ganzoo.data.formats.listing import Listing
 from ganzoo.data.formats.names import class_name, clean_path, name_of, split_in_column, split_in_name

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Container
 from math import prod
 
-from ganzoo.core.errors import UserError
+from ganzoo.core import UserError
 from ganzoo.data.formats.class_lists import ClassLists, is_class_list
 from ganzoo.data.formats.listing import Listing
 from ganzoo.data.formats.names import folder_of, name_of, split_word, stem_of

@@ -11,7 +11,7 @@ import pytorch_lightning as pl
 import torch
 from hydra import compose, initialize_config_dir
 from scipy import stats
-from support import OWN, TESTS, UNSCORED, ganzoo_command, last_checkpoint, plain_trainer, refusal
+from support import MODELS, OWN, TESTS, UNSCORED, ganzoo_command, last_checkpoint, loader_for, plain_trainer, refusal
 from torch.utils.data import DataLoader
 
 import ganzoo
@@ -188,3 +188,21 @@ def test_a_users_own_generator(monkeypatch):
     ganzoo_command("train", "resume=run", "steps=4", "trust=own_networks")
     resumed, straight = (ganzoo.load(run, trust=["own_networks"]).sample(2) for run in ("run", "straight"))
     assert torch.equal(resumed, straight)  # though it has dropout
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_users_model_of_format_2_is_given_a_class_that_builds_the_same_networks(name):
+    """Format 2 named no class, so that of a model under the user's own name is told from its parts."""
+    model, saved = ganzoo.create(name, size="tiny", classes=3), {}
+    model.on_save_checkpoint(saved)
+    saved["ganzoo"] |= {"format": 2, "spec": {k: v for k, v in model.spec.items() if k != "kind"} | {"name": "mine"}}
+    saved["ganzoo"]["spec"]["idle"] = {"_target_": "nowhere.Loss"}  # it was never built, and must not be now
+    saved["state_dict"] = {key: own.clone() for key, own in saved["state_dict"].items()}
+    torch.save(saved, "old.ckpt")
+    loaded = ganzoo.load("old.ckpt")
+    torch.testing.assert_close(loaded.state_dict(), model.state_dict(), rtol=0, atol=0)
+    losses = []
+    for own in (model, loaded):
+        plain_trainer(max_steps=1).fit(own, loader_for(own))
+        losses.append(own.latest)
+    torch.testing.assert_close(*losses, rtol=0, atol=0)

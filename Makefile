@@ -3,7 +3,7 @@ BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 READY := .venv/.installed
 PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=worksteal
 
-.PHONY: install demo test test-slow test-all lint bench wheel-check
+.PHONY: install demo test test-slow test-all lint bench wheel-check versions-check
 
 install: $(READY)
 
@@ -41,3 +41,7 @@ bench: $(READY)
 
 wheel-check: $(READY)
 	$(BIN)/python .ci/wheel_check.py
+
+versions-check:
+	$(PYTHON) .ci/versions_check.py oldest
+	$(PYTHON) .ci/versions_check.py newest

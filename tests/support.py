@@ -59,9 +59,9 @@ def spawn(*arguments, launcher=(sys.executable, "-m", "ganzoo.train"), **options
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
 
 
-def finish(process, code=0):
+def finish(process, code=0, timeout=300):
     try:
-        output, _ = process.communicate(timeout=300)
+        output, _ = process.communicate(timeout=timeout)
     finally:
         process.kill()
     assert process.returncode != 0 if code is None else process.returncode == code, output

@@ -15,7 +15,20 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hypothesis import given
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
-from support import TINY, UNSCORED, ganzoo_command, noise_image, photos, pixels, plain_trainer, refusal, rows, summary
+from support import (
+    TINY,
+    UNSCORED,
+    finish,
+    ganzoo_command,
+    noise_image,
+    photos,
+    pixels,
+    plain_trainer,
+    refusal,
+    rows,
+    spawn,
+    summary,
+)
 
 import ganzoo
 from ganzoo.callbacks.progress import ProgressBar
@@ -221,3 +234,9 @@ def test_the_quick_recipe_trains_on_a_folder_of_grey_pictures():
     ganzoo_command("train", "experiment=quick", *data, "metrics=none", "steps=2", "out=run")
     assert ganzoo.load("run").sample(2).shape == (2, 1, 32, 32)
     assert "name: dinov2" in ganzoo_command("train", "experiment=quick", "--help")
+
+
+@pytest.mark.parametrize("arguments", [["list"], ["--help"], ["train", "model=alphagan", "--help"]])
+def test_output_that_is_not_utf_8_ends_no_command(arguments, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert "train" in finish(spawn(*arguments, launcher=(sys.executable, "-m", "ganzoo")))

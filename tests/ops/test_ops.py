@@ -12,6 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from ganzoo.layers.weights import Conv, ConvTranspose
 from ganzoo.ops import convolution, thin, winograd
+from ganzoo.ops.interpolation import gathered_bilinear
 from ganzoo.ops.sparse import Sparse
 
 sides, widths = st.integers(1, 4).map(lambda half: 2 * half), st.integers(1, 6)
@@ -95,3 +96,13 @@ def test_winograd_rounds_little_at_a_real_width_and_leaves_bfloat16_alone():
     assert winograd.pays(x, layer.weight) and (layer(x)[:1] - exact).norm() < 1e-5 * exact.norm()
     with torch.autocast("cpu"):
         assert not winograd.pays(x, layer.weight)
+
+
+@given(side=st.integers(1, 9), reach=st.floats(0.1, 6), seed=st.integers(0, 99))
+def test_gathered_bilinear_is_grid_sample_with_reflection(side, reach, seed):
+    torch.manual_seed(seed)
+    images = torch.randn(2, 3, side, side, dtype=torch.float64, requires_grad=True)
+    grid, weights = reach * torch.randn(2, 4, 5, 2, dtype=torch.float64), torch.randn(2, 3, 4, 5)
+    both = gathered_bilinear(images, grid), F.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
+    torch.testing.assert_close(*both)
+    torch.testing.assert_close(*(torch.autograd.grad((own * weights).sum(), images) for own in both))

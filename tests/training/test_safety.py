@@ -26,6 +26,7 @@ from support import (
 )
 
 import ganzoo
+from ganzoo.files.atomic import write_text
 from ganzoo.training.folder import RunFolder
 from ganzoo.training.metrics_table import MetricsTable
 
@@ -109,6 +110,41 @@ def test_a_half_written_row_is_dropped():
     table.add(2, {"b": 1.0})
     table.add(3, {"a": 2.0})
     assert Path("metrics.csv").read_text() == "step,a,b\n1,0.5,\n2,0.25,1\n3,2,\n"
+
+
+@pytest.mark.parametrize("freed", [True, False])
+def test_a_metrics_file_that_a_spreadsheet_has_locked_loses_no_row_and_ends_no_run(freed, monkeypatch):
+    settings = [*UNSCORED, "model=dcgan", "steps=6", "log_every=1"]
+    ganzoo_command("train", *settings, "out=free")
+    real_open, tries = Path.open, []
+
+    def locked_open(path, mode="r", *arguments, **options):
+        if path.name == "metrics.csv" and mode == "a":
+            tries.append(path)
+            if len(tries) > 1 and not (freed and len(tries) > 3):
+                raise PermissionError(13, "The process cannot access the file")
+        return real_open(path, mode, *arguments, **options)
+
+    monkeypatch.setattr(Path, "open", locked_open)
+    assert ganzoo_command("train", *settings, "out=run").count("Close it") == 1
+    if not freed:
+        assert len(rows("run")) == 2
+        Path("run/metrics_6_rows.csv").replace("run/metrics.csv")
+    assert rows("run") == rows("free")
+
+
+def test_a_file_that_windows_holds_for_a_moment_is_replaced_after_it(monkeypatch):
+    busy, real_replace = PermissionError(13, "Access is denied"), Path.replace
+    busy.winerror, faults = 5, [busy, busy]
+
+    def replace(path, target):
+        if faults:
+            raise faults.pop()
+        return real_replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", replace)
+    write_text(Path("summary.json"), "new")
+    assert Path("summary.json").read_text() == "new" and not faults
 
 
 def faulty(start, stop):

@@ -2,6 +2,7 @@
 
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 
 from ganzoo.config.catalogue import options
 from ganzoo.core import suggestion
@@ -26,7 +27,14 @@ def _section(title: str, lines: dict[str, str]) -> str:
     return "\n".join([title, *(f"  {name:<{width}}{line}" for name, line in lines.items())])
 
 
+def escape_what_stdout_lacks() -> None:
+    """A Greek letter or a file's name must not end a command whose output is not UTF-8, as a pipe on Windows is not."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
 def main() -> None:
+    escape_what_stdout_lacks()
     name, *arguments = sys.argv[1:] or ["--help"]
     if name in ("-h", "--help"):
         print(_section("Usage: ganzoo COMMAND [key=value ...]. Each command has its own --help.", COMMANDS))

@@ -4,11 +4,11 @@ import gc
 import os
 import re
 import sys
+from argparse import ArgumentParser
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
-from io import TextIOWrapper
 from traceback import walk_tb
 from typing import Any
 
@@ -19,6 +19,7 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from ganzoo.cli import escape_what_stdout_lacks
 from ganzoo.config.compose import composed, keys, plain
 from ganzoo.config.overrides import config_folders, quoted
 from ganzoo.config.sizes import reading_sizes
@@ -116,11 +117,12 @@ def launch(name: str, job: Callable[[DictConfig], Any], arguments: Sequence[str]
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if {"-h", "--help"} & set(arguments):
         job, arguments = _help, [word for word in arguments if word not in ("-h", "--help", "-m", "--multirun")]
+    if sys.version_info >= (3, 14):  # its argparse tries each help text out, and one of Hydra's is not a string
+        ArgumentParser._check_help = lambda *_: None  # type: ignore[attr-defined]
     flags = [argument for argument in arguments if argument in ("-m", "--multirun")]
     folders, arguments = config_folders(arguments)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then passes exceptions on
-    if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name must not end a run whose log is not UTF-8
+    escape_what_stdout_lacks()
     with _one_line_errors(name, arguments), reading_sizes():
         # Lightning starts the other ranks with more overrides after sys.argv, and argparse wants no flag among them.
         sys.argv[1:] = flags + folders + [quoted(word, bool(flags)) for word in arguments if word not in flags]

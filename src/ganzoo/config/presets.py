@@ -21,10 +21,9 @@ class _Settings:
 def choose_size(composed: DictConfig) -> None:
     """size=auto is medium with CUDA, and small without."""
     if composed.size == "auto":
-        import torch
+        from ganzoo.runtime.hardware import pick_device
 
-        on_cuda = composed.trainer.accelerator in ("auto", "gpu", "cuda") and torch.cuda.is_available()
-        composed.size = "medium" if on_cuda else "small"
+        composed.size = "medium" if pick_device(composed.trainer.accelerator).type == "cuda" else "small"
 
 
 def check_resolution(value: Any, any_side: bool = False, further: int | None = None) -> None:

@@ -28,14 +28,15 @@ class _Traced(nn.Module):
         super().__init__()
         self.average, self.graph = model.average, graph
 
-    def forward(self, *inputs: Tensor) -> Any:
-        return self.graph.run(*inputs)
+    def forward(self, first: Tensor, second: Tensor | None = None) -> Any:
+        """torch 2.9 cannot trace a free batch size through `*inputs`."""
+        return self.graph.run(first) if second is None else self.graph.run(first, second)
 
 
 def onnx_bytes(model: ZooModule, graph: Graph) -> bytes:
     """With a free batch size. The weights are inside, and constants such as spectral norms are folded into them."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    shapes = (tuple({0: torch.export.Dim.DYNAMIC} for _ in graph.inputs),)
+    shapes = tuple({0: torch.export.Dim.DYNAMIC} for _ in graph.inputs)
     with warnings.catch_warnings(action="ignore"), model.exact_inference():
         program = torch.onnx.export(
             _Traced(model, graph).eval(),

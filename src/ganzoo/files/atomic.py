@@ -2,12 +2,26 @@
 
 import os
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 PARTIAL_FILES = ".ganzoo-*.partial"  # only a kill leaves one behind
+
+
+def _replace(partial: Path, path: Path) -> None:
+    """Windows refuses while any program has the file open, as a virus scanner or `compare` does for a moment."""
+    for wait in (0.05, 0.2, 1, 4, 10):
+        try:
+            partial.replace(path)
+            return
+        except PermissionError as error:
+            if not hasattr(error, "winerror"):
+                raise
+            time.sleep(wait)
+    partial.replace(path)
 
 
 @contextmanager
@@ -21,7 +35,7 @@ def atomic(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        partial.replace(path)
+        _replace(partial, path)
     except BaseException as error:
         if isinstance(error, OSError) and error.filename in (None, str(partial)):
             error.filename = str(path)  # a failed write does not say what it was writing

@@ -49,6 +49,17 @@ def batch_norms(network: nn.Module) -> list[_BatchNorm]:
     return [layer for layer in network.modules() if isinstance(layer, _BatchNorm)]
 
 
+def synchronise_batch_norms(network: nn.Module) -> None:
+    """Make its BatchNorms span all ranks. A subclass that we do not know would lose its `forward`, so it is left."""
+    from timm.layers import BatchNormAct2d, convert_sync_batchnorm
+
+    for name, layer in network.named_children():
+        if type(layer) in (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, BatchNormAct2d):
+            setattr(network, name, convert_sync_batchnorm(layer))
+        else:
+            synchronise_batch_norms(layer)
+
+
 def running_statistics(network: nn.Module) -> list[Tensor]:
     pairs = ((layer.running_mean, layer.running_var) for layer in batch_norms(network))
     return [statistic for pair in pairs for statistic in pair if statistic is not None]

@@ -17,7 +17,9 @@ WIDE = 48  # channels, from which the saving is worth a further pass over the ma
 
 def _averaged(kernel: Tensor) -> Tensor:
     """The mean of a kernel's four one-pixel shifts: (O, I, 3, 3) to (O, I, 4, 4)."""
-    return F.avg_pool2d(kernel, 2, stride=1, padding=1)  # ONNX would silently drop a divisor_override
+    if kernel.is_cpu:
+        return F.avg_pool2d(kernel, 2, stride=1, padding=1)  # ONNX would silently drop a divisor_override
+    return F.avg_pool2d(F.pad(kernel, [1] * 4), 2, stride=1)  # padded, its gradient was wrong: pytorch/pytorch#188344
 
 
 def _is_wide(kernel: Tensor) -> bool:

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from ganzoo.core import Draws
 from ganzoo.core.batch import IGNORED, OBJECT, PADDING, VOID
+from ganzoo.ops.interpolation import gathered_bilinear
 
 JITTER = 0.08  # how far a window may reach past the image's edge, in half-sides
 
@@ -39,8 +40,11 @@ class Windows:
 
     def images(self, images: Tensor, side: int, mirrored: bool) -> Tensor:
         """Float images, shrunk to `side` without aliasing. Beyond their edge lies their mirror image, or else 0."""
-        padding = "reflection" if mirrored else "zeros"
-        seen = F.grid_sample(images, self.grid(images.shape[-1]), padding_mode=padding, align_corners=False)
+        grid, padding = self.grid(images.shape[-1]), "reflection" if mirrored else "zeros"
+        if mirrored and images.is_cuda and images.requires_grad and torch.are_deterministic_algorithms_enabled():
+            seen = gathered_bilinear(images, grid)
+        else:
+            seen = F.grid_sample(images, grid, padding_mode=padding, align_corners=False)
         return F.avg_pool2d(seen, images.shape[-1] // side) if images.shape[-1] > side else seen
 
     def maps(self, maps: Tensor, side: int, bend: Tensor | None = None, beyond: str = "reflection") -> Tensor:

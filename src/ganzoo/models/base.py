@@ -18,7 +18,7 @@ from ganzoo.data.dataset import Dataset
 from ganzoo.data.module import ImageDataModule
 from ganzoo.data.readers import Needs
 from ganzoo.files.paths import checkpoint_of
-from ganzoo.layers.norm import running_statistics
+from ganzoo.layers.norm import running_statistics, synchronise_batch_norms
 from ganzoo.layers.scheduled import Scheduled
 from ganzoo.layers.tiles import resized, scaled_size
 from ganzoo.layers.weights import track_spectral_norms, weighted_layers
@@ -203,8 +203,7 @@ class ZooModule(pl.LightningModule):
         if self.trainer.precision not in ("32-true", "bf16-mixed"):
             raise UserError(f"precision={self.trainer.precision} is not supported. Use 32-true or bf16-mixed.")
         if self.trainer.world_size > 1 and self.trainer.strategy.root_device.type == "cuda":
-            for network in self.networks.values():
-                nn.SyncBatchNorm.convert_sync_batchnorm(network)  # in place, below the top module
+            synchronise_batch_norms(self.networks)
 
     def on_fit_start(self) -> None:
         if isinstance(data := self.trainer.datamodule, ImageDataModule):  # type: ignore[attr-defined]

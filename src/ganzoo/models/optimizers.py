@@ -39,7 +39,10 @@ class Phase:
 
 class _AdamW(torch.optim.AdamW):
     def _accelerator_graph_capture_health_check(self) -> None:
-        """No step is captured. Where there is no CUDA driver, torch's check searches the disk for one at each step."""
+        """No step is captured. Where there is no CUDA driver, torch's check searches the disk for one at each step.
+
+        The method is private to torch. On a release that lacks it, this is never called.
+        """
 
 
 def adam(phase: Phase, networks: nn.ModuleDict) -> Optimizer:

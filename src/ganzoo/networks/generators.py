@@ -14,6 +14,7 @@ from ganzoo.layers.resample import UpConv
 from ganzoo.layers.weights import Conv, ConvTranspose, Embedding, Linear
 from ganzoo.networks import widths
 from ganzoo.networks.widths import Dimensions
+from ganzoo.ops.interpolation import nearest
 
 
 class MlpGenerator(nn.Module):
@@ -92,7 +93,7 @@ class _ResidualStage(nn.Module):
     def forward(self, x: Tensor, condition: Tensor | None) -> Tensor:
         h = self.conv1(self.norm1(x, condition).relu_())
         h = self.conv2(self.norm2(h, condition).relu_())
-        return h.add_(F.interpolate(self.skip(x), scale_factor=2))  # a 1×1 convolution commutes with upsampling
+        return h.add_(nearest(self.skip(x)))  # a 1×1 convolution commutes with upsampling
 
 
 class ConvGenerator(nn.Module):

@@ -15,14 +15,10 @@ from ganzoo.networks.backbones import PlainBackbone
 from ganzoo.networks.resnet import resnet
 from ganzoo.networks.unet import UNet
 from ganzoo.networks.widths import Dimensions
+from ganzoo.ops.interpolation import nearest
 
 # GauGAN's blocks: each one's width in units of the last one's, and whether the map is doubled before it.
 GAUGAN_BLOCKS = ((16, False), (16, True), (16, False), (8, True), (4, True), (2, True), (1, True))
-
-
-class _PlainNorm(nn.BatchNorm2d):
-    def forward(self, x: Tensor, layout: Layout) -> Tensor:  # type: ignore[override]
-        return super().forward(x)
 
 
 class SpadeBlock(nn.Module):
@@ -32,7 +28,7 @@ class SpadeBlock(nn.Module):
         super().__init__()
 
         def norm(channels: int, kind: type[Modulation] = Spade) -> nn.Module:
-            return kind(channels, labels, hidden) if spade else _PlainNorm(channels)
+            return kind(channels, labels, hidden) if spade else nn.BatchNorm2d(channels)
 
         middle = min(inputs, outputs)
         self.norm1, self.conv1 = norm(inputs), Conv(inputs, middle, spectral=spectral)
@@ -45,10 +41,10 @@ class SpadeBlock(nn.Module):
         """What the first convolution and the skip are given. BatchNorm commutes with the upsampling, so goes first."""
 
         def grown(small: Tensor) -> Tensor:
-            return small if small.shape[-1] == layout.maps.shape[-1] else F.interpolate(small, scale_factor=2)
+            return small if small.shape[-1] == layout.maps.shape[-1] else nearest(small)
 
         if not isinstance(self.norm1, Spade):
-            return grown(self.norm1(x, layout)), grown(x if self.skip_norm is None else self.skip_norm(x, layout))
+            return grown(self.norm1(x)), grown(x if self.skip_norm is None else self.skip_norm(x))
         standard = grown(self.norm1.norm(x))  # the skip shares it, since its own would see the same map
         skipped = self.skip_norm.modulate(standard, layout) if isinstance(self.skip_norm, Modulation) else grown(x)
         return self.norm1.modulate(standard, layout), skipped
@@ -59,7 +55,8 @@ class SpadeBlock(nn.Module):
         h = self.conv1(F.leaky_relu(h, 0.2, True))
         if self.from_map is not None:
             h = h + self.from_map(layout.one_hot(h.dtype))
-        h = self.conv2(F.leaky_relu(self.norm2(h, layout), 0.2, True))
+        h = self.norm2(h, layout) if isinstance(self.norm2, Spade) else self.norm2(h)
+        h = self.conv2(F.leaky_relu(h, 0.2, True))
         return h.add_(x if self.skip is None else self.skip(x))
 
 

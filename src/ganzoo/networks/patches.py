@@ -13,6 +13,7 @@ from ganzoo.layers.weights import Conv, Embedding
 from ganzoo.networks import widths
 from ganzoo.networks.trunks import Tap, Trunk, watching
 from ganzoo.networks.widths import Dimensions
+from ganzoo.ops.interpolation import nearest
 
 
 class PatchScore(nn.Module):
@@ -74,5 +75,5 @@ class PatchDiscriminator(nn.Module):
         for trunk in self.trunks:
             x = F.avg_pool2d(x, 2) if logits else x
             own = trunk(x, watching(None if logits else tap, hidden))
-            logits.append(F.interpolate(own, logits[0].shape[2:], mode="nearest-exact") if logits else own)
+            logits.append(nearest(own, logits[0].shape[2:], mode="nearest-exact") if logits else own)
         return torch.cat(logits, 1).flatten(1)

@@ -15,6 +15,7 @@ from ganzoo.networks.patches import PatchScore
 from ganzoo.networks.perceptual import Frozen
 from ganzoo.networks.trunks import Tap, Trunk, plain_block
 from ganzoo.networks.widths import Dimensions
+from ganzoo.ops.interpolation import nearest
 
 
 class Projection(NamedTuple):
@@ -80,7 +81,7 @@ class ProjectedDiscriminator(nn.Module):
         features = self.frozen(large)[-len(self.across) :]
         maps = [conv(x) for conv, x in zip(self.across, features, strict=True)]
         for level in reversed(range(len(self.down))):
-            maps[level] = maps[level] + F.interpolate(self.down[level](maps[level + 1]), maps[level].shape[2:])
+            maps[level] = maps[level] + nearest(self.down[level](maps[level + 1]), maps[level].shape[2:])
         return Projection(features, maps)
 
     def forward(
@@ -94,5 +95,5 @@ class ProjectedDiscriminator(nn.Module):
         logits = []
         for index, (head, score, x) in enumerate(zip(self.heads, self.scores, maps, strict=False)):
             x = head(x, None if index else tap)
-            logits.append(score(x if x.shape[-1] >= 4 else F.interpolate(x, 4), labels))
+            logits.append(score(x if x.shape[-1] >= 4 else nearest(x, 4), labels))
         return torch.cat(logits, 1)

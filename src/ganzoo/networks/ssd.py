@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from ganzoo.networks.backbones import Backbone, conv_norm_relu
 from ganzoo.networks.pretrained import Standardise, timm_model
 from ganzoo.ops.convolution import use_fast_convolutions
+from ganzoo.ops.interpolation import nearest
 
 Shapes = list[list[list[float]]]
 """For each feature map, the width and height of each default box of a cell, as shares of the image's sides."""
@@ -125,7 +126,7 @@ class TopDown(Backbone):
         maps: list[Tensor] = []
         for own, lateral, mix in zip(self.backbone(images)[::-1], self.lateral[::-1], self.mix[::-1], strict=False):
             x = lateral(own)
-            maps.insert(0, mix(x + F.interpolate(maps[0], x.shape[2:]) if maps else x))
+            maps.insert(0, mix(x + nearest(maps[0], x.shape[2:]) if maps else x))
         return maps
 
 

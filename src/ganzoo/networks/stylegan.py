@@ -14,6 +14,7 @@ from ganzoo.layers.style import GAIN, AdaptiveLayer, Mapping, MinibatchDeviation
 from ganzoo.layers.weights import Conv, Linear
 from ganzoo.networks.trunks import FlattenCells, Tap, Trunk
 from ganzoo.networks.widths import Dimensions
+from ganzoo.ops.interpolation import nearest
 
 
 def growth(progress: float, share: float, doublings: int) -> tuple[int, float]:
@@ -100,8 +101,8 @@ class AdaptiveGenerator(StyleGenerator):
         ]
         images = self.rgb[level - 1](x)
         if fade < 1:
-            images = F.interpolate(self.rgb[level - 2](maps[-3]), scale_factor=2).lerp(images, fade)
-        return images if level == len(self.rgb) else F.interpolate(images, self.resolution)
+            images = nearest(self.rgb[level - 2](maps[-3])).lerp(images, fade)
+        return images if level == len(self.rgb) else nearest(images, self.resolution)
 
 
 class ModulatedGenerator(StyleGenerator):
@@ -181,7 +182,7 @@ class GrowingTrunk(Trunk, Scheduled):
         first = len(self.blocks) - level
         images = F.avg_pool2d(x, 1 << first) if first else x
         coarse = F.avg_pool2d(images, 2)
-        x = self.rgb[first](images if fade == 1 else F.interpolate(coarse, scale_factor=2).lerp(images, fade))
+        x = self.rgb[first](images if fade == 1 else nearest(coarse).lerp(images, fade))
         for index in range(first, len(self.blocks)):
             x = self.blocks[index](x)
             if index == first and fade < 1:

@@ -14,6 +14,7 @@ from ganzoo.layers.weights import Conv, Linear
 from ganzoo.networks.resnet import ResnetBlock, mirrored_conv, resnet, resnet_encoder
 from ganzoo.networks.trunks import Tap, Trunk
 from ganzoo.networks.widths import Dimensions
+from ganzoo.ops.interpolation import nearest
 
 
 class Translated(NamedTuple):
@@ -173,4 +174,4 @@ class AttentiveDiscriminator(nn.Module):
     def forward(self, images: Tensor, tap: Tap | None = None) -> Tensor:
         parts = [*self.trunks[0](images, tap), *self.trunks[1](images)]
         count = parts[2].shape[1]
-        return torch.cat([F.interpolate(own[:, None], count, mode="nearest-exact")[:, 0] for own in parts], 1)
+        return torch.cat([nearest(own[:, None], count, mode="nearest-exact")[:, 0] for own in parts], 1)

@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -22,12 +23,30 @@ def keep_freed_memory() -> None:
         libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
 
 
+def _has_kernels(capability: tuple[int, int]) -> bool:
+    """A card runs the machine code of earlier cards of its own generation, and the PTX of any earlier card."""
+    built_for = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))  # none under ROCm
+    return not built_for or any(
+        (int(major), int(minor)) <= capability and (kind == "compute" or int(major) == capability[0])
+        for kind, major, minor in built_for
+    )
+
+
+def unsupported_card() -> str | None:
+    """What is wrong, if the first CUDA device is one on which this build of torch can run nothing."""
+    if not torch.cuda.is_available() or _has_kernels(torch.cuda.get_device_capability(0)):
+        return None
+    fix = "To use it, install a build that has, from pytorch.org/get-started."
+    return f"torch {torch.__version__} has no kernels for the {torch.cuda.get_device_name(0)}. {fix}"
+
+
 def pick_device(name: str) -> torch.device:
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    fault = unsupported_card() if name != "cpu" else None
+    present = {"cuda": torch.cuda.is_available() and not fault, "mps": torch.backends.mps.is_available(), "cpu": True}
     candidates = {"auto": list(present), "gpu": ["cuda", "mps"]}.get(name, [name])
     if found := next((kind for kind in candidates if present[kind]), None):
         return torch.device(found)
-    raise UserError(f"{name} was asked for, but torch finds no such device here. Use auto or cpu.")
+    raise UserError(fault or f"{name} was asked for, but torch finds no such device here. Use auto or cpu.")
 
 
 def best_precision(device: torch.device) -> str:

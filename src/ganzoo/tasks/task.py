@@ -39,7 +39,7 @@ class Evaluator(ABC):
 
 
 class Graph(NamedTuple):
-    """A part of a model that can be traced, with example inputs by name, and the names of its outputs."""
+    """A part of a model that can be traced, with one or two example inputs by name, and the names of its outputs."""
 
     run: Callable[..., Any]
     inputs: dict[str, Tensor]

@@ -54,8 +54,10 @@ def open_loggers(config: Config, folder: Path, run_id: str, steps: Callable[[], 
 
 
 def close_loggers(loggers: list[Logger], summary: Config, failed: bool) -> None:
-    """Lightning closes the others, but leaves a W&B run open."""
+    """Lightning closes TensorBoard's, but leaves a W&B run open."""
     for logger in loggers:
-        if isinstance(logger, WandbLogger):
+        if isinstance(logger, MetricsLogger):
+            logger.table.close()
+        elif isinstance(logger, WandbLogger):
             logger.experiment.summary.update(summary)
             logger.experiment.finish(exit_code=int(failed))

@@ -2,9 +2,10 @@
 
 import pytorch_lightning as pl
 
-from ganzoo.core.console import say
+from ganzoo.core.console import say, warn
 from ganzoo.files.paths import shell_word
 from ganzoo.metrics.display import show
+from ganzoo.runtime.hardware import unsupported_card
 from ganzoo.tasks import task_of
 from ganzoo.training.config import own_modules
 from ganzoo.training.run import Run
@@ -18,6 +19,8 @@ def opening(run: Run, trainer: pl.Trainer) -> None:
     say(f"Model: {config['model']['name']}{extras}, size={config['size']}, {parameters:,} parameters")
     budget = " or ".join(f"{config[key]:,.12g} {key}" for key in ("steps", "minutes") if config[key] is not None)
     where = f"{trainer.world_size} × " * (trainer.world_size > 1) + trainer.strategy.root_device.type
+    if config["trainer"]["accelerator"] == "auto" and (fault := unsupported_card()):
+        warn(fault)
     start = f"Resuming at step {run.steps:,}, up to" if run.steps else "Training for"
     say(f"{start} {budget} on {where} ({trainer.precision}), in {run.folder.path}")
 

@@ -7,7 +7,9 @@ from typing import Any
 
 import pytorch_lightning as pl
 from pytorch_lightning.plugins.environments import LightningEnvironment, SLURMEnvironment, TorchElasticEnvironment
+from pytorch_lightning.strategies import DDPStrategy
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
+from torch import distributed
 
 from ganzoo.core import Component, Config, UserError
 from ganzoo.core.registry import Trust
@@ -48,7 +50,12 @@ def make_trainer(settings: Config, callbacks: list[pl.Callback], **ours: Any) ->
     kinds = {"checkpointing": pl.callbacks.Checkpoint, "progress_bar": pl.callbacks.ProgressBar}
     kinds |= {"model_summary": pl.callbacks.ModelSummary}  # Lightning adds none of these of its own accord
     options |= {f"enable_{name}": any(isinstance(own, kind) for own in callbacks) for name, kind in kinds.items()}
+    options |= {"max_epochs": -1, "use_distributed_sampler": False}
     try:
-        return pl.Trainer(**options, max_epochs=-1, use_distributed_sampler=False)
+        trainer = pl.Trainer(**options)
     except (MisconfigurationException, TypeError, ValueError) as error:
         raise UserError(f"The trainer settings do not work here: {' '.join(str(error).split())}") from None
+    if device.type == "cuda" and type(trainer.strategy) is DDPStrategy and not distributed.is_nccl_available():
+        options["strategy"] = DDPStrategy(process_group_backend="gloo")  # Windows has no NCCL
+        return pl.Trainer(**options)
+    return trainer

@@ -1,0 +1,102 @@
+"""Every model and command on the pretend CUDA device. test_cuda.py runs this file in a process of its own."""
+
+import json
+import math
+from pathlib import Path
+
+import pytest
+import torch
+from pretend import pretending
+from support import FAMILY, MODELS, ganzoo_command, photos, rows, summary
+
+from ganzoo.config.compose import composed
+from ganzoo.core import registry
+
+STEPS = 6
+WHOLE_SCHEDULE = ["size=tiny", "metrics=none", f"schedule_steps={STEPS}", "log_every=1", "data.options.count=40"]
+every_precision = pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
+
+
+@pytest.fixture(scope="module", autouse=True)
+def device():
+    with pretending():
+        yield
+
+
+def losses(run):
+    return [{key: float(value) for key, value in row.items() if key.startswith("loss/")} for row in rows(run)]
+
+
+def train(precision, *settings, steps=STEPS, out="run"):
+    ganzoo_command(
+        "train", *WHOLE_SCHEDULE, *settings, f"trainer.precision={precision}", f"steps={steps}", f"out={out}"
+    )
+    assert (summary(out)["device"], summary(out)["precision"]) == ("cuda", precision)
+    assert len(losses(out)) == steps and all(math.isfinite(x) for row in losses(out) for x in row.values())
+
+
+def test_it_refuses_what_cuda_does():
+    x = torch.ones(2, 3, 4, 4, device="cuda", requires_grad=True)
+    with pytest.raises(RuntimeError, match="both the device and the host"):
+        x + torch.ones(4)
+    with pytest.raises(TypeError):
+        x.detach().numpy()
+    with pytest.raises(RuntimeError, match="188344"):
+        torch.nn.functional.avg_pool2d(x, 2, 1, 1).sum().backward()
+    with torch.autocast("cuda", torch.bfloat16):
+        assert torch.nn.functional.interpolate(x.bfloat16(), scale_factor=2).dtype == torch.float32
+
+
+@every_precision
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_trains_through_its_schedule_resumes_and_is_used(name, precision):
+    train(precision, f"model={name}", steps=STEPS - 1)
+    ganzoo_command("train", "resume=run", f"steps={STEPS}")
+    assert summary("run")["steps"] == STEPS
+    if precision == "bf16-mixed":  # the other commands are in float32, whatever the training was
+        return
+    on_cpu = ["trainer.accelerator=cpu", "trainer.precision=32-true", "steps=1", "out=cpu"]
+    ganzoo_command("train", *WHOLE_SCHEDULE, f"model={name}", *on_cpu)
+    assert losses("run")[0] == pytest.approx(losses("cpu")[0], rel=0.02, abs=0.002)
+
+    inputs = photos("photos", 2)
+    if FAMILY[name] in ("gan", "paint"):
+        ganzoo_command("sample", "run=run", "n=2", "out=drawn")
+        inputs = "drawn/masks" if FAMILY[name] == "paint" else inputs
+    searches = FAMILY[name] == "gan" and "encoder" not in composed("train", [f"model={name}"]).model
+    ganzoo_command("predict", "run=run", f"input={inputs}", "out=found", *["steps=2"] * searches)
+    assert len(list(Path("found").rglob("*.png"))) >= 2
+
+
+@every_precision
+@pytest.mark.parametrize("name", ["bigbigan", "stylegan2", "sygan", "cyclegan"])
+def test_every_attachment_in_deterministic_mode(name, precision, request):
+    request.addfinalizer(lambda: torch.use_deterministic_algorithms(False))
+    offered = [key for key in registry.names("attachment") if key in composed("train", [f"model={name}"]).model]
+    for left_out in ("ada", "diffaug"):
+        added = "+".join(key for key in offered if key != left_out and (key, name) != ("gfq", "stylegan2"))
+        train(precision, f"model={name}", f"add={added}", "+trainer.deterministic=true", steps=2, out=left_out)
+
+
+@pytest.mark.parametrize("name", ["bigbigan", "sygan", "ugatit", "unet", "ssd"])
+def test_scoring_and_the_commands_on_a_scored_run(name):
+    few = ["metrics=fast", "metrics.samples=16"]
+    train("bf16-mixed", f"model={name}", *few, "metrics.curve_samples=16", steps=2)
+    for where in ("cuda", "cpu"):
+        ganzoo_command("evaluate", "run=run", *few, f"device={where}", f"out={where}.json")
+    found, expected = (json.loads(Path(f"{where}.json").read_text())["scores"] for where in ("cuda", "cpu"))
+    assert found and found == pytest.approx(expected, rel=0.02, abs=0.01)
+    ganzoo_command("compare", "runs=run", "rescore=true", "out=report.html")
+    ganzoo_command("export", "run=run", "onnx=false", "out=exported")
+    if name == "ssd":
+        labelling = ["detector=run", "label=true", "confidence=0", "out=labelled"]
+        ganzoo_command("prepare", "data=folder", f"data.root={photos('photos', 3)}", *labelling)
+        assert json.loads(Path("labelled/boxes.json").read_text())["annotations"]
+
+
+@pytest.mark.parametrize("name", ["bigbigan", "vaegan", "sygan", "ssd"])
+def test_the_default_size_and_precision_with_pretrained_networks(name):
+    small = ["data.resolution=64", "data.batch_size=2", "data.options.count=8", "metrics=none", "steps=1"]
+    small += ["model.perceptual.network=resnet18.a1_in1k", "model.perceptual.layers=[1,1]"] * (name == "sygan")
+    ganzoo_command("train", f"model={name}", *small, "callbacks.final=null", "callbacks.sample_grids=null", "out=run")
+    assert [summary("run")[key] for key in ("size", "device", "precision")] == ["medium", "cuda", "bf16-mixed"]

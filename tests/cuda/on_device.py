@@ -50,13 +50,14 @@ def test_it_refuses_what_cuda_does():
 @every_precision
 @pytest.mark.parametrize("name", MODELS)
 def test_a_model_trains_through_its_schedule_resumes_and_is_used(name, precision):
-    train(precision, f"model={name}", steps=STEPS - 1)
+    model = [f"model={name}", *["model.growing=0.5"] * (name == "stylegan")]  # so that some steps lie in its fades
+    train(precision, *model, steps=STEPS - 1)
     ganzoo_command("train", "resume=run", f"steps={STEPS}")
     assert summary("run")["steps"] == STEPS
     if precision == "bf16-mixed":  # the other commands are in float32, whatever the training was
         return
     on_cpu = ["trainer.accelerator=cpu", "trainer.precision=32-true", "steps=1", "out=cpu"]
-    ganzoo_command("train", *WHOLE_SCHEDULE, f"model={name}", *on_cpu)
+    ganzoo_command("train", *WHOLE_SCHEDULE, *model, *on_cpu)
     assert losses("run")[0] == pytest.approx(losses("cpu")[0], rel=0.02, abs=0.002)
 
     inputs = photos("photos", 2)

@@ -40,9 +40,10 @@ def check(which: str, folder: Path) -> None:
     python = folder / "env/bin/python"
     if not python.exists():
         run("micromamba", "create", "--quiet", "--yes", "--prefix", folder / "env", "-c", "conda-forge", "pip", *conda)
-    run(python, "-m", "pip", "install", "--quiet", "--only-binary=numpy,scipy,pillow", f"{ROOT}[onnx]", *pins)
-    for old in ("run", "exported"):
+    for old in ("source", "run", "exported"):
         shutil.rmtree(folder / old, ignore_errors=True)
+    shutil.copytree(ROOT, folder / "source", ignore=shutil.ignore_patterns(".*", "build", "outputs", "*.egg-info"))
+    run(python, "-m", "pip", "install", "--quiet", "--only-binary=numpy,scipy,pillow", "./source[onnx]", *pins)
     run(python, "-m", "ganzoo.train", "model=bigbigan", "data=motorbike", *SHORT.split(), "out=run")
     run(python, "-m", "ganzoo.export", "run=run", "out=exported")
     found = sorted(file.stem for file in (folder / "exported").glob("*.onnx"))

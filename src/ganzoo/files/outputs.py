@@ -6,17 +6,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
-from typing import BinaryIO, Self
-
-from filelock import FileLock, Timeout
+from typing import Any, BinaryIO, Self
 
 from ganzoo.core import UserError
 from ganzoo.files.atomic import atomic, create, encoded
 from ganzoo.files.signatures import CHECKSUMS_FILE, Role, checksums_in, is_ours, record_checksum, signed
 
 
-def _lock(path: Path) -> FileLock:
+def _lock(path: Path) -> Any:
     """It lies among the temporary files, so that it leaves nothing beside the results."""
+    from filelock import FileLock  # here, because --help would wait for it
+
     name = sha256(ascii([os.path.expanduser("~"), os.path.realpath(path)]).encode()).hexdigest()[:24]
     return FileLock(Path(tempfile.gettempdir(), f"ganzoo-{name}.lock"))
 
@@ -36,7 +36,7 @@ class Outputs:
     def __enter__(self) -> Self:
         try:
             self._lock.acquire(timeout=0)
-        except Timeout:
+        except TimeoutError:
             raise UserError(f"Another command is writing {self.path}. Wait for it, or choose another out=.") from None
         return self
 

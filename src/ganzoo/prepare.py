@@ -27,12 +27,13 @@ def main(config: Config) -> None:
         data["fit"] = "stretch"  # as the detector sees it
 
     with Outputs(out, config["overwrite"], sources if config["out"] is not None else []) as outputs:
-        load_libraries()
         if config["detector"] is None:
+            load_libraries("ganzoo.preparation.inspection")  # which does without Lightning
             from ganzoo.preparation.inspection import inspect
 
             inspect(config, outputs)
         else:
+            load_libraries()
             from ganzoo.preparation.detector import derive_set
 
             derive_set(config, outputs)

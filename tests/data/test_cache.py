@@ -3,10 +3,15 @@
 import os
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from sets import each, opened, put, shoot, voc
 from support import ganzoo_command, noise_image
+
+from ganzoo.data.cache import Form, cached
+from ganzoo.data.folder import FolderSource
+from ganzoo.data.near_copies import THUMBNAILS
 
 
 @pytest.fixture(autouse=True)
@@ -51,3 +56,25 @@ def test_the_cache_command_prunes_what_is_outdated_and_nothing_of_anothers():
         os.utime(path, (1, 1))
     ganzoo_command("cache")
     assert entries() == [Path("cache/images/holiday.json")]
+
+
+@pytest.mark.parametrize("resolution", [32, 64, 256])
+def test_thumbnails_made_in_the_images_pass_are_those_of_a_pass_of_their_own(resolution, monkeypatch):
+    """A JPEG is decoded smaller for a smaller resolution, and the splits must not depend on that."""
+    Path("photos").mkdir()
+    for index, side in enumerate([100, 260, 390, 520, 800, 1600]):
+        picture = noise_image(index).resize((side + 40, side))
+        picture.save(f"photos/{index}.jpg")
+        picture.save(f"photos/{index}.png")
+    source = FolderSource(Path("photos"))
+    apart = [cached(source, form).digest for form in (Form(resolution), THUMBNAILS)]
+    shutil.rmtree("cache")
+    images = cached(source, Form(resolution), also=THUMBNAILS)
+    monkeypatch.setattr(source, "read_for_each", None)
+    assert [images.digest, cached(source, THUMBNAILS).digest] == apart
+
+
+def test_a_set_that_is_searched_for_near_copies_is_decoded_once():
+    with mock.patch.object(FolderSource, "_decoded", autospec=True, side_effect=FolderSource._decoded) as decoded:
+        photos = opened("boxes").manifest.photos
+    assert len(entries("images/*.u8")) == 2 and decoded.call_count == len(photos)

@@ -29,7 +29,7 @@ from ganzoo.core.draws import Draws
 from ganzoo.data import cache, folder
 from ganzoo.data.augment import Augmentation
 from ganzoo.data.batches import shuffled
-from ganzoo.data.cache import cached
+from ganzoo.data.cache import Form, cached
 from ganzoo.data.decode import as_rgb, open_image, square, upright
 from ganzoo.data.described import open_pictures
 from ganzoo.data.orchard import Orchard
@@ -38,7 +38,7 @@ from ganzoo.files.paths import picture_paths
 
 def opened(root, resolution=32, **options):
     source = open_pictures(Path(root), "data.root")
-    images = cached(source, resolution, **options)
+    images = cached(source, Form(resolution, **options))
     return replace(images, broken=source.manifest.broken | images.broken)
 
 
@@ -249,9 +249,9 @@ def test_augmentation_is_pillows():
 
 
 def test_orchard_is_one_scene_at_any_resolution():
-    small, large = (cached(Orchard(8, 0), side).take(range(8)).float() for side in (32, 128))
+    small, large = (cached(Orchard(8, 0), Form(side)).take(range(8)).float() for side in (32, 128))
     assert (torch.nn.functional.avg_pool2d(large, 4) - small).abs().mean() < 3
-    assert (small - cached(Orchard(8, 1), 32).take(range(8))).abs().mean() > 10
+    assert (small - cached(Orchard(8, 1), Form(32)).take(range(8))).abs().mean() > 10
 
 
 def test_motorbike_falls_back_to_caltech_and_says_so(monkeypatch):

@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
 from torchmetrics.image import FrechetInceptionDistance, InceptionScore, KernelInceptionDistance
 
-from ganzoo.data.cache import cached
+from ganzoo.data.cache import Form, cached
 from ganzoo.data.described import open_pictures
 from ganzoo.metrics import distances, features
 from ganzoo.metrics.distances import fid, inception_score, kid
@@ -229,8 +229,8 @@ def test_evaluate_repeats_a_runs_own_scores(trained):
 
 
 def test_a_mirrored_copy_counts_as_memorised():
-    reals = cached(open_pictures(photos("real", 40), "real"), 32)
-    others = cached(open_pictures(photos("other", 40, first=40), "fake"), 32).take(range(40))
+    reals = cached(open_pictures(photos("real", 40), "real"), Form(32))
+    others = cached(open_pictures(photos("other", 40, first=40), "fake"), Form(32)).take(range(40))
     scorer = Scorer(load_features("fast", 32), reals, None, torch.device("cpu"))
     mixed = scorer(torch.cat([others[:30], reals.take(range(10)).flip(3)]).split(16))
     assert mixed.scores["copies"] == 0.25 and mixed.flags == ["memorized"] and not scorer([others]).flags

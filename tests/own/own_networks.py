@@ -4,7 +4,7 @@ import os
 
 from torch import nn
 
-from ganzoo.data.cache import cached
+from ganzoo.data.cache import Form, cached
 from ganzoo.data.orchard import Orchard
 
 
@@ -48,5 +48,5 @@ class Copier(Generator):
     """It draws the first of the orchard's training images."""
 
     def forward(self, latents):
-        photos = cached(Orchard(64, 0), 32).take(range(64)) / 127.5 - 1
+        photos = cached(Orchard(64, 0), Form(32)).take(range(64)) / 127.5 - 1
         return photos[(1000 * latents[:, 0]).long() % 64] + 0 * super().forward(latents)

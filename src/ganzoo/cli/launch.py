@@ -44,11 +44,11 @@ def _checked(config: DictConfig, settings: Config, required: Sequence[str]) -> C
     return values
 
 
-def load_libraries() -> None:
-    """Import Lightning, and with it torch. The collector would spend a quarter of that time on objects that stay."""
-    if "pytorch_lightning" not in sys.modules:
+def load_libraries(module: str = "pytorch_lightning") -> None:
+    """Import a module, and with it torch. The collector would spend a quarter of that time on objects that stay."""
+    if module not in sys.modules:
         with collector_paused():
-            import_module("pytorch_lightning")
+            import_module(module)
             gc.freeze()
 
 

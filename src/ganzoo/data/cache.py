@@ -8,11 +8,12 @@ import weakref
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -154,20 +155,44 @@ def remembered(source: Source, what: str, make: Callable[[], Any], key: str = ""
     return entry["value"]
 
 
-def cached(source: Source, resolution: int, fit: str = "crop", channels: int = 3, kind: str = "images") -> ImageSet:
-    """The source's images from the cache. One process builds a missing entry while any others wait."""
-    path = entry_path("images", f"{source.version} {resolution} {fit} {channels}", ".u8")
-    index = path.with_suffix(".json")
-    with FileLock(path.with_suffix(".lock")):
-        facts = read_entry(index)
-        if (
-            "items" not in facts
-            or not path.exists()
-            or path.stat().st_size != len(facts["items"]) * resolution**2 * channels
-        ):
-            about = {"origin": source.origin, "holds": f"{kind} at {resolution} px, {fit}{', grey' * (channels == 1)}"}
-            write_text(index, json.dumps(facts := about | _build(source, path, resolution, fit, channels)))
-        pixels = _Pixels(path, (len(facts["items"]), resolution, resolution, channels))
+class Form(NamedTuple):
+    """How an entry holds a source's images."""
+
+    resolution: int
+    fit: str = "crop"
+    channels: int = 3
+    kind: str = "images"
+
+    @property
+    def image_bytes(self) -> int:
+        return self.resolution**2 * self.channels
+
+
+def _path(source: Source, form: Form) -> Path:
+    return entry_path("images", f"{source.version} {form.resolution} {form.fit} {form.channels}", ".u8")
+
+
+def _facts(path: Path, form: Form) -> dict[str, Any] | None:
+    """Of an entry that is whole."""
+    facts = read_entry(path.with_suffix(".json"))
+    whole = "items" in facts and path.exists() and path.stat().st_size == len(facts["items"]) * form.image_bytes
+    return facts if whole else None
+
+
+def cached(source: Source, form: Form, also: Form | None = None) -> ImageSet:
+    """The source's images from the cache. One process builds a missing entry while any others wait.
+
+    A form that will `also` be needed is built in the same pass over the files.
+    """
+    path = _path(source, form)
+    with FileLock(path.with_suffix(".lock")), ExitStack() as locks:
+        if (facts := _facts(path, form)) is None:
+            wanted = {path: form}
+            if also is not None and (other := _path(source, also)) != path:
+                locks.enter_context(FileLock(other.with_suffix(".lock")))
+                wanted |= {} if _facts(other, also) else {other: also}
+            facts = _build(source, wanted)[0]
+        pixels = _Pixels(path, (len(facts["items"]), form.resolution, form.resolution, form.channels))
     return ImageSet(
         source.title,
         pixels,
@@ -179,35 +204,53 @@ def cached(source: Source, resolution: int, fit: str = "crop", channels: int = 3
     )
 
 
-def _build(source: Source, path: Path, resolution: int, fit: str, channels: int) -> dict[str, Any]:
-    needed, free = len(source.names) * resolution**2 * channels, shutil.disk_usage(path.parent).free
+def _check_room(source: Source, forms: list[Form], folder: Path) -> None:
+    needed, free = len(source.names) * sum(form.image_bytes for form in forms), shutil.disk_usage(folder).free
     if needed > free:
         raise UserError(
-            f"Caching {source.title} at {resolution} px needs {needed / 1e9:.1f} GB, and {path.parent} has "
+            f"Caching {source.title} at {forms[0].resolution} px needs {needed / 1e9:.1f} GB, and {folder} has "
             f"{free / 1e9:.1f} GB free. Run `ganzoo cache`, set GANZOO_CACHE to a larger disk, "
             "or lower data.resolution."
         )
 
-    def decode(index: int) -> tuple[np.ndarray, int, bytes, list[bytes]]:
-        image = source.read(index, resolution)
-        return source.square(image, resolution, fit, channels), max(image.size), *source.identity(index)
 
-    items, prints, hashes, broken, enlarged = [], [], [], {}, 0
+def _build(source: Source, entries: dict[Path, Form]) -> list[dict[str, Any]]:
+    """Writes each entry, and returns its facts."""
+    forms = list(entries.values())
+    resolutions = [form.resolution for form in forms]
+    _check_room(source, forms, next(iter(entries)).parent)
+
+    def decode(index: int) -> tuple[list[bytes], list[str], int, bytes, list[bytes]]:
+        images = source.read_for_each(index, resolutions)
+        squares = [source.square(image, *form[:3]).tobytes() for image, form in zip(images, forms, strict=True)]
+        return squares, [sha256(pixels).hexdigest() for pixels in squares], max(images[0].size), *source.identity(index)
+
+    items, prints, sides, broken = [], [], [], {}
     records: dict[str, str] = {}
-    with atomic(path) as file:
+    hashes: list[list[str]] = []
+    with ExitStack() as opened:
+        files = [opened.enter_context(atomic(path)) for path in entries]
         for item in tracked(read_all(len(source.names), decode), len(source.names), "Reading images"):
             if item.value is None:
                 broken[source.names[item.index]] = item.problem or "not an image"
                 continue
-            pixels, side, fingerprint, chunks = item.value
+            squares, digests, side, fingerprint, chunks = item.value
             items.append(item.index)
+            sides.append(side)
             prints.append(fingerprint.hex())
             for chunk in chunks:
                 records[chunk[:8].hex()] = records.get(chunk[:8].hex()) or chunk[8 : len(chunk) // 8 * 8].hex()
-            enlarged += side < resolution
-            file.write(data := pixels.tobytes())
-            hashes.append(sha256(data).hexdigest())
+            hashes.append(digests)
+            for pixels, file in zip(squares, files, strict=True):
+                file.write(pixels)
         if not items:
             raise no_readable_image(source, broken)
-    facts = {"items": items, "prints": prints, "records": records, "broken": broken, "enlarged": enlarged}
-    return facts | {"hashes": "".join(hashes)}
+    built = []
+    for (path, form), own in zip(entries.items(), zip(*hashes, strict=True), strict=True):
+        holds = f"{form.kind} at {form.resolution} px, {form.fit}{', grey' * (form.channels == 1)}"
+        facts: dict[str, Any] = {"origin": source.origin, "holds": holds, "items": items, "prints": prints}
+        facts |= {"records": records, "broken": broken, "hashes": "".join(own)}
+        facts["enlarged"] = sum(side < form.resolution for side in sides)
+        write_text(path.with_suffix(".json"), json.dumps(facts))
+        built.append(facts)
+    return built

@@ -44,6 +44,12 @@ def open_image(file: IO[bytes]) -> Image.Image:
     return image
 
 
+def draft_factor(image: Image.Image, at_least: int) -> int:
+    """By how much `upright` shrinks an image that has only been opened."""
+    most = min(image.size) // at_least if image.format in ("JPEG", "MPO") else 1
+    return next((factor for factor in (8, 4, 2) if factor <= most), 1)
+
+
 def upright(image: Image.Image, at_least: int | None = None) -> Image.Image:
     """Decoded and turned, in its own mode. A large JPEG may be decoded smaller, down to `at_least` a side."""
     if at_least is not None:

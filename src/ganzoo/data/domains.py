@@ -42,6 +42,10 @@ class Domains(Source):
         domain, place = self.places[index]
         return self.sources[domain].read(place, resolution)
 
+    def read_for_each(self, index: int, resolutions: Sequence[int]) -> list[Image.Image]:
+        domain, place = self.places[index]
+        return self.sources[domain].read_for_each(place, resolutions)
+
     def identity(self, index: int) -> Identity:
         domain, place = self.places[index]
         return self.sources[domain].identity(place)

@@ -14,13 +14,14 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from ganzoo.core import UserError
-from ganzoo.data.decode import Header, as_rgb, frame_of, header_of, open_image, upright
+from ganzoo.data.decode import Header, as_rgb, draft_factor, frame_of, header_of, open_image, upright
 from ganzoo.data.depth import SIXTEEN_BITS, ask_for_low_bytes, depth_of, eight_bits, has_deep_color
 from ganzoo.data.manifest import Manifest
 from ganzoo.data.provenance import Identity, identity_of
 from ganzoo.data.source import NotAnImage, Source, no_readable_image
 from ganzoo.files.paths import existing, own_outputs_in
 
+OVERSAMPLING = 4  # a JPEG is decoded at no less than this many times the resolution
 MAX_ZIP_BYTES = 500 * 10**9
 MAX_MEMBER_BYTES = 2 * 10**9
 
@@ -156,12 +157,13 @@ class FolderSource(Source):
         part.manifest, part.ranges = manifest, manifest.ranges
         return part
 
-    def _open(self, index: int) -> IO[bytes]:
+    def _open(self, index: int, buffer: int = 1 << 16) -> IO[bytes]:
+        """A stated buffer saves system calls, each of which makes the reading threads take turns."""
         place = self._places[index]
-        return open(place, "rb") if self._zip is None else self._zip.open(place)
+        return open(place, "rb", buffer) if self._zip is None else self._zip.open(place)
 
     def content(self, index: int, most: int = -1) -> bytes:
-        with self._open(index) as file:
+        with self._open(index, 0 if most < 0 else 1 << 16) as file:
             return file.read(most)
 
     def _page_starts(self, index: int, stack: Image.Image) -> list[int]:
@@ -211,15 +213,24 @@ class FolderSource(Source):
             ask_for_low_bytes(image)
             return (np.asarray(self.read_raw(index), np.uint16) << 8 | np.asarray(upright(image)))[..., :3]
 
-    def read(self, index: int, resolution: int | None) -> Image.Image:
-        with self._image(index) as image:
-            span = self.ranges.get(depth_of(image) or "") if self.ranges else None
-            rescaled = span not in (None, SIXTEEN_BITS) and has_deep_color(image)
-            upright(image, None if resolution is None else 4 * resolution)
+    def _decoded(self, index: int, image: Image.Image, resolution: int | None) -> Image.Image:
+        span = self.ranges.get(depth_of(image) or "") if self.ranges else None
+        rescaled = span not in (None, SIXTEEN_BITS) and has_deep_color(image)
+        upright(image, None if resolution is None else OVERSAMPLING * resolution)
         if rescaled:
             alpha = np.asarray(image)[..., 3:]
             image.frombytes(np.concatenate([eight_bits(self.deep_values(index), span), alpha], 2).tobytes())
         return as_rgb(image, span)
+
+    def read(self, index: int, resolution: int | None) -> Image.Image:
+        with self._image(index) as image:
+            return self._decoded(index, image, resolution)
+
+    def read_for_each(self, index: int, resolutions: Sequence[int]) -> list[Image.Image]:
+        with self._image(index) as image:
+            factors = {own: draft_factor(image, OVERSAMPLING * own) for own in resolutions}
+            first = self._decoded(index, image, resolutions[0])
+        return [first if factors[own] == factors[resolutions[0]] else self.read(index, own) for own in resolutions]
 
     def identity(self, index: int) -> Identity:
         """A stack's first page is known by the file's bytes, and a later one by its own pixels."""

@@ -123,6 +123,9 @@ class LabelledPhotos(Labelled):
     def read(self, index: int, resolution: int | None) -> Image.Image:
         return self.photos.read(index, resolution)
 
+    def read_for_each(self, index: int, resolutions: Sequence[int]) -> list[Image.Image]:
+        return self.photos.read_for_each(index, resolutions)
+
     def identity(self, index: int) -> Identity:
         return self.photos.identity(index)
 

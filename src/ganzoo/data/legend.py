@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from itertools import combinations_with_replacement
 
 import numpy as np
+import torch
 from PIL import Image
+from torch import Tensor
 
 from ganzoo.core import VOID, UserError
 
@@ -162,11 +164,11 @@ class Legend:
             mask.putpalette(palette.tobytes())
         return mask
 
-    def shown(self, labels: np.ndarray) -> np.ndarray:
-        """uint8 (..., 3), in colours that the eye can tell apart. Void is grey."""
+    def shown(self, maps: Tensor) -> Tensor:
+        """Maps (N, H, W) as pictures (N, 3, H, W), in colours that the eye can tell apart. Void is grey."""
         table = np.full((256, 3), 128, np.uint8)
         table[: len(self.names)] = rgb(self.colors or list(map(shown_color, range(len(self.names)))))[: len(self.names)]
-        return table[labels]
+        return torch.from_numpy(table[maps.cpu().numpy()]).permute(0, 3, 1, 2)
 
 
 def _all_grey(codes: np.ndarray) -> bool:

@@ -5,18 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from ganzoo.core import Config
-from ganzoo.data.cache import cached
+from ganzoo.data.cache import Form, cached
 from ganzoo.data.dataset import Split
 from ganzoo.data.labelled import Labelled, Maps, fitted_boxes
 from ganzoo.data.readers import Needs, is_conditional
 from ganzoo.data.source import Source
 
 
-def loaded(source: Source, data: Config, needs: Needs) -> Split:
-    """All the source's readable images, whatever their split."""
+def loaded(source: Source, data: Config, needs: Needs, also: Form | None = None) -> Split:
+    """All the source's readable images, whatever their split. They are cached in the form `also` too."""
     shrink = 2 if needs == "maps" and data["resolution"] <= 128 else 1
     side, fit, manifest = shrink * data["resolution"], data["fit"], source.manifest
-    images = replace(cached(source, side, fit, data["channels"]), shrink=shrink)
+    images = replace(cached(source, Form(side, fit, data["channels"]), also), shrink=shrink)
     if needs == "images" and not is_conditional(data):
         return Split(images)
     if needs in ("images", "domains"):
@@ -24,7 +24,7 @@ def loaded(source: Source, data: Config, needs: Needs) -> Split:
         classes = np.array([places.get(manifest.photos[item].class_name, -1) for item in images.items])
         return Split(images, manifest.labels, classes)
     assert isinstance(source, Labelled)
-    maps = cached(Maps(source), side, fit, 1, "label maps") if needs == "maps" else None
+    maps = cached(Maps(source), Form(side, fit, 1, "label maps")) if needs == "maps" else None
     boxes = source.boxes() if needs == "boxes" or manifest.maps_from == "boxes" else {}
     labelled = maps.items if maps else list(boxes)
     whole = np.isin(images.items, labelled)

@@ -14,7 +14,7 @@ import numpy as np
 from ganzoo.core import Config, UserError
 from ganzoo.core.batch import IGNORED
 from ganzoo.data import splits
-from ganzoo.data.cache import cached
+from ganzoo.data.cache import Form, cached
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.domains import Domains
 from ganzoo.data.labelled import Labelled, Maps
@@ -50,7 +50,7 @@ def _whole(source: Source, data: Config, needs: Needs) -> Split:
     by_folder = data["classes"] and not isinstance(source, Domains)
     whole = loaded(source, data | {"classes": False} if by_folder else data, needs)
     if needs == "boxes" and isinstance(source, Labelled) and source.manifest.maps_from != "boxes":
-        maps = cached(Maps(source), 256, data["fit"], 1, "label maps")
+        maps = cached(Maps(source), Form(256, data["fit"], 1, "label maps"))
         labels = (
             maps.take(range(row, row + 1))[0, 0].numpy() for row in np.searchsorted(maps.items, whole.images.items)
         )

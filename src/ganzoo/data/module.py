@@ -12,7 +12,7 @@ from ganzoo.config.compose import compose_training, plain
 from ganzoo.core import Config, UserError, check, fixed_subset, to_bytes
 from ganzoo.data.adapter import BatchAdapter
 from ganzoo.data.batches import TrainingBatches
-from ganzoo.data.cache import cached
+from ganzoo.data.cache import Form, cached
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.described import report
 from ganzoo.data.opening import open_data
@@ -119,4 +119,4 @@ def training_data(trainer: pl.Trainer, most: int) -> Dataset:
         adapter = BatchAdapter(model.resolution, model.channels, 0)
         images = torch.cat([to_bytes(adapter(batch).images) for batch in raw])[:most].expand(-1, 3, -1, -1)
     source = ArraySource("the training loader", images.permute(0, 2, 3, 1).numpy(), [""] * len(images))
-    return Dataset(Split(cached(source, model.resolution, "crop", model.channels)), source.manifest)
+    return Dataset(Split(cached(source, Form(model.resolution, "crop", model.channels))), source.manifest)

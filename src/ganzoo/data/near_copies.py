@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from scipy import fft, ndimage
-from scipy.signal.windows import tukey
 
 from ganzoo.core import stream
-from ganzoo.data.cache import ImageSet, cached
+from ganzoo.data.cache import Form, ImageSet, cached
 from ganzoo.data.source import Source
 
 SIDE = 48  # of the thumbnails
+THUMBNAILS = Form(SIDE, "stretch", 1, "thumbnails")
 MOST_SHIFT = 6
 FLIPS = ((), (-1,), (-2,), (-2, -1))
 CANDIDATES, LEAST_LIKENESS = 8, 0.5
@@ -36,7 +36,8 @@ class Level(NamedTuple):
 LIKELY = Level(0.18, 0.8, 0.35)  # enough to keep two photos on one side of a split that ganzoo makes
 CERTAIN = Level(0.4, 0.9, 0.15)  # enough to take a photo out of training
 
-_WINDOW = np.outer(*[tukey(SIDE, 0.5)] * 2).astype(np.float32)
+_TO_EDGE = 0.5 - np.abs(np.linspace(-0.5, 0.5, SIDE))
+_WINDOW = np.outer(*[np.sin(2 * np.pi * _TO_EDGE.clip(max=0.25)) ** 2] * 2).astype(np.float32)  # Tukey's, with α = ½
 _CYCLES = SIDE * np.hypot(fft.fftfreq(SIDE)[:, None], fft.rfftfreq(SIDE)).astype(np.float32)
 _DETAIL, _LAYOUT = (_CYCLES > 1.5) & (_CYCLES < SIDE / 2), _CYCLES.clip(max=3) * (_CYCLES < SIDE / 4)
 _NEAR = np.flatnonzero(np.outer(*[np.abs(fft.fftfreq(SIDE) * SIDE) <= MOST_SHIFT] * 2))
@@ -92,7 +93,7 @@ def equal_links(keys: np.ndarray, firsts: np.ndarray, seconds: np.ndarray) -> li
 
 def thumbnails(source: Source, items: np.ndarray) -> ImageSet:
     """They are the same whatever a model's resolution and fit, and so then is the split."""
-    small = cached(source, SIDE, "stretch", 1, "thumbnails")
+    small = cached(source, THUMBNAILS)
     return small.only(np.searchsorted(small.items, items).clip(max=len(small) - 1).tolist())
 
 

@@ -17,7 +17,7 @@ from ganzoo.data.labelled import Labelled
 from ganzoo.data.loading import loaded
 from ganzoo.data.manifest import BROKEN, HELD_OUT_COPY, PAST_LIMIT, Box, Manifest
 from ganzoo.data.named import open_source
-from ganzoo.data.near_copies import NearCopies, thumbnails
+from ganzoo.data.near_copies import THUMBNAILS, NearCopies, thumbnails
 from ganzoo.data.readers import Needs, reader_of
 from ganzoo.data.source import Source
 from ganzoo.data.splits import Division
@@ -36,14 +36,24 @@ def source_of(data: Config, needs: Needs = "images", **changes: bool) -> Source:
     return open_source(data, needs, options_of(data, **changes))
 
 
+def _validates(source: Source, data: Config, needs: Needs, stated: list[str | None]) -> bool:
+    labelled = isinstance(source, Labelled) or needs == "domains" or (isinstance(source, Domains) and any(stated))
+    return labelled and not reader_of(data).built_in
+
+
+def _will_search(source: Source, data: Config, needs: Needs, grouped: bool) -> bool:
+    """Whether near-copies are to be looked for, as far as that is known before any photo has been read."""
+    stated = [None if data["resplit"] else photo.split for photo in source.manifest.photos]
+    divides = grouped or _validates(source, data, needs, stated) or bool({"val", "test"} & set(stated))
+    return divides and data["near_copies"] and not reader_of(data).built_in
+
+
 def _divided(source: Source, whole: Split, data: Config, needs: Needs, grouped: bool) -> Division:
     """A labelled set is divided alike for every model, so no generator sees a detector's validation photos."""
     items, own = whole.images.items, not reader_of(data).built_in
     stated = [None if data["resplit"] else source.manifest.photos[item].split for item in items]
     found = splits.as_stated(stated, source.title)
-    validate = own and (
-        isinstance(source, Labelled) or needs == "domains" or (isinstance(source, Domains) and any(stated))
-    )
+    validate = _validates(source, data, needs, stated)
     picks = needs in ("maps", "boxes") and len(found.train) >= splits.PICK_FROM
     if own and (validate or grouped or found.val or found.test):
 
@@ -111,5 +121,5 @@ def assembled(
 def open_data(data: Config, needs: Needs = "images", complete: bool = False) -> Dataset:
     """`needs` is images, maps, boxes or domains. Only a `complete` manifest has the final splits, groups and boxes."""
     with closing(source_of(data, needs)) as source:
-        whole = loaded(source, data, needs)
+        whole = loaded(source, data, needs, THUMBNAILS if _will_search(source, data, needs, complete) else None)
         return assembled(source, whole, _divided(source, whole, data, needs, complete), data, needs, complete)

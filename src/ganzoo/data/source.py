@@ -42,6 +42,10 @@ class Source(ABC):
     def read(self, index: int, resolution: int | None) -> Image.Image:
         """An RGB image that will be shrunk to `resolution`, if that is given."""
 
+    def read_for_each(self, index: int, resolutions: Sequence[int]) -> list[Image.Image]:
+        """What `read` gives at each resolution. A source may decode the item only once for them."""
+        return [self.read(index, resolution) for resolution in resolutions]
+
     def square(self, image: Image.Image, resolution: int, fit: str, channels: int) -> np.ndarray:
         """What the cache keeps of an image that `read` gave: uint8 (H, W, C)."""
         return square(image, resolution, fit, channels)

@@ -30,7 +30,7 @@ def atomic(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(PARTIAL_FILES.replace("*", secrets.token_hex(8)))
     try:
-        with partial.open("xb") as file:
+        with partial.open("xb", 1 << 20) as file:
             yield file
             if durable:
                 file.flush()

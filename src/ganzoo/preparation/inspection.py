@@ -18,7 +18,6 @@ from ganzoo.files.outputs import Outputs
 from ganzoo.files.paths import picture_paths
 from ganzoo.files.pictures import as_image, as_pixels, grid, grid_count, png, side_by_side, with_boxes
 from ganzoo.files.signatures import proven_role
-from ganzoo.tasks.segment import shown
 
 
 def _sheet(data: Dataset) -> Image.Image:
@@ -26,7 +25,7 @@ def _sheet(data: Dataset) -> Image.Image:
     batch = data.train.take(fixed_subset(len(data.train), grid_count(side) // (2 if data.train.maps else 1)))
     images = batch.images
     if data.legend and batch.maps is not None:
-        return side_by_side(images, shown(data.legend, batch.maps), groups=4)
+        return side_by_side(images, data.legend.shown(batch.maps), groups=4)
     if batch.boxes is not None:
         boxes = [
             [([side * x for x in box[:4]], shown_color(1 + int(box[4])), "") for box in own if box[5]]

@@ -30,7 +30,6 @@ from ganzoo.layers.tiles import resized_maps
 from ganzoo.models.painter import Painter
 from ganzoo.networks.encoders import Encoder
 from ganzoo.tasks.paint_scores import PaintEvaluator, open_segmenter
-from ganzoo.tasks.segment import shown
 from ganzoo.tasks.task import Evaluator, Graph, Task, targets_for
 
 BOXES_FILE = "boxes.json"
@@ -80,7 +79,7 @@ class Paint(Task[Painter]):
         assert data.val is not None
         photos, maps = data.val.pairs(fixed_subset(len(data.val), 21))
         painted = [self.model.paint(maps, seed) for seed in (0, 1)]
-        return {"samples": side_by_side(shown(self.legend, maps), photos, *painted, groups=3)}
+        return {"samples": side_by_side(self.legend.shown(maps), photos, *painted, groups=3)}
 
     def sample_names(self, count: int) -> list[str]:
         pictures = [f"{folder}/{index:06d}.png" for folder in ("images", "masks") for index in range(count)]
@@ -102,7 +101,7 @@ class Paint(Task[Painter]):
 
     def sample_sheet(self, config: Config) -> Image.Image:
         images, maps = self.model.sample_pairs(config["n"], config["seed"], config["truncation"])
-        return side_by_side(shown(self.legend, maps), images, groups=max(1, round((len(maps) / 2) ** 0.5)))
+        return side_by_side(self.legend.shown(maps), images, groups=max(1, round((len(maps) / 2) ** 0.5)))
 
     def _map(self, files: FolderSource, index: int, photos: FolderSource | None = None, photo: int = 0) -> Tensor:
         """At its own size, or at that of a photo."""

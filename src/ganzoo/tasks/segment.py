@@ -3,9 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-import torch
 from PIL import Image
-from torch import Tensor
 
 from ganzoo.core import Config, fixed_subset
 from ganzoo.core.console import counted
@@ -19,11 +17,6 @@ from ganzoo.metrics.labels import Overlap
 from ganzoo.models.unet import UNet
 from ganzoo.tasks.supervised import HeldOut, own_chunks
 from ganzoo.tasks.task import Evaluator, Graph, Task, targets_for
-
-
-def shown(legend: Legend, maps: Tensor) -> Tensor:
-    """Maps (N, H, W) as colour pictures (N, 3, H, W)."""
-    return torch.from_numpy(legend.shown(maps.cpu().numpy())).permute(0, 3, 1, 2)
 
 
 class Segment(Task[UNet]):
@@ -48,7 +41,7 @@ class Segment(Task[UNet]):
         assert data.val is not None
         images, maps = data.val.pairs(fixed_subset(len(data.val), 18))
         found = self.model.segment(images)
-        return {"samples": side_by_side(images, shown(self.legend, maps), shown(self.legend, found), groups=3)}
+        return {"samples": side_by_side(images, self.legend.shown(maps), self.legend.shown(found), groups=3)}
 
     def predict(self, source: FolderSource, outputs: Outputs, config: Config) -> str:
         targets, count = targets_for(source, outputs), 0

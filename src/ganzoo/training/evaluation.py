@@ -10,7 +10,7 @@ import numpy as np
 from ganzoo.config.keys import words
 from ganzoo.core import Config, UserError, fixed_subset, stream
 from ganzoo.core.console import warn
-from ganzoo.data.cache import cached
+from ganzoo.data.cache import Form, cached
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.described import open_pictures, readable_batches, report_broken
 from ganzoo.data.folder import FolderSource
@@ -39,7 +39,7 @@ def own_data(saved: Checkpoint, given: Config, trust: list[str]) -> Dataset:
 def _data_of(model: ZooModule, saved: Checkpoint, real: Path | None, given: Config, trust: list[str]) -> Dataset:
     if real is not None and model.needs == "images":
         with closing(open_pictures(real, "real", model.spec.get("ranges"))) as source:
-            images = cached(source, model.resolution, given["fit"] or model.spec["fit"], model.channels)
+            images = cached(source, Form(model.resolution, given["fit"] or model.spec["fit"], model.channels))
             return Dataset(Split(images), source.manifest)
     if "run" not in saved:
         fix = "Give the real images as real=PATH." if model.needs == "images" else "Give the folder of its run."
@@ -107,7 +107,7 @@ def score_folders(real: Path, fake: Path, config: Config) -> Result:
         closing(open_pictures(fake, "fake", reals.ranges)) as fakes,
     ):
         resolution = config["data"]["resolution"] or _usual_side(fakes)
-        reference = cached(reals, resolution, fit)
+        reference = cached(reals, Form(resolution, fit))
         report_broken(reference.broken)
         network = load_features(metrics["name"], resolution, metrics["weights"])
         scorer = Scorer(network, reference, metrics["reference"] or MOST_IMAGES, hardware.pick_device(config["device"]))

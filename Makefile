@@ -1,9 +1,10 @@
 PYTHON ?= python3
+DEVICE ?= auto
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 READY := .venv/.installed
 PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=worksteal
 
-.PHONY: install demo test test-slow test-all lint bench wheel-check versions-check
+.PHONY: install demo test test-slow test-all lint bench bench-gpu wheel-check versions-check
 
 install: $(READY)
 
@@ -33,11 +34,14 @@ lint: $(READY)
 # The peer's own requirements are years old, and the benchmark needs only its networks.
 bench: $(READY)
 	$(BIN)/python -m pip install --quiet --no-deps torch-mimicry==0.1.16
-	$(BIN)/python benchmarks/training.py
-	$(BIN)/python benchmarks/jobs.py
-	$(BIN)/python benchmarks/attention.py
+	$(BIN)/python benchmarks/training.py --device $(DEVICE)
+	$(BIN)/python benchmarks/jobs.py --device $(DEVICE)
+	$(BIN)/python benchmarks/attention.py --device $(DEVICE)
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/reading.py
+
+bench-gpu: $(READY)
+	$(BIN)/python benchmarks/gpu.py
 
 wheel-check: $(READY)
 	$(BIN)/python .ci/wheel_check.py

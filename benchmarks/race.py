@@ -72,6 +72,9 @@ Contender = Callable[[Turns], None]
 def _enter(contender: Contender, allocator: bool, pipe: Connection, device: torch.device) -> None:
     warnings.simplefilter("ignore")
     torch.manual_seed(0)
+    if device.type == "cuda":  # for every contender, as the train command sets them
+        hardware.allow_tf32(True)
+        torch.backends.cudnn.benchmark = True
     if allocator:
         hardware.keep_freed_memory()
     contender(Turns(pipe, device))
@@ -154,13 +157,17 @@ def row(cells: Iterable[object]) -> None:
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
-def start(description: str | None, names: Iterable[str], columns: list[str]) -> argparse.Namespace:
+def start(
+    description: str | None, names: Iterable[str], columns: list[str], size: str | None = None
+) -> argparse.Namespace:
     """Read the command line, and print the machine and the head of the table."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("names", nargs="*", help=f"by default all of: {', '.join(names)}")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=0.5, help="the least length of the peer's turns")
     parser.add_argument("--device", type=hardware.pick_device, default="auto")
+    if size:
+        parser.add_argument("--size", default=size, help="of the cases that name none")
     options = parser.parse_args()
     if unknown := set(options.names) - set(names):
         parser.error(f"{min(unknown)} is not one of: {', '.join(names)}")

@@ -48,7 +48,10 @@ def transposed_matrix(self: Any) -> Tensor:
     return self.weight.transpose(0, 1).flatten(1)
 
 
-@form_of("layers.weights.Weighted.kernel")
+FORMS["ganzoo.layers.weights.cached_weights"] = lambda layer: None
+
+
+@form_of("layers.weights.Weighted.own_kernel")
 def kernel(self: Any) -> Tensor:
     if self.u is None:
         return self.weight if self.scale == 1 else self.weight * self.scale
@@ -177,8 +180,8 @@ def to_image(self: Any, x: Tensor, style: Tensor) -> Tensor:
 
 
 @form_of("layers.style.Noise.forward")
-def noise(self: Any, x: Tensor, draws: Draws | None) -> Tensor:
-    drawn = self.fixed if draws is None else draws.normal("noise", *self.fixed.shape[1:])
+def noise(self: Any, x: Tensor, noise: Tensor | None) -> Tensor:
+    drawn = self.fixed if noise is None else noise
     return x.contiguous() + NOISE_RATE * self.gain * drawn
 
 

@@ -13,33 +13,23 @@ import textbook
 from cases import CASES, LAZY, MIMICRY, SSD
 from race import Turns, peak_arithmetic, precisions, race, row, start
 
-from ganzoo.config.compose import composed
+from ganzoo.checking import subjects
 from ganzoo.data.module import ImageDataModule
-from ganzoo.data.opening import open_data
-from ganzoo.training.config import resolve_training
-from ganzoo.training.starting import checked_class
 
 
 def made(overrides: str) -> tuple[Any, ImageDataModule]:
-    config = resolve_training(composed("train", ["size=small", "data.options.count=200", *overrides.split()]))
-    owner = checked_class(config, None)
-    data = open_data(config["data"], owner.needs)
-    if overrides == MIMICRY:
-        data.names.extend(map(str, range(len(data.names), peers.CLASSES)))
-    model = owner(owner.spec_for(config, data, None))
-    model.record_data(data)
-    model.time_share, model.logs_itself = 1.0, False  # past any growth
-    return model, ImageDataModule.of(data, config["data"], owner.needs, seed=0)
+    config = subjects.config_of("size=small", "data.options.count=200", *overrides.split())
+    return subjects.made(config, peers.CLASSES if overrides == MIMICRY else 0)
 
 
 def peer(overrides: str, turns: Turns) -> None:
     model, data = made(overrides)
-    model.to(turns.device).set_progress(1.0)
+    model.to(turns.device)
     if overrides == MIMICRY:
         turns.repeat(peers.mimicry_step(model, turns.device))
     batches = data.train_dataloader()
     with textbook.textbook_forms(model):
-        stepping = peers.torchvision_step if overrides == SSD else textbook.training_step
+        stepping = peers.torchvision_step if overrides.startswith(SSD) else textbook.training_step
         turns.repeat(stepping(model, lambda number: batches.batch(number).to(turns.device)))
 
 
@@ -53,11 +43,12 @@ def ours(overrides: str, precision: str, turns: Turns) -> None:
 
 def main() -> None:
     columns = ["Case", "Peer, ms a step", "float32", "vs tuned", "bfloat16", "vs tuned", "Memory", "Of peak"]
-    options = start(__doc__, CASES, columns)
+    options = start(__doc__, CASES, columns, size="small")
     kinds = precisions(options.device)
     peaks = [peak_arithmetic(options.device, kind) for kind in kinds]
     for name in options.names:
         overrides, steps = CASES[name], LAZY.get(name, 1)
+        overrides += f" size={options.size}" * ("size=" not in overrides.replace("_size=", ""))
         contenders = [partial(ours, overrides, kind) for kind in kinds]
         plain, tuned, *own = race(partial(peer, overrides), contenders, options, steps, 2, count=True)
         gains = [cell for record in own for cell in (record.gain(plain), record.gain(tuned).split()[0])]

@@ -25,7 +25,8 @@ contrast: null  # in a study: the detector stages `without` and `with`, whose mA
 steps: null  # the budget in generator updates, and in minutes of training; with neither, the size's own
 minutes: null
 schedule_steps: null  # the length that schedules follow; by default the size's own, or an estimate from the minutes
-accumulate: 1  # micro-batches per update
+accumulate: auto  # micro-batches per update; auto is 1, or as many as it takes to fit a GPU's memory
+compile: false  # true runs the networks through torch.compile
 cores: null  # CPU cores for each run, by default all; a sweep or a study on the CPU runs as many jobs at once as fit
 
 add: null  # attachments, joined by +: gp, r1, r2, pl, ortho, cr, bcr, zcr, lecam, aided, fq, gfq, diffaug, ada, ema

@@ -21,10 +21,10 @@ encoder:
 loss: hinge
 d_steps: 1
 betas: [0.0, 0.99]
-cr:
-  weight: 10.0
-  flip: true
-  shift: 0.125
+cr:  # beside DiffAugment it is this weak, since the paper's strength stalls the discriminator
+  weight: 1.0
+  flip: false
+  shift: 0.06
 ema:
   decay: 0.999
 recipe:
@@ -42,6 +42,7 @@ sizes:
     init: normal
     lr: {generator: 8e-3, encoder: 1e-3, discriminator: 2e-3}
     attached: [cr, ema]
+    cr: {weight: 10.0, flip: true, shift: 0.125}
     recipe: {batch_size: 8, steps: 20}
   small:
     latent: {size: 48}
@@ -65,7 +66,6 @@ sizes:
     init: normal
     lr: {generator: 1e-3, encoder: 5e-4, discriminator: 5e-4}
     attached: [cr, diffaug, ema]
-    cr: {weight: 1.0, flip: false, shift: 0.06}
     recipe: {batch_size: 16, steps: null}
   medium:
     latent: {size: 120}
@@ -113,5 +113,6 @@ sizes:
     lr: {generator: 5e-5, encoder: 5e-4, discriminator: 2e-4}
     betas: [0.0, 0.999]
     attached: [cr, ema]
+    cr: {weight: 10.0, flip: true, shift: 0.125}
     ema: {decay: 0.9999}
     recipe: {batch_size: 2048, steps: 500000}

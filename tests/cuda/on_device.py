@@ -19,8 +19,8 @@ every_precision = pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"]
 
 @pytest.fixture(scope="module", autouse=True)
 def device():
-    with pretending():
-        yield
+    with pretending() as card:
+        yield card
 
 
 def losses(run):
@@ -56,10 +56,6 @@ def test_a_model_trains_through_its_schedule_resumes_and_is_used(name, precision
     assert summary("run")["steps"] == STEPS
     if precision == "bf16-mixed":  # the other commands are in float32, whatever the training was
         return
-    on_cpu = ["trainer.accelerator=cpu", "trainer.precision=32-true", "steps=1", "out=cpu"]
-    ganzoo_command("train", *WHOLE_SCHEDULE, *model, *on_cpu)
-    assert losses("run")[0] == pytest.approx(losses("cpu")[0], rel=0.02, abs=0.002)
-
     inputs = photos("photos", 2)
     if FAMILY[name] in ("gan", "paint"):
         ganzoo_command("sample", "run=run", "n=2", "out=drawn")

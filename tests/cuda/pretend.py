@@ -2,17 +2,21 @@
 
 Its tensors claim to be on cuda:0 and keep their values in CPU tensors. So torch applies CUDA's autocast rules to them.
 It raises where CUDA would, and also where a release of torch that we allow would give a wrong result. It runs no CUDA
-kernel, and so tells nothing of cuDNN, NCCL, memory or speed.
+kernel, and so tells nothing of cuDNN, NCCL or speed. `tracing` gives its operations, waits, uploads and memory.
 
 `pretending` changes torch for good, so it needs a process of its own. It needs a CUDA build of torch, on Linux.
 """
 
 import ctypes
+from collections import Counter
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
+from weakref import WeakSet, finalize
 
+import pytorch_lightning as pl
 import torch
 from torch.nn import functional as F
 from torch.utils import _foreach_utils
@@ -32,6 +36,56 @@ NEVER_DETERMINISTIC = {
 }
 
 
+WAITING = {aten._local_scalar_dense, aten.nonzero, aten.equal, aten.masked_select, aten._unique2}
+RANDOM = {aten.randn, aten.rand, aten.randint}
+CUDA_ONLY = {  # SyncBatchNorm's forward pass, as far as its shapes go
+    aten.batch_norm_stats: lambda x, eps: (x.mean((0, 2, 3)), x.std((0, 2, 3)).reciprocal()),
+    aten.batch_norm_gather_stats_with_counts: lambda x, means, scales, *_: (means.mean(0), scales.mean(0)),
+    aten.batch_norm_elemt: lambda x, *_: x.clone(),
+}
+VALUES_ON = "cpu"  # or meta, which keeps only shapes, and so can follow the memory of a step of any size
+GENERATOR = torch.Generator()  # the device's own
+
+
+@dataclass
+class Trace:
+    """What has been asked of the device. A call is an operation with its numbers, and the layouts of its tensors."""
+
+    calls: list = field(default_factory=list)
+    waits: list = field(default_factory=list)  # each is the operation at which the host waited
+    uploads: int = 0
+    peak_bytes: int = 0
+
+
+_traces = []
+_storages, _held = WeakSet(), Counter()
+
+
+@contextmanager
+def tracing():
+    _traces.append(trace := Trace())
+    try:
+        yield trace
+    finally:
+        _traces.pop()
+
+
+def held_bytes():
+    return _held["bytes"]
+
+
+def _record(trace, op, args, kwargs, leaves_device):
+    name, copied = op.overloadpacket, args[op.overloadpacket is aten.copy_] if args else None
+    if name in (aten._to_copy, aten.copy_) and not isinstance(copied, DeviceTensor):
+        trace.uploads += 1
+        trace.waits += [op] * (not kwargs.get("non_blocking") and args[2:] != (True,))
+    indices = [own for own in args[1] if own is not None] if name in TAKE_HOST_INDICES else []
+    if leaves_device or name in WAITING or any(i.dtype == torch.bool or i.device != CUDA for i in indices):
+        trace.waits.append(op)
+    if not op.is_view:
+        trace.calls.append((op, tree_map_only(torch.Tensor, lambda own: (own.shape, own.dtype), (args, kwargs))))
+
+
 class DeviceTensor(torch.Tensor):
     __torch_function__ = torch._C._disabled_torch_function_impl
 
@@ -41,6 +95,12 @@ class DeviceTensor(torch.Tensor):
             cls, host.shape, host.stride(), host.storage_offset(), dtype=host.dtype, device=CUDA
         )
         self.host = host
+        if (storage := host.untyped_storage()) not in _storages:
+            _storages.add(storage)
+            _held.update(bytes=storage.nbytes())
+            finalize(storage, _held.subtract, bytes=storage.nbytes())
+        for trace in _traces:
+            trace.peak_bytes = max(trace.peak_bytes, held_bytes())
         return self
 
     @classmethod
@@ -48,6 +108,8 @@ class DeviceTensor(torch.Tensor):
         return _dispatch(op, args, kwargs or {})
 
     def tolist(self):
+        for trace in _traces:
+            trace.waits.append("tolist")
         return self.host.tolist()
 
     def numpy(self, **_):
@@ -89,11 +151,18 @@ def _dispatch(op, args, kwargs):
     wrappers = {id(own.host): own for own in tensors if isinstance(own, DeviceTensor)}
     asked = kwargs.get("device") and torch.device(kwargs["device"]).type
     if not wrappers and asked != "cuda":
-        return op(*args, **kwargs)
+        return op(*args, **kwargs | ({"pin_memory": False} if kwargs.get("pin_memory") else {}))
     _check(op, args, kwargs, tensors)
     host_args, host_kwargs = tree_map_only(DeviceTensor, lambda own: own.host, (args, kwargs))
-    result = op(*host_args, **host_kwargs | ({"device": "cpu"} if asked == "cuda" else {}))
-    if asked not in (None, "cuda") or (op.overloadpacket is aten.copy_ and not isinstance(args[0], DeviceTensor)):
+    host_kwargs |= {"device": VALUES_ON} if asked == "cuda" else {}
+    if (name := op.overloadpacket) in RANDOM:
+        result = getattr(torch, name.__name__)(*host_args, **host_kwargs | {"generator": GENERATOR})
+    else:
+        result = CUDA_ONLY.get(name, op)(*host_args, **host_kwargs)
+    leaves = asked not in (None, "cuda") or (name is aten.copy_ and not isinstance(args[0], DeviceTensor))
+    for trace in _traces:
+        _record(trace, op, args, kwargs, leaves)
+    if leaves:
         return result
 
     def on_device(host):
@@ -151,13 +220,32 @@ def pretending(capability=(8, 0)):
     facts |= {"get_arch_list": ["sm_75", "sm_80"], "is_current_stream_capturing": False}
     facts |= {"max_memory_allocated": 0, "get_rng_state_all": []}
     facts |= dict.fromkeys(["_lazy_init", "set_device", "synchronize", "empty_cache", "set_rng_state_all"])
-    facts |= dict.fromkeys(["manual_seed", "manual_seed_all"])
+    facts |= {"manual_seed_all": None, "get_device_name": card.name, "reset_peak_memory_stats": None}
     with (
         mock.patch.multiple(torch.cuda, **{name: lambda *_, own=own, **__: own for name, own in facts.items()}),
+        mock.patch.multiple(torch.cuda, manual_seed=GENERATOR.manual_seed, memory_allocated=lambda _: held_bytes()),
         mock.patch.object(torch.accelerator, "synchronize"),
         mock.patch.object(torch._C, "_cuda_clearCublasWorkspaces", create=True),
         mock.patch.object(F, "scaled_dot_product_attention", _attention),
         _with_a_primary_context(),
         _Factories(),
     ):
-        yield
+        yield card
+
+
+class Steps(pl.Callback):
+    """Traces each step from the second on, with the callbacks after it and the next batch."""
+
+    def __init__(self):
+        self.traces, self._tracing = [], None
+
+    def on_train_batch_start(self, trainer, model, *_):
+        if not model.pending and model.steps:
+            self.teardown()
+            self._tracing = tracing()
+            self.traces.append(self._tracing.__enter__())
+
+    def teardown(self, *_, **__):
+        if self._tracing:
+            self._tracing.__exit__(None, None, None)
+        self._tracing = None

@@ -18,9 +18,20 @@ from ganzoo.training.trainer import make_trainer
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux" or not torch.version.cuda, reason="needs a CUDA build of torch, on Linux")
-@pytest.mark.parametrize("part", ["32-true and schedule", "bf16-mixed and schedule", "not schedule"])
-def test_on_a_pretend_device(part):
-    file = Path(__file__).with_name("on_device.py")
+@pytest.mark.parametrize(
+    ("name", "part"),
+    [
+        ("on_device.py", "32-true and schedule"),
+        ("on_device.py", "bf16-mixed and schedule"),
+        ("on_device.py", "not schedule"),
+        ("on_device_fast_path.py", "gradients or captured or waits"),
+        ("on_device_fast_path.py", "not (gradients or captured or waits)"),
+        ("on_device_at_medium.py", "operations"),
+        ("on_device_at_medium.py", "t4"),
+    ],
+)
+def test_on_a_pretend_device(name, part):
+    file = Path(__file__).with_name(name)
     process = spawn(file, "-k", part, "-q", "-p", "no:cacheprovider", launcher=(sys.executable, "-m", "pytest"))
     assert " passed" in finish(process, timeout=900)
 

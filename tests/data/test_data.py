@@ -24,7 +24,7 @@ from support import (
 )
 
 from ganzoo import UserError
-from ganzoo.core.batch import Batch, to_bytes
+from ganzoo.core.batch import to_bytes
 from ganzoo.core.draws import Draws
 from ganzoo.data import cache, folder
 from ganzoo.data.augment import Augmentation
@@ -238,7 +238,8 @@ def test_ranks_draw_slices_of_one_global_batch(world, rows, step):
 def test_augmentation_is_pillows():
     image, draws = noise_image(0), Draws.for_rank(0, 0, 16, CPU)
     batch = torch.from_numpy(np.array(image)).permute(2, 0, 1).expand(16, -1, -1, -1)
-    augmented = Augmentation(flip=True, photometric=True)(Batch(batch), 40, draws).images
+    augmentation = Augmentation(flip=True, photometric=True)
+    augmented = augmentation.applied(batch, None, 40, augmentation.drawn(draws, 3, False, None)).images
     found = to_bytes(augmented).permute(0, 2, 3, 1).numpy().astype(int)
     changes = ((ImageEnhance.Sharpness, 2.0), (ImageEnhance.Brightness, 0.8), (ImageEnhance.Contrast, 0.8))
     for pixels, flip, chosen in zip(found, draws.uniform("flip"), draws.uniform("photometric", 3), strict=True):

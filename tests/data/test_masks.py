@@ -134,6 +134,11 @@ def test_a_photo_in_both_splits_is_not_trained_on():
     assert read()[0].train.images.names == [f"train/images/p{index}.png" for index in (1, 2, 3)]
 
 
+def augmented(augmentation, batch, side, draws):
+    drawn = augmentation.drawn(draws, 3, batch.maps is not None, batch.boxes)
+    return augmentation.applied(batch.images, batch.maps, side, drawn)
+
+
 @given(st.integers(0, 999))
 def test_photos_maps_and_boxes_move_alike(seed):
     images, maps, targets = squares(4, 64, seed)
@@ -143,10 +148,10 @@ def test_photos_maps_and_boxes_move_alike(seed):
     def coloured(batch):
         return (batch.images[:, 0] - batch.images[:, 2]).abs() > 0.7
 
-    moved = augment(Batch(images, maps=maps.byte()), 32, draws)
+    moved = augmented(augment, Batch(images, maps=maps.byte()), 32, draws)
     assert (coloured(moved) == (moved.maps > 0)).float().mean() > 0.97
     boxes = padded([torch.cat([own["boxes"] / 64, torch.ones(1, 2)], 1) for own in targets])
-    moved = augment(Batch(images, boxes=boxes), 64, draws)
+    moved = augmented(augment, Batch(images, boxes=boxes), 64, draws)
     for region, (box,) in zip(coloured(moved), moved.boxes, strict=True):
         if region.sum() > 9:
             y, x = region.nonzero().T
@@ -169,6 +174,6 @@ def test_the_real_fruit_has_its_three_labels(real_data):
 def test_backdrops_change_the_background_alone():
     images, maps, _ = squares(32)
     batch, draws = Batch((255 * images).byte(), maps=maps.byte()), Draws.for_rank(0, 0, 32, torch.device("cpu"))
-    plain, covered = (Augmentation(backdrop=share, background=0)(batch, 32, draws) for share in (0, 0.5))
+    plain, covered = (augmented(Augmentation(backdrop=share, background=0), batch, 32, draws) for share in (0, 0.5))
     changed = (plain.images != covered.images).any(1)
     assert not changed[plain.maps > 0].any() and 8 < changed.any(2).any(1).sum() < 24

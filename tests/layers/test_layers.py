@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from ganzoo.layers import attention, resample
 from ganzoo.layers.attention import SelfAttention, second_derivatives
-from ganzoo.layers.kernel_cache import caching_kernels
+from ganzoo.layers.kernel_cache import KernelCache
 from ganzoo.layers.norm import ConditionalNorm, refitting
 from ganzoo.layers.quantizer import Quantizer
 from ganzoo.layers.resample import DownConv, UpConv
@@ -111,7 +111,7 @@ def test_a_networks_norms_cached_together_equal_each_layers_own(inputs, outputs,
     layers = nn.ModuleList(make(inputs, outputs, spectral=True) for make in (Linear, Conv, UpConv, ConvTranspose))
     idle, frozen = Conv(2, 2, spectral=True), Conv(2, 2, spectral=True).requires_grad_(False)
     layers.to(torch.float64, memory_format=torch.contiguous_format if relaid else torch.preserve_format)
-    with caching_kernels([[idle, frozen, *layers]]):
+    with KernelCache([nn.ModuleList([idle, frozen, *layers])]).active():
         with torch.no_grad():
             first = layers[0].kernel()
         held = [layer.kernel() for layer in layers]

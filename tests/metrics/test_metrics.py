@@ -1,5 +1,9 @@
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -16,7 +20,7 @@ from torchmetrics.image import FrechetInceptionDistance, InceptionScore, KernelI
 
 from ganzoo.data.cache import Form, cached
 from ganzoo.data.described import open_pictures
-from ganzoo.metrics import distances, features
+from ganzoo.metrics import features, pairs
 from ganzoo.metrics.distances import fid, inception_score, kid
 from ganzoo.metrics.features import HUB_NAMES, load_features
 from ganzoo.metrics.neighbours import manifold_scores, memorization, spread
@@ -30,7 +34,7 @@ counts = st.integers(6, 60)
 @pytest.fixture(autouse=True, scope="module")
 def small_blocks():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(distances, "BLOCK_ENTRIES", 700)
+        patch.setattr(pairs, "BLOCK_ENTRIES", 700)
         yield
 
 
@@ -234,3 +238,58 @@ def test_a_mirrored_copy_counts_as_memorised():
     scorer = Scorer(load_features("fast", 32), reals, None, torch.device("cpu"))
     mixed = scorer(torch.cat([others[:30], reals.take(range(10)).flip(3)]).split(16))
     assert mixed.scores["copies"] == 0.25 and mixed.flags == ["memorized"] and not scorer([others]).flags
+
+
+def all_scores(real, fake, own):
+    metric = ImageScores(real, own)
+    metric.update(fake)
+    return {name: float(value) for name, value in metric.compute().items()}
+
+
+def test_many_pairs_in_float32_give_the_scores_of_float64(monkeypatch):
+    chance = torch.Generator().manual_seed(0)
+    real, fake = (torch.randn(count, 64, generator=chance).relu() + 0.3 for count in (300, 200))
+    real[1], fake[:5] = real[0], real[:5]
+    exact = all_scores(real, 1.05 * fake, pairs.Pairs())
+    monkeypatch.setattr(pairs, "MANY", 0)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert all_scores(real, 1.05 * fake, pairs.Pairs()) == pytest.approx(exact, rel=1e-4, abs=1e-6)
+
+
+def test_the_reals_are_compared_with_one_another_only_once():
+    real, first, second = (torch.rand(count, 8) for count in (50, 20, 20))
+    all_scores(real, first, own := pairs.Pairs())
+    with mock.patch.object(own, "products", wraps=own.products) as products:
+        again = all_scores(real, second, own)
+    assert (50, 50) not in [tuple(map(len, call.args)) for call in products.mock_calls]
+    assert again == all_scores(real, second, pairs.Pairs())
+
+
+def test_ranks_share_the_pairs_out(monkeypatch):
+    """Two threads stand in for the ranks."""
+    real, fake, meeting, parts, local = (
+        torch.rand(51, 8),
+        torch.rand(33, 8),
+        threading.Barrier(2, timeout=20),
+        {},
+        threading.local(),
+    )
+
+    def summed(tensor):
+        parts[local.rank] = tensor.clone()
+        meeting.wait()
+        tensor.copy_(parts[0] + parts[1])
+        meeting.wait()
+        return tensor
+
+    def on_rank(rank):
+        local.rank = rank
+        return all_scores(real, fake, pairs.Pairs(shared=True))
+
+    monkeypatch.setattr(pairs, "MANY", 0)
+    alone = all_scores(real, fake, pairs.Pairs())
+    share = lambda count: range(count * local.rank // 2, count * (local.rank + 1) // 2)  # noqa: E731
+    monkeypatch.setattr(pairs, "ranks", mock.Mock(share=share, summed=summed))
+    monkeypatch.setattr(pairs, "full_precision", nullcontext)
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(on_rank, (0, 1))) == [pytest.approx(alone, rel=1e-5)] * 2

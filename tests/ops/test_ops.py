@@ -12,6 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from ganzoo.layers.weights import Conv, ConvTranspose
 from ganzoo.ops import convolution, thin, winograd
+from ganzoo.ops.demodulation import Demodulation
 from ganzoo.ops.interpolation import gathered_bilinear
 from ganzoo.ops.sparse import Sparse
 
@@ -106,3 +107,11 @@ def test_gathered_bilinear_is_grid_sample_with_reflection(side, reach, seed):
     both = gathered_bilinear(images, grid), F.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
     torch.testing.assert_close(*both)
     torch.testing.assert_close(*(torch.autograd.grad((own * weights).sum(), images) for own in both))
+
+
+def test_demodulation_and_both_its_derivatives():
+    scales, kernel = (torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in ((2, 3), (4, 3, 3, 3)))
+    lengths = ((kernel * scales[:, None, :, None, None]).square().sum((2, 3, 4)) + 1e-8).sqrt()
+    torch.testing.assert_close(Demodulation.apply(scales, kernel, 1.5), 1.5 / lengths)
+    assert torch.autograd.gradcheck(Demodulation.apply, (scales, kernel, 1.5))
+    assert torch.autograd.gradgradcheck(Demodulation.apply, (scales, kernel, 1.5))

@@ -8,10 +8,9 @@ import pytorch_lightning as pl
 from pytorch_lightning.plugins import TorchCheckpointIO
 
 from ganzoo.callbacks.scores import Scores
-from ganzoo.callbacks.status import due, find, status, zoo_model
+from ganzoo.callbacks.status import due, find, on_any_rank, status, zoo_model
 from ganzoo.core import Count, Positive, UserError, check
 from ganzoo.models import checkpoint
-from ganzoo.runtime import ranks
 
 
 class _AtomicIO(TorchCheckpointIO):
@@ -75,7 +74,7 @@ class LastCheckpoint(pl.Callback):
         wanted = due(model, self.every_n_steps) or (best is not None and best.saved_step == model.steps)
         if self.every_minutes is not None:
             late = time.monotonic() - self._saved_at >= 60 * self.every_minutes
-            wanted |= ranks.anywhere([late], model.device)[0] and due(model, 1)
+            wanted |= on_any_rank(model, late) and due(model, 1)
         if wanted or now == "finished" or (now == "interrupted" and due(model, 1)):
             self._save(trainer)
 

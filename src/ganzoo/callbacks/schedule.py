@@ -6,6 +6,7 @@ import pytorch_lightning as pl
 
 from ganzoo.callbacks.status import zoo_model
 from ganzoo.core import Positive, check
+from ganzoo.models.base import ZooModule
 
 ESTIMATE_OVER = 0.1  # of the budget
 
@@ -28,10 +29,13 @@ class ScheduleFromTime(pl.Callback):
     def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         model, self._timed_from = zoo_model(pl_module), None
         model.schedule_steps = model.schedule_steps or self._steps
-        self.on_train_batch_end(trainer, model)
+        self._follow_clock(trainer, model)
 
     def on_train_batch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule, *_: Any) -> None:
-        model = zoo_model(pl_module)
+        if (model := zoo_model(pl_module)).may_wait or trainer.world_size == 1:
+            self._follow_clock(trainer, model)
+
+    def _follow_clock(self, trainer: pl.Trainer, model: ZooModule) -> None:
         if self.minutes is None or model.schedule_steps is not None or model.pending:
             return
         share = model.time_share = trainer.strategy.broadcast(model.clock.seconds / (60 * self.minutes))

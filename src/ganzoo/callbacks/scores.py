@@ -8,7 +8,7 @@ from typing import Any
 
 import pytorch_lightning as pl
 
-from ganzoo.callbacks.status import due, status, zoo_model
+from ganzoo.callbacks.status import due, on_any_rank, status, zoo_model
 from ganzoo.core import Count, Positive, UserError, check
 from ganzoo.core.console import warn
 from ganzoo.data.dataset import Dataset
@@ -95,10 +95,11 @@ class Scores(pl.Callback):
         model, now = zoo_model(pl_module), status(trainer)
         if self.evaluator is None:
             return
-        wanted = due(model, self.every_n_steps if self.minutes is None else 10)
-        if wanted and self.minutes is not None:
+        if self.minutes is None:
+            wanted = due(model, self.every_n_steps)
+        else:
             affordable = now == "running" and self._affordable(model.clock.seconds, 60 * self.minutes)
-            wanted = ranks.anywhere([affordable], model.device)[0]
+            wanted = model.steps % 10 == 0 and on_any_rank(model, affordable) and due(model, 10)
         if wanted or now == "finished":
             self._score(trainer, model, self.evaluator)
             model.log_dict(self.latest.logged(), logger=False, batch_size=1)  # for callbacks that monitor a score

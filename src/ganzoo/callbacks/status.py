@@ -6,6 +6,7 @@ import pytorch_lightning as pl
 
 from ganzoo.core import UserError
 from ganzoo.models.base import ZooModule
+from ganzoo.runtime import ranks
 
 Status = Literal["running", "finished", "interrupted", "diverged"]
 Kind = TypeVar("Kind")
@@ -41,6 +42,11 @@ def status(trainer: pl.Trainer) -> Status:
 def due(model: ZooModule, every: int | None) -> bool:
     """Whether a step has just ended that is a multiple of `every`, and whose updates were finite."""
     return every is not None and not model.pending and model.steps % every == 0 and not model.skipped
+
+
+def on_any_rank(model: ZooModule, flag: bool) -> bool:
+    """Asking the other ranks makes the host wait for a GPU. So there the answer is no, but for every few steps."""
+    return flag if ranks.world_size() == 1 else model.may_wait and ranks.anywhere([flag], model.device)[0]
 
 
 def zoo_model(module: Any) -> ZooModule:

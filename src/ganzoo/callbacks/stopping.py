@@ -6,9 +6,8 @@ from typing import Any
 
 import pytorch_lightning as pl
 
-from ganzoo.callbacks.status import Stopper, status, zoo_model
+from ganzoo.callbacks.status import Stopper, on_any_rank, status, zoo_model
 from ganzoo.core import Count, Positive, check
-from ganzoo.runtime import ranks
 
 
 class Budget(Stopper):
@@ -22,7 +21,7 @@ class Budget(Stopper):
         if (model := zoo_model(pl_module)).pending:
             return
         spent = self.steps is not None and model.steps >= self.steps
-        if spent or (self.minutes and ranks.anywhere([model.clock.seconds >= 60 * self.minutes], model.device)[0]):
+        if spent or (self.minutes and on_any_rank(model, model.clock.seconds >= 60 * self.minutes)):
             self.stop(trainer, "finished")
 
     on_train_start = on_train_batch_end  # a resumed run may have no step left to make
@@ -37,7 +36,8 @@ class StopOnDivergence(Stopper):
 
     def on_train_batch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule, *_: Any) -> None:
         model, now = zoo_model(pl_module), status(trainer)
-        if model.steps % self.patience and now == "running":  # reading the count makes the host wait for a GPU
+        looks = model.may_wait if model.device.type == "cuda" else model.steps % self.patience == 0
+        if not looks and now == "running":
             return
         allowed = min(self.patience, model.steps // 2) if now == "finished" else self.patience
         if int(model.skipped) >= max(allowed, 1):
@@ -58,6 +58,8 @@ class StopOnSignal(Stopper):
     def setup(self, trainer: pl.Trainer, pl_module: pl.LightningModule, stage: str) -> None:
         super().setup(trainer, pl_module, stage)
         self.received = None
+        # Under DDP, Lightning asks rank 0 about SIGTERM at every step, and waits for the answer. This takes its place.
+        vars(trainer.fit_loop.epoch_loop)["_broadcast_sigterm_tensor"] = tuple
         self._handlers = {number: signal.getsignal(number) for number in {*stop_signals(), signal.SIGTERM}}
 
     def _stop_at_once(self, *_: Any, **__: Any) -> None:
@@ -85,5 +87,5 @@ class StopOnSignal(Stopper):
                 signal.signal(number, self._note)
 
     def on_train_batch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule, *_: Any) -> None:
-        if not zoo_model(pl_module).pending and ranks.anywhere([self.received is not None], pl_module.device)[0]:
+        if not (model := zoo_model(pl_module)).pending and on_any_rank(model, self.received is not None):
             self.stop(trainer, "interrupted")

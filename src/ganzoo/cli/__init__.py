@@ -15,6 +15,7 @@ COMMANDS = {
     "compare": "Rank the runs below a folder, in one page",
     "export": "Write a run's weights as safetensors and ONNX, with a model card",
     "prepare": "Check and cache a data set, or crop, filter or label it with a detector",
+    "check": "Check that this machine trains correctly, and how fast",
     "cache": "Show what the cache holds, and prune it",
     "dashboard": "Make a W&B workspace for ganzoo's runs",
     "list": "List the models, data sets, feature networks and experiments",

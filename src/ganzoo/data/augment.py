@@ -26,37 +26,49 @@ class Augmentation:
     backdrop: float = 0.0  # the share of images in which a random texture covers the label `background`
     background: int | None = None
 
-    def __call__(self, batch: Batch, side: int, draws: Draws) -> Batch:
-        """From uint8 images of `side` or a multiple of it, to images of `side` in [-1, 1]."""
-        images, maps, boxes = batch.images, batch.maps, batch.boxes
-        if self.flip and maps is None and boxes is None:
-            images = flip(images, draws.uniform("flip") < 0.5)
-        images = to_signed(_photometric(images, draws) if self.photometric else images)
-        if maps is not None or boxes is not None:
+    def drawn(self, draws: Draws, channels: int, has_maps: bool, boxes: Tensor | None) -> dict[str, Tensor]:
+        """All that is random in a batch's changes, and its boxes after them. It is small, and is made on the host."""
+        drawn = {"photometric": draws.uniform("photometric", 3, 1, 1, 1) < 0.5} if self.photometric else {}
+        if has_maps or boxes is not None:
             windows = Windows.drawn(draws, self.zoom, self.turn if boxes is None else 0, self.flip)
-            images = windows.images(images, side, mirrored=boxes is None).contiguous(memory_format=torch.channels_last)
-            maps = None if maps is None else windows.maps(maps, side)
-            boxes = None if boxes is None else windows.boxes(boxes)
-        if maps is not None and self.backdrop and self.background is not None:
-            images = _with_backdrops(images, maps == self.background, self.backdrop, draws.within("backdrop"))
+            drawn |= {"windows": windows.matrices} | ({} if boxes is None else {"boxes": windows.boxes(boxes)})
+        elif self.flip:
+            drawn["flip"] = draws.uniform("flip") < 0.5
+        if has_maps and self.backdrop and self.background is not None:
+            own = draws.within("backdrop")
+            drawn |= {"look": own.uniform("look", 3 + len(GRAINS), 1, 1, 1), "tint": own.normal("tint", channels, 2, 2)}
+            drawn |= {str(cells): own.normal(str(cells), 1, *cells) for cells in GRAINS}
         if self.color:
-            images = recolor(images, self.color * (draws.uniform("color", 3, 1, 1, 1) - 0.5)).clamp_(-1, 1)
-        return batch._replace(images=images, maps=maps, boxes=boxes)
+            drawn["color"] = self.color * (draws.uniform("color", 3, 1, 1, 1) - 0.5)
+        return drawn
+
+    def applied(self, images: Tensor, maps: Tensor | None, side: int, drawn: dict[str, Tensor]) -> Batch:
+        """From uint8 images of `side` or a multiple of it, to images of `side` in [-1, 1]."""
+        if "flip" in drawn:
+            images = flip(images, drawn["flip"])
+        images = to_signed(_photometric(images, drawn["photometric"]) if self.photometric else images)
+        if "windows" in drawn:
+            windows = Windows(drawn["windows"])
+            images = windows.images(images, side, "boxes" not in drawn).contiguous(memory_format=torch.channels_last)
+            maps = None if maps is None else windows.maps(maps, side)
+        if maps is not None and self.background is not None and self.backdrop:
+            images = _with_backdrops(images, maps == self.background, self.backdrop, drawn)
+        if self.color:
+            images = recolor(images, drawn["color"]).clamp_(-1, 1)
+        return Batch(images, maps=maps, boxes=drawn.get("boxes"))
 
 
-def _photometric(images: Tensor, draws: Draws) -> Tensor:
-    chosen = draws.uniform("photometric", 3, 1, 1, 1) < 0.5
+def _photometric(images: Tensor, chosen: Tensor) -> Tensor:
     changes = ((TF.adjust_sharpness, 2.0), (TF.adjust_brightness, 0.8), (TF.adjust_contrast, 0.8))
     for index, (adjust, factor) in enumerate(changes):
         images = torch.where(chosen[:, index], adjust(images, factor), images)
     return images
 
 
-def _with_backdrops(images: Tensor, behind: Tensor, share: float, draws: Draws) -> Tensor:
+def _with_backdrops(images: Tensor, behind: Tensor, share: float, drawn: dict[str, Tensor]) -> Tensor:
     """A muted colour with blotches and grain. Photos on white would otherwise teach that all else is the object."""
-    channels, side = images.shape[1], images.shape[-1]
-    chosen, cover, grey, *amounts = draws.uniform("look", 3 + len(GRAINS), 1, 1, 1).unbind(1)
-    texture = 2 * grey - 1 + 0.25 * F.interpolate(draws.normal("tint", channels, 2, 2), side, mode="bilinear")
+    side, (chosen, cover, grey, *amounts) = images.shape[-1], drawn["look"].unbind(1)
+    texture = 2 * grey - 1 + 0.25 * F.interpolate(drawn["tint"], side, mode="bilinear")
     for cells, amount in zip(GRAINS, amounts, strict=True):
-        texture += 0.3 * amount**3 * F.interpolate(draws.normal(str(cells), 1, *cells), side, mode="bilinear")
+        texture += 0.3 * amount**3 * F.interpolate(drawn[str(cells)], side, mode="bilinear")
     return images.lerp(texture.clamp_(-1, 1), (chosen < share) * (0.6 + 0.4 * cover) * behind[:, None])

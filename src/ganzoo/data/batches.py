@@ -1,19 +1,20 @@
 """The batches of training. Each is a function of the seed and of its number, so a run resumes on any devices."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import ceil
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from ganzoo.core import Config, Draws, UserError, stream
-from ganzoo.core.batch import Batch, padded
+from ganzoo.core.batch import Batch
 from ganzoo.data.augment import Augmentation
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.readers import Needs
+from ganzoo.data.rows import Rows
 from ganzoo.runtime import ranks
+from ganzoo.runtime.uploads import uploaded
 
 
 @lru_cache(maxsize=2)
@@ -25,11 +26,6 @@ def shuffled(seed: int, size: int, start: int, stop: int) -> np.ndarray:
     """Places `start` to `stop` of an endless run of epochs, each of which shows all `size` images once."""
     epochs = range(start // size, max(start, stop - 1) // size + 1)
     return np.concatenate([_order(seed, e, size)[max(start - e * size, 0) : stop - e * size] for e in epochs])
-
-
-def _joined(first: Tensor, second: Tensor) -> Tensor:
-    """Two batches' boxes may be padded to different lengths."""
-    return padded([*first, *second]) if first.is_floating_point() else torch.cat([first, second])
 
 
 class TrainingBatches:
@@ -67,28 +63,37 @@ class TrainingBatches:
     def load_state_dict(self, state: dict[str, int]) -> None:
         self.position = state["position"]
 
-    def _rows(self, start: int, stop: int) -> Batch:
-        """Places `start` to `stop` of the run, among which the extra set's images are spread evenly."""
+    @cached_property
+    def _rows(self) -> Rows:
+        return Rows(self.domains or [own for own in (self.data.train, self.data.extra) if own], self.device)
+
+    def _places(self, start: int, stop: int) -> np.ndarray:
+        """The rows at places `start` to `stop` of the run, among which the extra set's are spread evenly."""
         train, extra = self.data.train, self.data.extra
         extras = (np.arange(start, stop + 1) * self.extra_share).astype(int)  # how many come before each place
         first, last = int(extras[0]), int(extras[-1])
-        real = train.stored(shuffled(self.seed, len(train), start - first, stop - last))
+        real = shuffled(self.seed, len(train), start - first, stop - last)
         if extra is None or first == last:
             return real
-        added = extra.stored(shuffled(self.seed + 1, len(extra), first, last))
-        added = added._replace(ids=torch.full((last - first,), -1))
-        order = torch.from_numpy(np.argsort(np.argsort(np.diff(extras), kind="stable")))
-        fields = zip(real[1:], added[1:], strict=True)
-        rest = (None if a is None or b is None else _joined(a, b)[order] for a, b in fields)
-        return Batch(_joined(real.images, added.images)[order], *rest)
+        added = len(train) + shuffled(self.seed + 1, len(extra), first, last)
+        return np.concatenate([real, added])[np.argsort(np.argsort(np.diff(extras), kind="stable"))]
+
+    def _made(self, places: np.ndarray, draws: Draws) -> Batch:
+        """One copy takes all that it needs to the device."""
+        images, rows = self.data.train.images, self._rows
+        drawn = self.augmentation.drawn(draws, images.pixels.shape[3], bool(rows.splits[0].maps), rows.boxes_of(places))
+        sent = uploaded(rows.to_send(places) | drawn, self.device)
+        batch = self.augmentation.applied(*rows.pixels(sent), images.resolution, sent)
+        return batch._replace(labels=sent.get("labels"), ids=sent["ids"])
 
     def batch(self, number: int) -> Batch:
-        rows, device = self.batch_size // ranks.world_size(), self.device
-        draws = Draws.for_rank(self.seed, number, rows, device, ranks.rank(), ranks.world_size()).within("data")
+        rows, host = self.batch_size // ranks.world_size(), torch.device("cpu")
+        draws = Draws.for_rank(self.seed, number, rows, host, ranks.rank(), ranks.world_size()).within("data")
         start, stop = (number * self.batch_size + row for row in (draws.start, draws.stop))
-        side = self.data.train.images.resolution
         if not self.domains:
-            return self.augmentation(self._rows(start, stop).to(device), side, draws)
-        parts = (own.stored(shuffled(self.seed + i, len(own), start, stop)) for i, own in enumerate(self.domains))
-        a, b = (self.augmentation(own.to(device), side, draws.within(str(i))).images for i, own in enumerate(parts))
-        return Batch(a, images_b=b)
+            return self._made(self._places(start, stop), draws)
+        a, b = (
+            self._made(self._rows.starts[i] + shuffled(self.seed + i, len(own), start, stop), draws.within(str(i)))
+            for i, own in enumerate(self.domains)
+        )
+        return Batch(a.images, images_b=b.images)

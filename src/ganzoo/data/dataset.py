@@ -28,12 +28,16 @@ class Split:
     def __len__(self) -> int:
         return len(self.images)
 
+    def stored_maps(self, indices: np.ndarray | range) -> torch.Tensor:
+        assert self.maps is not None
+        maps = self.maps.take_stored(indices)[:, 0]
+        return maps if self.relabel is None else torch.from_numpy(self.relabel[maps.numpy()])
+
     def stored(self, indices: np.ndarray | range) -> Batch:
         """uint8 images and maps as large as the cache has them."""
         batch = Batch(self.images.take_stored(indices), ids=torch.as_tensor(np.asarray(indices)))
         if self.maps is not None:
-            maps = self.maps.take_stored(indices)[:, 0]
-            return batch._replace(maps=maps if self.relabel is None else torch.from_numpy(self.relabel[maps.numpy()]))
+            return batch._replace(maps=self.stored_maps(indices))
         if self.boxes is not None:
             return batch._replace(boxes=padded([torch.from_numpy(self.boxes[index]) for index in indices]))
         return batch._replace(labels=None if self.classes is None else torch.from_numpy(self.classes[indices]))

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from ganzoo.layers.weights import Conv
 from ganzoo.layers.ylg import HEADS, SparsePattern
+from ganzoo.runtime.precision import no_gpu_autocast
 
 _twice_differentiable = ContextVar("twice_differentiable", default=False)
 
@@ -28,9 +29,13 @@ def second_derivatives() -> Iterator[None]:
         _twice_differentiable.reset(token)
 
 
+def twice_differentiable() -> bool:
+    return not torch.compiler.is_compiling() and _twice_differentiable.get()
+
+
 def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     """softmax(QKᵀ)V, unscaled, for queries (B, N, d), keys (B, M, d) and values (B, M, e) with e >= d."""
-    if _twice_differentiable.get() or queries.shape[1] < FUSED_FROM_QUERIES:
+    if twice_differentiable() or queries.shape[1] < FUSED_FROM_QUERIES:
         return (queries @ keys.mT).softmax(-1) @ values
     # The fused kernel wants one width throughout, and zeros add nothing to the products.
     padding = (0, values.shape[-1] - queries.shape[-1])
@@ -61,6 +66,7 @@ class SelfAttention(nn.Module):
         narrow, _, half = (len(kernel) for kernel in kernels)
         queries, rest = F.conv2d(x, torch.cat(kernels)).split([narrow, narrow + half], 1)
         keys, values = _cells(F.max_pool2d(rest, 2)).split([narrow, half], -1)  # (B, HW/4, ·)
-        mixed = (self.pattern or attend)(_cells(queries), keys, values)  # (B, HW, C/2)
+        with no_gpu_autocast(x):
+            mixed = (self.pattern or attend)(_cells(queries), keys, values)  # (B, HW, C/2)
         added = torch.addmm(_cells(x).flatten(0, 1), mixed.flatten(0, 1), self.gamma * self.out.kernel().flatten(1).T)
         return added.unflatten(0, (-1, *x.shape[2:])).permute(0, 3, 1, 2)

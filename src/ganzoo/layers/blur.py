@@ -1,6 +1,5 @@
 """Binomial low-pass filters, with no compiled operator."""
 
-from functools import cache
 from math import comb
 from typing import Any
 
@@ -8,35 +7,36 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-
-@cache
-def _kernel(channels: int, taps: int, dtype: torch.dtype, device: torch.device) -> Tensor:
-    with torch.inference_mode(False):
-        row = torch.tensor([comb(taps - 1, place) / 2 ** (taps - 1) for place in range(taps)], dtype=dtype)
-        return (row[:, None] * row).to(device, non_blocking=device.type == "cuda").repeat(channels, 1, 1, 1)
+from ganzoo.ops.constants import constant
 
 
-def _filtered(x: Tensor, taps: int, padding: int) -> Tensor:
-    made = _kernel if type(x) is Tensor else _kernel.__wrapped__  # a tracer's stand-ins must not be kept
-    return F.conv2d(x, made(x.shape[1], taps, x.dtype, x.device), padding=padding, groups=x.shape[1])
+@constant
+def _kernel(channels: int, taps: int, gain: int, dtype: torch.dtype) -> Tensor:
+    row = torch.tensor([comb(taps - 1, place) / 2 ** (taps - 1) for place in range(taps)], dtype=dtype)
+    return (gain * row[:, None] * row).repeat(channels, 1, 1, 1)
+
+
+def _filtered(x: Tensor, taps: int, padding: int, gain: int) -> Tensor:
+    return F.conv2d(x, _kernel(x.device, x.shape[1], taps, gain, x.dtype), padding=padding, groups=x.shape[1])
 
 
 class _Blur(torch.autograd.Function):
     """Its gradient is another blur. torch's own second derivative of a depthwise convolution loops over channels."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, taps: int, padding: int) -> Tensor:
-        ctx.adjoint = taps, taps - 1 - padding
-        return _filtered(x, taps, padding)
+    def forward(ctx: Any, x: Tensor, taps: int, padding: int, gain: int) -> Tensor:
+        ctx.adjoint = taps, taps - 1 - padding, gain
+        return _filtered(x, taps, padding, gain)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return _Blur.apply(gradient, *ctx.adjoint), None, None
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
+        return _Blur.apply(gradient, *ctx.adjoint), None, None, None
 
 
-def blur(x: Tensor, taps: int = 3, padding: int = 1) -> Tensor:
+def blur(x: Tensor, taps: int = 3, padding: int = 1, gain: int = 1) -> Tensor:
     """By [1, 1], [1, 2, 1] or [1, 3, 3, 1] each way, with zeros beyond the edge."""
-    return _Blur.apply(x, taps, padding) if x.requires_grad else _filtered(x, taps, padding)
+    differentiated = x.requires_grad and not torch.compiler.is_compiling()
+    return (_Blur.apply if differentiated else _filtered)(x, taps, padding, gain)
 
 
 def halved(x: Tensor) -> Tensor:

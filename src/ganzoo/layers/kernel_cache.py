@@ -1,6 +1,7 @@
 """The kernels of a whole network, made at once, and once for all the passes of an update.
 
-Layer by layer, spectral norm is a dozen small calls a pass, which would be a sixth of a small GAN's step.
+Layer by layer, spectral norm is a dozen small calls a pass, which would be a sixth of a small GAN's step. A CPU
+works on one weight at a time, which stays in its caches. A GPU works on all at once, in `flat_weights`.
 """
 
 from collections.abc import Iterable, Iterator
@@ -8,10 +9,14 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from ganzoo.layers.weights import Weighted, cached_kernels
+from ganzoo.layers.flat_weights import FlatWeights
+from ganzoo.layers.weights import weighted_layers
+from ganzoo.ops import cached_weights
+from ganzoo.ops.cached_weights import Weights
+from ganzoo.ops.convolution import CachedConv2d
 from ganzoo.runtime.precision import no_autocast
 
 
@@ -43,33 +48,55 @@ def _of_weight(gradient: Tensor, kernel: Tensor, layer: Any, v: Tensor, norm: Te
     return slope.movedim(tuple(range(slope.ndim)), layer.order)
 
 
-def _kernels(layers: list[Any]) -> dict[Weighted, Tensor]:
-    """Those that are not just the stored weight."""
+def _cpu_weights(layers: list[Any]) -> dict[Any, Weights]:
+    """Of the layers whose kernel is not just the stored weight. Their biases are left to them."""
     normed = [layer for layer in layers if layer.u is not None]
     scaled = [layer for layer in layers if layer.u is None and layer.scale != 1]
-    kernels: list[Tensor] = []
-    with torch.enable_grad(), no_autocast(layers[0].weight.device):
-        if normed:
-            kernels += _Normalised.apply(normed, *(layer.weight for layer in normed))
-        kernels += [layer.weight * layer.scale for layer in scaled]
-    return dict(zip([*normed, *scaled], kernels, strict=True))
+    kernels = [*_Normalised.apply(normed, *(layer.weight for layer in normed))] if normed else []
+    kernels += [layer.weight * layer.scale for layer in scaled]
+    return {layer: (kernel, None) for layer, kernel in zip([*normed, *scaled], kernels, strict=True)}
 
 
-@contextmanager
-def caching_kernels(networks: Iterable[list[Weighted]]) -> Iterator[None]:
-    """Within this the weights must not change, and what is computed can be differentiated by them only once."""
-    waiting = {layer: layers for layers in networks for layer in layers}
-    kernels: dict[Weighted, Tensor] = {}
+class _Network:
+    def __init__(self, network: nn.Module) -> None:
+        self.weighted = weighted_layers(network)
+        self.layers: list[Any] = [
+            *self.weighted,
+            *(layer for layer in network.modules() if isinstance(layer, CachedConv2d)),
+        ]
+        self.flat: FlatWeights | None = None
 
-    def kernel_of(layer: Weighted) -> Tensor | None:
-        if layers := waiting.get(layer):
-            kernels.update(_kernels(layers))
-            for own in layers:
-                del waiting[own]
-        return kernels.get(layer)
+    def weights(self, dtype: torch.dtype | None) -> dict[Any, Weights]:
+        stored = self.layers[0].weight
+        with torch.enable_grad(), no_autocast(stored.device):
+            if not stored.is_cuda:
+                return _cpu_weights(self.weighted)
+            if self.flat is None or self.flat.device != stored.device:
+                self.flat = FlatWeights(self.layers)
+            return self.flat.weights(dtype or stored.dtype)
 
-    token = cached_kernels.set(kernel_of)
-    try:
-        yield
-    finally:
-        cached_kernels.reset(token)
+
+class KernelCache:
+    """A network's weights are made when its first layer asks for them, and again for a pass outside autocast."""
+
+    def __init__(self, networks: Iterable[nn.Module]) -> None:
+        self._owners = {layer: own for own in map(_Network, networks) for layer in own.layers}
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Within this the weights must not change, and what is computed can be differentiated by them only once."""
+        made: dict[tuple[_Network, torch.dtype | None], dict[Any, Weights]] = {}
+
+        def weights_of(layer: nn.Module) -> Weights | None:
+            if (owner := self._owners.get(layer)) is None:
+                return None
+            key = owner, torch.get_autocast_dtype("cuda") if torch.is_autocast_enabled("cuda") else None
+            if key not in made:
+                made[key] = owner.weights(key[1])
+            return made[key].get(layer)
+
+        token = cached_weights.source.set(weights_of)
+        try:
+            yield
+        finally:
+            cached_weights.source.reset(token)

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.modules.batchnorm import _BatchNorm
+
+from ganzoo.runtime.precision import no_gpu_autocast
 
 Norm = Literal["batch", "layer", "instance", None]
 VECTOR = 32  # bfloat16 numbers
@@ -49,15 +52,41 @@ def batch_norms(network: nn.Module) -> list[_BatchNorm]:
     return [layer for layer in network.modules() if isinstance(layer, _BatchNorm)]
 
 
+def _without_waiting(layer: nn.SyncBatchNorm, x: Tensor) -> Tensor:
+    """torch's layer makes the host wait, to see whether a rank has no images, unless it is being captured. None has."""
+    if torch.compiler.is_compiling():
+        return type(layer).forward(layer, x)
+    asks, torch.cuda.is_current_stream_capturing = torch.cuda.is_current_stream_capturing, lambda: True
+    try:
+        return type(layer).forward(layer, x)
+    finally:
+        torch.cuda.is_current_stream_capturing = asks
+
+
 def synchronise_batch_norms(network: nn.Module) -> None:
     """Make its BatchNorms span all ranks. A subclass that we do not know would lose its `forward`, so it is left."""
     from timm.layers import BatchNormAct2d, convert_sync_batchnorm
 
     for name, layer in network.named_children():
         if type(layer) in (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, BatchNormAct2d):
-            setattr(network, name, convert_sync_batchnorm(layer))
+            setattr(network, name, synchronised := convert_sync_batchnorm(layer))
+            synchronised.forward = partial(_without_waiting, synchronised)
         else:
             synchronise_batch_norms(layer)
+
+
+@contextmanager
+def not_counting_batches(layers: list[_BatchNorm]) -> Iterator[None]:
+    """BatchNorm's count costs a GPU a launch in each pass, and only a layer without a momentum reads it."""
+    counts = {own: own._buffers["num_batches_tracked"] for own in layers if own.momentum is not None}
+    counts = {own: count for own, count in counts.items() if not isinstance(own, nn.SyncBatchNorm)}  # it insists
+    for layer in counts:
+        layer._buffers["num_batches_tracked"] = None
+    try:
+        yield
+    finally:
+        for layer, count in counts.items():
+            layer._buffers["num_batches_tracked"] = count
 
 
 def running_statistics(network: nn.Module) -> list[Tensor]:
@@ -86,7 +115,8 @@ class InstanceNorm(nn.Module):
     """It leaves channels-last and comes back, which on a CPU is up to ten times as fast as torch's kernel for that."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.group_norm(x.contiguous(), x.shape[1]).contiguous(memory_format=torch.channels_last)
+        with no_gpu_autocast(x):
+            return F.group_norm(x.contiguous(), x.shape[1]).contiguous(memory_format=torch.channels_last)
 
 
 class LayerInstanceNorm(nn.Module):

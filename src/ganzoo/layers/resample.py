@@ -5,21 +5,32 @@ the map, which leaves a quarter. Both store the 3×3 weight, and spectral norm a
 layers in all but cost.
 """
 
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from ganzoo.layers.blur import blur
 from ganzoo.layers.weights import Conv
+from ganzoo.ops.constants import constant
 from ganzoo.ops.convolution import convolve_up
 
 WIDE = 48  # channels, from which the saving is worth a further pass over the map
 
 
-def _averaged(kernel: Tensor) -> Tensor:
-    """The mean of a kernel's four one-pixel shifts: (O, I, 3, 3) to (O, I, 4, 4)."""
-    if kernel.is_cpu:
-        return F.avg_pool2d(kernel, 2, stride=1, padding=1)  # ONNX would silently drop a divisor_override
-    return F.avg_pool2d(F.pad(kernel, [1] * 4), 2, stride=1)  # padded, its gradient was wrong: pytorch/pytorch#188344
+@constant
+def _averaging(up: bool, dtype: torch.dtype) -> Tensor:
+    """(16, 9): `_averaged` as a matrix on a kernel's places."""
+    kernels = torch.eye(9, dtype=dtype).view(9, 1, 3, 3)
+    return F.avg_pool2d(4 * kernels.flip(2, 3) if up else kernels, 2, 1, 1).flatten(1).T.contiguous()
+
+
+def _averaged(kernel: Tensor, up: bool) -> Tensor:
+    """The mean of a kernel's four one-pixel shifts, from 3×3 to 4×4. For going `up`, it is their sum, turned over."""
+    if kernel.is_cpu:  # ONNX would silently drop a divisor_override
+        return F.avg_pool2d(kernel.flip(2, 3).mul_(4) if up else kernel, 2, stride=1, padding=1)
+    # That is one launch. The gradient of a padded pooling was also wrong on CUDA: pytorch/pytorch#188344.
+    matrices = _averaging(kernel.device, up, kernel.dtype).expand(len(kernel), -1, -1)
+    return torch.bmm(matrices, kernel.movedim(1, -1).flatten(1, 2)).unflatten(1, (4, 4)).movedim(-1, 1)
 
 
 def _is_wide(kernel: Tensor) -> bool:
@@ -32,16 +43,17 @@ class UpConv(Conv):
     order = (1, 2, 3, 0)
 
     def forward(self, x: Tensor) -> Tensor:
-        kernel = self.kernel().transpose(0, 1).flip(2, 3).mul_(4)
-        if _is_wide(kernel):
-            return blur(F.conv_transpose2d(x, kernel, self.bias, stride=2), 2, 0)
-        return convolve_up(x, _averaged(kernel), self.bias)
+        kernel, bias = self.applied()
+        if _is_wide(kernel := kernel.transpose(0, 1)):
+            return blur(F.conv_transpose2d(x, kernel.flip(2, 3).mul_(4), bias, stride=2), 2, 0)
+        return convolve_up(x, _averaged(kernel, up=True), bias)
 
 
 class DownConv(Conv):
     """A 3×3 convolution, then 2×2 average pooling."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if _is_wide(kernel := self.kernel()):
-            return F.conv2d(blur(x, 2, 1), kernel, self.bias, stride=2)
-        return F.conv2d(x, _averaged(kernel), self.bias, stride=2, padding=1)
+        kernel, bias = self.applied()
+        if _is_wide(kernel):
+            return F.conv2d(blur(x, 2, 1), kernel, bias, stride=2)
+        return F.conv2d(x, _averaged(kernel, up=False), bias, stride=2, padding=1)

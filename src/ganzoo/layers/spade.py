@@ -13,6 +13,7 @@ from torch.nn import functional as F
 
 from ganzoo.layers.norm import modulated
 from ganzoo.layers.weights import Conv
+from ganzoo.ops.constants import indices
 from ganzoo.ops.convolution import convolve
 from ganzoo.ops.sparse import Picking, Sparse
 
@@ -63,16 +64,22 @@ class Layout:
     def __init__(self, maps: Tensor, count: int, side: int | None = None) -> None:
         step = 1 if side is None else maps.shape[-1] // side
         self.maps, self.count = maps[:, ::step, ::step].long().clamp(max=count - 1), count
+        self._one_hot: dict[torch.dtype, Tensor] = {}
 
     def one_hot(self, dtype: torch.dtype) -> Tensor:
         """(B, K, H, W), channels-last."""
-        return (self.maps[..., None] == torch.arange(self.count, device=self.maps.device)).to(dtype).permute(0, 3, 1, 2)
+        if dtype not in self._one_hot:
+            self._one_hot[dtype] = (self.maps[..., None] == indices(self.maps.device, self.count)).to(dtype)
+        return self._one_hot[dtype].permute(0, 3, 1, 2)
 
-    @cached_property
+    @property
     def windows(self) -> Windows | None:
         """None where plain convolutions are the faster way. A GPU would have to wait for the count of windows."""
-        if self.maps.device.type != "cpu" or self.maps.shape[-1] < SMALLEST_LOOKED_UP or torch.compiler.is_compiling():
-            return None
+        suits = self.maps.is_cpu and self.maps.shape[-1] >= SMALLEST_LOOKED_UP and not torch.compiler.is_compiling()
+        return self._windows if suits else None
+
+    @cached_property
+    def _windows(self) -> Windows | None:
         labels = F.pad(self.maps, (1, 1, 1, 1), value=self.count)
         places, numbers = _distinct(_hashed(labels))
         if len(places) > WORTH_LOOKING_UP * numbers.numel():
@@ -93,11 +100,12 @@ class Modulation(nn.Module):
         self.shared, self.gain, self.shift = Conv(labels, hidden), Conv(hidden, channels), Conv(hidden, channels)
 
     def modulate(self, x: Tensor, layout: Layout) -> Tensor:
-        assert self.gain.bias is not None and self.shift.bias is not None
-        bias = torch.cat([1 + self.gain.bias, self.shift.bias])
+        (gain, gain_bias), (shift, shift_bias) = self.gain.applied(), self.shift.applied()
+        assert gain_bias is not None and shift_bias is not None
+        bias = torch.cat([1 + gain_bias, shift_bias])
         if (windows := layout.windows) is None:
             hidden = self.shared(layout.one_hot(x.dtype)).relu_()
-            both = convolve(hidden, torch.cat([self.gain.weight, self.shift.weight]), bias, 1, 1)
+            both = convolve(hidden, torch.cat([gain, shift]), bias, 1, 1)
             gain, shift = both.chunk(2, 1)
         else:
             hidden = F.linear(windows.patches.to(x.dtype), self.shared.matrix(), self.shared.bias).relu_()

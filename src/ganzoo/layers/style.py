@@ -10,8 +10,10 @@ from ganzoo.core import Draws
 from ganzoo.layers.blur import blur
 from ganzoo.layers.norm import InstanceNorm, adds_slowly, modulated
 from ganzoo.layers.resample import UpConv
-from ganzoo.layers.weights import Conv, Embedding, Linear, linear
+from ganzoo.layers.weights import Conv, Embedding, Linear, linear, weighted_layers
+from ganzoo.ops.constants import constant
 from ganzoo.ops.convolution import convolve
+from ganzoo.ops.demodulation import EPSILON, Demodulation
 from ganzoo.runtime.precision import no_autocast
 
 GAIN = sqrt(2)  # of the leaky ReLU; it is folded into the weights before it
@@ -32,6 +34,8 @@ class Mapping(nn.Module):
         self.embedding = Embedding(classes, latent).equalised() if classes else None
         inputs = [latent * (2 if classes else 1)] + [latent] * (depth - 1)
         self.layers = nn.ModuleList(Linear(size, latent).equalised(GAIN, MAPPING_RATE) for size in inputs)
+        for layer in weighted_layers(self.layers):
+            layer.bias_scale = MAPPING_RATE
 
     def forward(self, latents: Tensor, labels: Tensor | None) -> Tensor:
         with no_autocast(latents.device):  # such slow changes would vanish in bfloat16
@@ -39,13 +43,12 @@ class Mapping(nn.Module):
             if self.embedding is not None:
                 x = torch.cat([x, _unit(self.embedding(labels))], 1)
             for layer in self.layers:
-                assert isinstance(layer, Linear) and layer.bias is not None
-                x = F.leaky_relu(F.linear(x, layer.kernel(), MAPPING_RATE * layer.bias), 0.2)
+                x = F.leaky_relu(layer(x), 0.2)
         return x
 
 
 class Noise(nn.Module):
-    """Adds noise to each pixel, times a learned gain. Without draws, it is the same noise for every image."""
+    """Adds noise to each pixel, times a learned gain. If it is given none, it adds the same to every image."""
 
     fixed: Tensor
 
@@ -54,19 +57,21 @@ class Noise(nn.Module):
         self.gain = nn.Parameter(torch.zeros(gains, 1, 1))
         self.register_buffer("fixed", torch.randn(1, 1, side, side))
 
-    def _drawn(self, draws: Draws | None) -> tuple[Tensor, Tensor]:
+    def draw(self, draws: Draws) -> Tensor:
+        return draws.normal("noise", *self.fixed.shape[1:])
+
+    def _with_gains(self, noise: Tensor | None) -> tuple[Tensor, Tensor]:
         """The noise (B or 1, H, W, 1) and its gains."""
-        noise = self.fixed if draws is None else draws.normal("noise", *self.fixed.shape[1:])
-        return noise.movedim(1, -1), NOISE_RATE * self.gain.flatten()
+        return (self.fixed if noise is None else noise).movedim(1, -1), NOISE_RATE * self.gain.flatten()
 
-    def forward(self, x: Tensor, draws: Draws | None) -> Tensor:
-        return x + torch.mul(*self._drawn(draws)).to(x.dtype).movedim(-1, 1)
+    def forward(self, x: Tensor, noise: Tensor | None) -> Tensor:
+        return x + torch.mul(*self._with_gains(noise)).to(x.dtype).movedim(-1, 1)
 
-    def activated(self, x: Tensor, bias: Tensor, draws: Draws | None) -> Tensor:
+    def activated(self, x: Tensor, bias: Tensor, noise: Tensor | None) -> Tensor:
         """With a bias and the leaky ReLU after it. Where adding is slow, one product adds both noise and bias."""
         if not adds_slowly(x):
-            return F.leaky_relu_(self(x, draws).add_(bias.to(x.dtype)[:, None, None]), 0.2)
-        (noise, gain), cells = self._drawn(draws), x.movedim(1, -1)
+            return F.leaky_relu_(self(x, noise).add_(bias.to(x.dtype)[:, None, None]), 0.2)
+        (noise, gain), cells = self._with_gains(noise), x.movedim(1, -1)
         noise_and_ones = F.pad(noise.to(x.dtype).expand(len(x), -1, -1, -1), (0, 1), value=1)
         gain_and_bias = torch.stack([gain.expand_as(bias), bias]).to(x.dtype)
         rows = torch.addmm(cells.flatten(0, 2), noise_and_ones.flatten(0, 2), gain_and_bias)
@@ -83,11 +88,19 @@ class AdaptiveLayer(nn.Module):
         self.conv = (UpConv if up else Conv)(inputs, outputs, bias=False).equalised(GAIN) if inputs else nn.Identity()
         self.norm, self.affine = InstanceNorm(), Linear(styles, 2 * outputs).equalised()
 
-    def forward(self, x: Tensor, style: Tensor, draws: Draws | None) -> Tensor:
+    def forward(self, x: Tensor, style: Tensor, noise: Tensor | None) -> Tensor:
         x = blur(self.conv(x)) if self.up else self.conv(x)
-        x = self.noise.activated(x, self.bias.flatten(), draws)
+        x = self.noise.activated(x, self.bias.flatten(), noise)
         gain, shift = self.affine(style).chunk(2, 1)
         return modulated(self.norm(x), 1 + gain, shift)
+
+
+def _demodulation(scales: Tensor, kernel: Tensor) -> Tensor:
+    """(B, outputs): the gain, over the length that each filter has once its inputs are scaled."""
+    if kernel.is_cuda and scales.dtype == kernel.dtype and not torch.compiler.is_compiling():
+        with no_autocast(kernel.device):
+            return Demodulation.apply(scales, kernel, GAIN)
+    return GAIN * (linear(scales.square(), kernel.square().sum((2, 3))) + EPSILON).rsqrt()
 
 
 class ModulatedConv(nn.Module):
@@ -101,22 +114,22 @@ class ModulatedConv(nn.Module):
         kernel, scales = self.conv.kernel(), 1 + self.affine(style)
         x = x * scales.to(x.dtype)[:, :, None, None]
         if self.up:
-            x = blur(F.conv_transpose2d(x, 4 * kernel.transpose(0, 1), stride=2), 4)
+            x = blur(F.conv_transpose2d(x, kernel.transpose(0, 1), stride=2), 4, gain=4)
         else:
             x = convolve(x, kernel, None, 1, self.conv.padding)
-        norms = (linear(scales.square(), kernel.square().sum((2, 3))) + 1e-8).rsqrt()
-        return x * (GAIN * norms).to(x.dtype)[:, :, None, None]
+        return x * _demodulation(scales, kernel).to(x.dtype)[:, :, None, None]
 
 
 class ModulatedLayer(nn.Module):
     def __init__(self, inputs: int, outputs: int, styles: int, side: int, up: bool = False) -> None:
         super().__init__()
         self.conv, self.noise = ModulatedConv(inputs, outputs, styles, up), Noise(side, 1)
+        self.conv.conv.bias_scale = GAIN
 
-    def forward(self, x: Tensor, style: Tensor, draws: Draws | None) -> Tensor:
-        bias = self.conv.conv.bias
+    def forward(self, x: Tensor, style: Tensor, noise: Tensor | None) -> Tensor:
+        bias = self.conv.conv.applied()[1]
         assert bias is not None
-        return self.noise.activated(self.conv(x, style), GAIN * bias, draws)
+        return self.noise.activated(self.conv(x, style), bias, noise)
 
 
 class ToImage(nn.Module):
@@ -128,8 +141,17 @@ class ToImage(nn.Module):
 
     def forward(self, x: Tensor, style: Tensor) -> Tensor:
         kernels = self.conv.kernel().flatten(1).T * (1 + self.affine(style))[:, :, None]
-        pixels = (x.movedim(1, -1).flatten(1, 2) @ kernels.to(x.dtype)).to(style.dtype) + self.conv.bias
+        assert self.conv.bias is not None
+        pixels = torch.bmm(x.movedim(1, -1).flatten(1, 2), kernels.to(x.dtype)) + self.conv.bias  # in the bias's dtype
         return pixels.unflatten(1, x.shape[2:]).movedim(-1, 1)
+
+
+@constant
+def _groups(rows: int, dtype: torch.dtype) -> Tensor:
+    """(2, B, groups): whether an image is in a group, and its share of that group."""
+    count = max(rows // GROUP, 1)
+    members = ((torch.arange(rows) // GROUP).clamp(max=count - 1)[:, None] == torch.arange(count)).to(dtype)
+    return torch.stack([members, members / members.sum(0)])
 
 
 class MinibatchDeviation(nn.Module):
@@ -138,12 +160,10 @@ class MinibatchDeviation(nn.Module):
     samples_mixed = GROUP
 
     def forward(self, x: Tensor) -> Tensor:
-        count = max(len(x) // GROUP, 1)
-        groups = (torch.arange(len(x), device=x.device) // GROUP).clamp(max=count - 1)
         with no_autocast(x.device):
             cells = x.movedim(1, -1).flatten(1).to(torch.promote_types(x.dtype, torch.float32))
-            members = (groups[:, None] == torch.arange(count, device=x.device)).to(cells.dtype)  # (B, groups)
-            means = (members / members.sum(0)).T
+            members, shares = _groups(x.device, len(x), cells.dtype)
+            means = shares.T
             variance = means @ (cells - members @ (means @ cells)).square()
             spread = members @ (variance + 1e-8).sqrt().mean(1)
         plane = spread.to(x.dtype)[:, None, None, None].expand(-1, *x.shape[2:], 1)

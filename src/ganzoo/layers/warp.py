@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ganzoo.core import VOID
+from ganzoo.ops.constants import constant, identity
 from ganzoo.runtime.precision import no_autocast
 
 
@@ -16,12 +17,19 @@ def flip(images: Tensor, chosen: Tensor) -> Tensor:
     return torch.where(chosen[:, None, None, None], images.flip(3), images)
 
 
-def _cropped(padded: Tensor, corners: Tensor, side: int) -> Tensor:
-    """The square of each image whose top left is at `corners` (B, 2). Its rows are copied whole."""
+@constant
+def _line_starts(batch: int, side: int, reach: int) -> Tensor:
+    """(B, side): the pixel of a padded batch at which each row of each image starts."""
+    whole = side + 2 * reach
+    return (torch.arange(batch)[:, None] * whole + torch.arange(side) + reach) * whole + reach
+
+
+def _cropped(padded: Tensor, offsets: Tensor, reach: int) -> Tensor:
+    """The square of each image that lies `offsets` (B, 2) from the middle. Its rows are copied whole."""
     batch, channels, whole, _ = padded.shape
+    side, (down, across) = whole - 2 * reach, offsets.split(1, 1)
     lines = padded.movedim(1, -1).flatten().unfold(0, side * channels, channels)  # one starts at every pixel
-    tops = torch.arange(batch, device=padded.device) * whole + corners[:, 0]
-    starts = (tops[:, None] + torch.arange(side, device=padded.device)) * whole + corners[:, 1:]
+    starts = _line_starts(padded.device, batch, side, reach) + across.add(down, alpha=whole)
     return lines[starts].view(batch, side, side, channels).movedim(-1, 1)
 
 
@@ -31,7 +39,7 @@ class _Shift(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, images: Tensor, offsets: Tensor, reach: int) -> Tensor:
         ctx.offsets, ctx.reach = offsets, reach
-        moved = _cropped(F.pad(images, [reach] * 4), reach + offsets, images.shape[-1])
+        moved = _cropped(F.pad(images, [reach] * 4), offsets, reach)
         return moved.detach()  # a view could not be changed in place
 
     @staticmethod
@@ -46,7 +54,7 @@ def shift(images: Tensor, offsets: Tensor, reach: int) -> Tensor:
 
 def shift_mirrored(images: Tensor, offsets: Tensor, reach: int) -> Tensor:
     """The same, but what comes from outside is the mirror image. It is for images that need no gradient."""
-    return _cropped(F.pad(images, [reach] * 4, "reflect"), reach + offsets, images.shape[-1])
+    return _cropped(F.pad(images, [reach] * 4, "reflect"), offsets, reach)
 
 
 def shift_maps(maps: Tensor, offsets: Tensor, reach: int) -> Tensor:
@@ -60,17 +68,24 @@ def mix_colors(images: Tensor, mix: Tensor, offset: Tensor) -> Tensor:
     A product with only three columns is slow, so several pixels go through at once.
     """
     batch, channels, height, width = images.shape
-    together = torch.eye(gcd(width, 8), device=images.device, dtype=images.dtype)
+    together = identity(images.device, gcd(width, 8), images.dtype)
     blocks = (together[:, None, :, None] * mix[:, None, :, None]).flatten(3).flatten(1, 2)
     with no_autocast(images.device):
         cells = torch.bmm(images.movedim(1, -1).reshape(batch, -1, blocks.shape[1]), blocks) + offset
     return cells.view(batch, height, width, channels).movedim(-1, 1)
 
 
+@constant
+def _color_matrices(channels: int, dtype: torch.dtype) -> Tensor:
+    """One leaves a colour as it is, and one gives twice its difference from grey."""
+    same = torch.eye(channels, dtype=dtype)
+    return torch.stack([same, 2 * (same - 1 / channels)])
+
+
 def recolor(images: Tensor, amounts: Tensor) -> Tensor:
     """Brightness, saturation and contrast, in that order. Together they are one affine map of each pixel's colour."""
     brightness, saturation, contrast = amounts.squeeze(-1).unbind(1)  # each (B, 1, 1)
-    same = torch.eye(images.shape[1], device=images.device, dtype=images.dtype)
-    mix = (1 + contrast) * (same + 2 * saturation * (same - 1 / len(same)))
+    same, from_grey = _color_matrices(images.device, images.shape[1], images.dtype)
+    mix = (1 + contrast) * (same + saturation * from_grey)
     sums = images.movedim(1, -1).sum((1, 2, 3))[:, None, None]
     return mix_colors(images, mix, brightness - contrast / images[0].numel() * sums)

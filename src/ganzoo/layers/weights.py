@@ -5,7 +5,6 @@ of the weights, so all passes of an update see one function.
 """
 
 from collections.abc import Callable, Iterable
-from contextvars import ContextVar
 from functools import partial
 from typing import Self
 
@@ -13,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ganzoo.ops.cached_weights import Weights, cached_weights
 from ganzoo.ops.convolution import convolve, convolve_up
 from ganzoo.runtime.precision import no_autocast
 
@@ -22,7 +22,6 @@ INITS: dict[str, Callable[[Tensor], Tensor]] = {
     "orthogonal": nn.init.orthogonal_,
 }
 SMALL_PRODUCT = 2**24  # multiplications
-cached_kernels: ContextVar[Callable[["Weighted"], Tensor | None] | None] = ContextVar("cached_kernels", default=None)
 
 
 class Weighted(nn.Module):
@@ -32,6 +31,7 @@ class Weighted(nn.Module):
     order: tuple[int, ...] = (0, 1)  # of the weight's axes in memory, which is as its operator wants them
     outputs_axis = 0  # it must come first or last in `order`
     scale = 1.0  # applied to the stored weight on each use
+    bias_scale = 1.0
     own_init = False
 
     def __init__(self, shape: tuple[int, ...], outputs: int, bias: bool, spectral: bool) -> None:
@@ -60,15 +60,24 @@ class Weighted(nn.Module):
         nn.init.normal_(self.weight, std=1 / rate)
         return self
 
-    def kernel(self) -> Tensor:
-        """The weight as it is applied."""
-        if (cached := cached_kernels.get()) is not None and (kernel := cached(self)) is not None:
-            return kernel
+    def own_kernel(self) -> Tensor:
+        """The weight as it is applied, in its own precision."""
         if self.u is None:
             return self.weight if self.scale == 1 else self.weight * self.scale
         # |uᵀW| equals uᵀWv for v = Wᵀu / |Wᵀu|, and has the same gradient uvᵀ, so v need not be kept.
         with no_autocast(self.weight.device):
             return self.weight * torch.linalg.vector_norm(self.u @ self.matrix()).reciprocal()  # half the backward of /
+
+    def own_bias(self) -> Tensor | None:
+        return self.bias if self.bias is None or self.bias_scale == 1 else self.bias_scale * self.bias
+
+    def applied(self) -> Weights:
+        """The kernel and the bias. During an update on a GPU, they are in autocast's precision already."""
+        kernel, bias = cached_weights(self) or (self.own_kernel(), None)
+        return kernel, self.own_bias() if bias is None else bias
+
+    def kernel(self) -> Tensor:
+        return self.own_kernel() if (cached := cached_weights(self)) is None else cached[0]
 
 
 def linear(x: Tensor, kernel: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -84,7 +93,7 @@ class Linear(Weighted):
         super().__init__((outputs, inputs), outputs, bias, spectral)
 
     def forward(self, x: Tensor) -> Tensor:
-        return linear(x, self.kernel(), self.bias)
+        return linear(x, *self.applied())
 
 
 class Embedding(Weighted):
@@ -116,7 +125,7 @@ class Conv(Weighted):
         self.stride, self.padding, self.groups = stride, (size - 1) // 2 if padding is None else padding, groups
 
     def forward(self, x: Tensor) -> Tensor:
-        return convolve(x, self.kernel(), self.bias, self.stride, self.padding, self.groups)
+        return convolve(x, *self.applied(), self.stride, self.padding, self.groups)
 
 
 class ConvTranspose(Weighted):
@@ -128,7 +137,7 @@ class ConvTranspose(Weighted):
         super().__init__((inputs, outputs, 4, 4), outputs, bias, spectral)
 
     def forward(self, x: Tensor) -> Tensor:
-        return convolve_up(x, self.kernel(), self.bias)
+        return convolve_up(x, *self.applied())
 
 
 def weighted_layers(network: nn.Module) -> list[Weighted]:

@@ -10,9 +10,15 @@ from torch.nn import functional as F
 
 from ganzoo.core import Draws
 from ganzoo.core.batch import IGNORED, OBJECT, PADDING, VOID
+from ganzoo.ops.constants import constant
 from ganzoo.ops.interpolation import gathered_bilinear
 
 JITTER = 0.08  # how far a window may reach past the image's edge, in half-sides
+
+
+@constant
+def _centres(side: int) -> Tensor:
+    return (torch.arange(side) + 0.5) * (2 / side) - 1
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,7 @@ class Windows:
 
     def grid(self, side: int) -> Tensor:
         """Where each output pixel looks: (B, side, side, 2). No matrix product, which autocast would round."""
-        axis = (torch.arange(side, device=self.matrices.device) + 0.5) * (2 / side) - 1
+        axis = _centres(self.matrices.device, side)
         across, down, offset = self.matrices[:, None, None].unbind(-1)  # each (B, 1, 1, 2)
         return axis[:, None] * across + (axis[:, None, None] * down + offset)
 

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ganzoo.ops.constants import constant
+
 HEADS = 8
 
 
@@ -23,10 +25,14 @@ def _picked(x: Tensor, places: Tensor) -> Tensor:
     return x.gather(-1, places.expand(*x.shape[:-1], -1))
 
 
+@constant
+def _corner(rows: int, columns: int, dtype: torch.dtype) -> Tensor:
+    return F.pad(torch.ones(1, 1, dtype=dtype), (columns, 0, rows, 0))
+
+
 def _bordered(matrices: Tensor) -> Tensor:
     """With a further row and column, through which the last row of a factor passes unchanged."""
-    corner = F.pad(matrices.new_ones(1, 1), (matrices.shape[-1], 0, matrices.shape[-2], 0))
-    return F.pad(matrices, (0, 1, 0, 1)) + corner
+    return F.pad(matrices, (0, 1, 0, 1)) + _corner(matrices.device, *matrices.shape[-2:], matrices.dtype)
 
 
 class SparsePattern(nn.Module):

@@ -11,13 +11,26 @@ from ganzoo.layers.warp import mix_colors
 from ganzoo.layers.windows import Windows
 from ganzoo.losses.context import LossContext
 from ganzoo.losses.term import DiscriminatorAugmentation, LossTerm, UpdateMean
+from ganzoo.ops.constants import constant
 from ganzoo.runtime.precision import no_autocast
 
 MOST_CHANCE = 0.85  # above it, the transforms show in the samples
 
 
 def _turn(angle: Tensor) -> Tensor:
-    return torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1).unflatten(1, (2, 2))
+    cos, sin = angle.cos(), angle.sin()
+    return torch.stack([cos, -sin, sin, cos], 1).unflatten(1, (2, 2))
+
+
+def _negated(values: Tensor, flips: Tensor) -> Tensor:
+    return torch.where(flips > 0, -values, values)
+
+
+@constant
+def _color_axes(channels: int) -> Tensor:
+    """Matrices that give a colour's grey, the rest of it, and that rest after a quarter turn about the grey axis."""
+    same, grey = torch.eye(channels), torch.full((channels, channels), 1 / channels)
+    return torch.stack([grey, same - grey, (same.roll(1, 0) - same.roll(-1, 0)) / 3**0.5])
 
 
 class ADA(DiscriminatorAugmentation):
@@ -42,12 +55,12 @@ class ADA(DiscriminatorAugmentation):
 
     def _windows(self, draws: Draws) -> Windows:
         flat = self._gated(draws, "flat", 2 * draws.uniform("flat", 5) - 1)
-        flip, quarters, angle, x, y = flat.unbind(1)
-        zoom, stretch, dx, dy = self._gated(draws, "bell", draws.normal("bell", 4)).unbind(1)
-        scales = torch.stack([zoom + stretch, zoom - stretch], 1).mul(0.2).exp2()
-        scales = scales * torch.stack([1 - 2.0 * (flip > 0), torch.ones_like(flip)], 1)
-        linear = _turn(pi * (angle + (2 * quarters).floor() / 2)) * scales[:, None]
-        return Windows(torch.cat([linear, 0.25 * torch.stack([x + dx, y + dy], 1)[..., None]], 2))
+        bell = self._gated(draws, "bell", draws.normal("bell", 4))
+        (flip, quarters, angle), (zoom, stretch) = flat[:, :3].unbind(1), bell[:, :2].unbind(1)
+        across, down = torch.stack([zoom + stretch, zoom - stretch], 1).mul(0.2).exp2().unbind(1)
+        scales = torch.stack([_negated(across, flip), down], 1)
+        linear = _turn(pi * angle.add((2 * quarters).floor(), alpha=0.5)) * scales[:, None]
+        return Windows(torch.cat([linear, 0.25 * (flat[:, 3:] + bell[:, 2:])[..., None]], 2))
 
     def _recolored(self, images: Tensor, draws: Draws) -> Tensor:
         """Brightness, contrast, luma flip, hue and saturation, as one affine map of each pixel's colour."""
@@ -56,11 +69,10 @@ class ADA(DiscriminatorAugmentation):
             for name, values in (("tone", draws.normal("tone", 3)), ("hue", 2 * draws.uniform("hue", 2) - 1))
         )
         (brightness, contrast, saturation), (flip, hue) = bell, flat
-        channels, gain = images.shape[1], (0.5 * contrast).exp2()
-        same = torch.eye(channels, device=images.device)
-        grey, luma = torch.full_like(same, 1 / channels), gain * (1 - 2.0 * (flip > 0))
-        sideways = (same.roll(1, 0) - same.roll(-1, 0)) / 3**0.5  # a quarter turn about the grey axis
-        mix = luma * grey + gain * saturation.exp2() * ((pi * hue).cos() * (same - grey) + (pi * hue).sin() * sideways)
+        grey, chroma, sideways = _color_axes(images.device, images.shape[1])
+        gain, angle = (0.5 * contrast).exp2(), pi * hue
+        luma = _negated(gain, flip)
+        mix = luma * grey + gain * saturation.exp2() * (angle.cos() * chroma + angle.sin() * sideways)
         return mix_colors(images, mix, 0.2 * brightness * luma)
 
     def images(self, images: Tensor, draws: Draws) -> Tensor:

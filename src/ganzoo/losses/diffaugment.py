@@ -6,10 +6,18 @@ from torch import Tensor
 from ganzoo.core import Draws, Share
 from ganzoo.layers.warp import recolor, shift, shift_maps
 from ganzoo.losses.term import DiscriminatorAugmentation
+from ganzoo.ops.constants import constant
 
 
 def _offsets(draws: Draws, reach: int) -> Tensor:
     return draws.integers("translation", -reach, reach, 2)
+
+
+@constant
+def _outside(side: int, size: int) -> Tensor:
+    """For each centre of a stretch of `size`, which places of a line lie outside it."""
+    within = torch.arange(side) - (torch.arange(side + 1)[:, None] - size // 2)
+    return (within < 0) | (within >= size)
 
 
 class DiffAugment(DiscriminatorAugmentation):
@@ -26,10 +34,8 @@ class DiffAugment(DiscriminatorAugmentation):
         if reach := self._reach(side):
             images = shift(images, _offsets(draws, reach), reach)
         if size := round(self.cutout * side / 2):
-            corner = draws.integers("cutout", 0, side - size % 2, 2, 1) - size // 2  # (B, 2, 1)
-            within = torch.arange(side, device=images.device) - corner  # (B, 2, S)
-            cut = (within >= 0) & (within < size)
-            images = images * ~(cut[:, 0, None, :, None] & cut[:, 1, None, None, :])
+            kept = _outside(images.device, side, size)[draws.integers("cutout", 0, side - size % 2, 2)]  # (B, 2, S)
+            images = images * (kept[:, 0, None, :, None] | kept[:, 1, None, None, :])
         return images
 
     def _reach(self, side: int) -> int:

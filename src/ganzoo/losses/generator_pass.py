@@ -17,12 +17,16 @@ def takes(forward: Callable[..., Tensor], argument: str) -> bool:
     return argument in signature(forward).parameters
 
 
+def own_noise(generator: Any, draws: Draws | None) -> dict[str, Any]:
+    """The argument `noise`, for a generator that has `draw_noise`. Drawing within a pass would break its graph."""
+    return {"noise": generator.draw_noise(draws)} if draws is not None and hasattr(generator, "draw_noise") else {}
+
+
 def generate(
     generator: nn.Module, latents: Tensor, labels: Tensor | None, draws: Draws | None = None, **options: object
 ) -> Tensor:
-    """A generator that has noise of its own is given `draws` in training."""
-    noise = {"draws": draws} if draws is not None and takes(type(generator).forward, "draws") else {}
-    return generator(*([latents] if labels is None else [latents, labels]), **noise, **options)
+    """A generator that has noise of its own is given it in training."""
+    return generator(*([latents] if labels is None else [latents, labels]), **own_noise(generator, draws), **options)
 
 
 class GeneratorPass:

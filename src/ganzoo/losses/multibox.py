@@ -6,6 +6,7 @@ from torch.nn import functional as F
 from torchvision.ops import batched_nms, box_convert
 
 from ganzoo.core.batch import IGNORED, OBJECT
+from ganzoo.ops.constants import indices
 
 CENTRE_SCALE, SIZE_SCALE = 0.1, 0.2
 MATCH_IOU = 0.5
@@ -14,9 +15,9 @@ NEGATIVES_WITHOUT_OBJECTS = 8  # in an image that has no object, from which the 
 
 
 def encode(corners: Tensor, defaults: Tensor) -> Tensor:
-    boxes = box_convert(corners, "xyxy", "cxcywh")
-    centres = (boxes[..., :2] - defaults[..., :2]) / (CENTRE_SCALE * defaults[..., 2:])
-    return torch.cat([centres, (boxes[..., 2:] / defaults[..., 2:]).log() / SIZE_SCALE], -1)
+    (low, high), (centres, sides) = corners.split(2, -1), defaults.split(2, -1)
+    moved = centres.sub(low + high, alpha=0.5) / (-CENTRE_SCALE * sides)
+    return torch.cat([moved, ((high - low) / sides).log() / SIZE_SCALE], -1)
 
 
 def decode(offsets: Tensor, defaults: Tensor) -> Tensor:
@@ -31,18 +32,18 @@ def match(boxes: Tensor, defaults: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     Every object takes its best default, and the later one wins where two want the same. Any other default takes its
     best object if they overlap enough. One that lies mostly in an ignored box is neither object nor background.
     """
-    left, top, right, bottom = box_convert(defaults, "cxcywh", "xyxy").T.contiguous()
-    x1, y1, x2, y2, _, kind = boxes[..., None].unbind(2)  # each (B, M, 1)
-    shared = torch.minimum(x2, right).sub_(torch.maximum(x1, left)).clamp_min_(0)
-    shared *= torch.minimum(y2, bottom).sub_(torch.maximum(y1, top)).clamp_min_(0)  # (B, M, A)
-    areas, real = (right - left) * (bottom - top), kind == OBJECT
-    spared = (shared * (kind == IGNORED)).amax(1) > 0.5 * areas
-    overlaps = shared.div_((torch.where(real, (x2 - x1) * (y2 - y1), torch.inf) + areas).sub_(shared))
+    centres, sides = defaults.T.contiguous().split(2)  # each (2, A)
+    first, last = (centres.add(sides, alpha=way) for way in (-0.5, 0.5))
+    low, high, _, kind = boxes[..., None].split([2, 2, 1, 1], 2)  # (B, M, 2 or 1, 1)
+    shared = torch.mul(*torch.minimum(high, last).sub_(torch.maximum(low, first)).clamp_min_(0).unbind(2))  # (B, M, A)
+    areas, absent = (last - first).prod(0), kind[..., 0] != OBJECT
+    spared = (shared * (kind[..., 0] == IGNORED)).amax(1) > 0.5 * areas
+    overlaps = shared.div_(((high - low).prod(2).masked_fill_(absent, torch.inf) + areas).sub_(shared))
     best, objects = overlaps.max(1)
-    claims = torch.where(real[..., 0], torch.arange(boxes.shape[1], device=boxes.device), -1)
+    claims = indices(boxes.device, boxes.shape[1]).masked_fill(absent[..., 0], -1)
     claimed = torch.full_like(objects, -1).scatter_reduce_(1, overlaps.max(2).indices, claims, "amax")
-    positive = (claimed >= 0) | (best >= MATCH_IOU)
-    return torch.where(claimed >= 0, claimed, objects), positive, spared & ~positive
+    positive = (taken := claimed >= 0) | (best >= MATCH_IOU)
+    return torch.where(taken, claimed, objects), positive, spared > positive
 
 
 def _rows(x: Tensor, places: Tensor) -> Tensor:
@@ -58,12 +59,12 @@ def multibox_loss(offsets: Tensor, logits: Tensor, defaults: Tensor, boxes: Tens
     with torch.no_grad():
         objects, positive, spared = match(boxes, defaults)
         counts = positive.sum(1, keepdim=True)
-        quota = counts + torch.where(counts > 0, NEGATIVES_PER_POSITIVE * counts, NEGATIVES_WITHOUT_OBJECTS)
+        quota = ((1 + NEGATIVES_PER_POSITIVE) * counts).masked_fill_(counts == 0, NEGATIVES_WITHOUT_OBJECTS)
         # A GPU would have to wait for the largest quota, and sorts quickly anyway.
         most = min(int(quota.max()), len(defaults)) if logits.device.type == "cpu" else len(defaults)
         odds = (logits - logits[..., :1]).clamp_(max=80).exp_().sum(2)  # 1 over the background's chance
         priority, places = odds.masked_fill_(positive, torch.inf).masked_fill_(spared, -1).topk(most)
-        counted = (torch.arange(most, device=logits.device) < quota) & ~(priority < 0)
+        counted = (indices(logits.device, len(defaults))[:most] < quota).masked_fill_(priority < 0, False)
         positive, matched = positive.gather(1, places), _rows(boxes, objects.gather(1, places))
         wanted, classes = encode(matched[..., :4], defaults[places]), (matched[..., 4].long() + 1) * positive
         total = counts.sum().clamp_min(1)

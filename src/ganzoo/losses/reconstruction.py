@@ -1,5 +1,6 @@
 """The loss terms that painters and autoencoders share: each compares an image with the model's attempt at it."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 import torch
@@ -9,6 +10,7 @@ from ganzoo.core import NotNegative, list_of
 from ganzoo.losses.context import LossContext
 from ganzoo.losses.term import LossTerm, Requires
 from ganzoo.networks.perceptual import Frozen
+from ganzoo.ops.constants import numbers
 
 LayerWeights = Annotated[list[float], list_of(NotNegative, "a weight for each layer, such as [0.5,1]")]
 
@@ -16,6 +18,16 @@ LayerWeights = Annotated[list[float], list_of(NotNegative, "a weight for each la
 def l1_loss(found: Tensor, wanted: Tensor) -> Tensor:
     """The gradient of a `mean` is not channels-last, which would slow every layer behind it, so this uses a sum."""
     return (found - wanted).abs().sum().float() / found.numel()
+
+
+def summed_l1(weights: Sequence[float], found: Sequence[Tensor], wanted: Sequence[Tensor]) -> Tensor:
+    """The weighted sum of each pair's `l1_loss`. A GPU takes all pairs at once."""
+    if not found[0].is_cuda:
+        return torch.stack([weight * l1_loss(a, b) for weight, a, b in zip(weights, found, wanted, strict=True)]).sum()
+    shares = [weight / own.numel() for weight, own in zip(weights, found, strict=True)]
+    differences = torch._foreach_sub(list(found), [b.to(a.dtype) for a, b in zip(found, wanted, strict=True)])
+    sums = torch.stack(torch._foreach_norm(differences, 1, torch.float32))
+    return (sums * numbers(sums.device, sums.dtype, *shares)).sum()
 
 
 class PerceptualDistance(LossTerm):
@@ -45,7 +57,7 @@ class PerceptualDistance(LossTerm):
         return list(zip(weights, [made, *self.frozen(made)], targets, strict=False))
 
     def distance(self, made: Tensor, wanted: Tensor) -> Tensor:
-        return torch.stack([weight * l1_loss(a, b) for weight, a, b in self.layers(made, wanted)]).sum()
+        return summed_l1(*zip(*self.layers(made, wanted), strict=True))
 
 
 class Perceptual(PerceptualDistance):
@@ -72,7 +84,7 @@ class FeatureMatching(LossTerm):
         of_reals: list[Tensor] = []
         with torch.no_grad():
             ctx.discriminate(ctx.as_input(ctx.reals, "fake"), features=of_reals)  # augmented as their fakes were
-        return torch.stack([l1_loss(a, b) for a, b in zip(ctx.features, of_reals, strict=True)]).sum()
+        return summed_l1([1.0] * len(of_reals), ctx.features, of_reals)
 
 
 class KLDivergence(LossTerm):

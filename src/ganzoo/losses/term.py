@@ -53,7 +53,7 @@ class LossTerm(Scheduled):
         if ctx.draws.step % self.every:
             return None
         loss = self.discriminator(ctx) if ctx.discriminating else self.generator(ctx)
-        return None if loss is None else self.strength(ctx.discriminating) * loss
+        return loss if loss is None or (strength := self.strength(ctx.discriminating)) == 1 else strength * loss
 
     def extra_inputs(self, ctx: LossContext) -> list[DiscriminatorInput]:
         """Inputs whose `ctx.extra_logits` it will need in the discriminator's update. They join the main pass."""

@@ -1,18 +1,9 @@
 """Distances between two sets of features (N, D), and the Inception Score. Pass float64."""
 
-from collections.abc import Iterator
-
 import torch
 from torch import Tensor
 
-BLOCK_ENTRIES = 2**23
-
-
-def products(a: Tensor, b: Tensor) -> Iterator[tuple[slice, Tensor]]:
-    """a·bᵀ a block of rows at a time, so that memory stays flat however many images there are."""
-    rows = max(1, BLOCK_ENTRIES // len(b))
-    for first in range(0, len(a), rows):
-        yield slice(first, first + rows), a[first : first + rows] @ b.T
+from ganzoo.metrics.pairs import Pairs
 
 
 def _root(features: Tensor) -> Tensor:
@@ -24,31 +15,34 @@ def _root(features: Tensor) -> Tensor:
     return (vectors * values.clamp_min(0).sqrt()).T
 
 
-def fid(real: Tensor, fake: Tensor) -> float:
+def fid(real: Tensor, fake: Tensor, pairs: Pairs | None = None) -> float:
     # tr √(Σ₁Σ₂) is the sum of the singular values of R₁R₂ᵀ: exact for singular covariances, and cheap for few images.
-    a, b = _root(real), _root(fake)
+    a, b = (pairs or Pairs()).once("root", lambda: _root(real)), _root(fake)
     spread = a.square().sum() + b.square().sum() - 2 * torch.linalg.svdvals(a @ b.T).sum()
     return max(0.0, float((real.mean(0) - fake.mean(0)).square().sum() + spread))
 
 
-def kid(real: Tensor, fake: Tensor) -> tuple[float, float]:
+def kid(real: Tensor, fake: Tensor, pairs: Pairs | None = None) -> tuple[float, float]:
     """The unbiased squared MMD over all pairs, which is what the usual average over random subsets tends to.
 
     Its standard error is the jackknife's over the fakes, with the real images taken as given.
     """
 
+    own = pairs or Pairs()
+
     def kernel(dots: Tensor) -> Tensor:
         return (dots / real.shape[1] + 1).pow_(3)
 
     def across(a: Tensor, b: Tensor) -> Tensor:
-        return torch.cat([kernel(block).sum(1) for _, block in products(a, b)])
+        return own.by_row(a, b, lambda _, block: kernel(block).sum(1, dtype=a.dtype))
 
     def within(a: Tensor) -> Tensor:
         return (across(a, a) - kernel(a.square().sum(1))) / (len(a) - 1)
 
     count, among, to_real = len(fake), within(fake), across(fake, real) / len(real)
     pulls = among * (count - 1) / max(count - 2, 1) - to_real
-    return float(within(real).mean() + among.mean() - 2 * to_real.mean()), float(2 * pulls.std() / count**0.5)
+    among_reals = own.once("kernel", lambda: within(real).mean())
+    return float(among_reals + among.mean() - 2 * to_real.mean()), float(2 * pulls.std() / count**0.5)
 
 
 def inception_score(logits: Tensor) -> float:

@@ -1,59 +1,68 @@
 """Scores that rest on nearest neighbours among features (N, D). Pass float64."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ganzoo.metrics.distances import products
+from ganzoo.metrics.pairs import Pairs
 
 NEIGHBOURS = 5
-SAME = 1e-7  # a cosine distance below which two features are those of one picture
+SAME = {torch.float64: 1e-7, torch.float32: 1e-5}  # a cosine distance below which two features are those of one picture
 
 
-def _distances(a: Tensor, b: Tensor) -> Iterator[tuple[slice, Tensor]]:
+def _distances(a: Tensor, b: Tensor) -> Callable[[slice, Tensor], Tensor]:
+    """What turns a block of a·bᵀ into distances."""
     squares_a, squares_b = a.square().sum(1, keepdim=True), b.square().sum(1)
-    for rows, dots in products(a, b):
-        yield rows, dots.mul_(-2).add_(squares_a[rows]).add_(squares_b).clamp_min_(0).sqrt_()
+
+    def of(rows: slice, dots: Tensor) -> Tensor:
+        return dots.mul_(-2).add_(squares_a[rows].to(dots)).add_(squares_b.to(dots)).clamp_min_(0).sqrt_()
+
+    return of
 
 
-def _radii(features: Tensor, k: int) -> Tensor:
+def _radii(features: Tensor, k: int, pairs: Pairs) -> Tensor:
     """Each point's distance to its k-th nearest other point."""
-    return torch.cat([block.topk(k + 1, largest=False).values[:, k] for _, block in _distances(features, features)])
+    distances = _distances(features, features)
+    return pairs.by_row(features, features, lambda *block: distances(*block).topk(k + 1, largest=False).values[:, k])
 
 
-def manifold_scores(real: Tensor, fake: Tensor) -> dict[str, float]:
+def manifold_scores(real: Tensor, fake: Tensor, pairs: Pairs | None = None) -> dict[str, float]:
     """Precision and recall (Kynkäänniemi et al. 2019); density and coverage (Naeem et al. 2020)."""
-    k = min(NEIGHBOURS, len(real) - 1, len(fake) - 1)
-    real_radii, fake_radii = _radii(real, k), _radii(fake, k)
-    balls = torch.zeros(len(fake), device=real.device)  # how many real balls each fake lies in
-    recalled = covered = 0
-    for rows, block in _distances(real, fake):
-        inside = block < real_radii[rows, None]
+    k, own, distances = min(NEIGHBOURS, len(real) - 1, len(fake) - 1), pairs or Pairs(), _distances(real, fake)
+    real_radii, fake_radii = own.once(("radii", k), lambda: _radii(real, k, own)), _radii(fake, k, own)
+    counts = torch.zeros(len(fake) + 2, dtype=torch.int64, device=real.device)
+    balls, covered, recalled = counts.split([len(fake), 1, 1])  # the first is how many real balls each fake lies in
+    for rows, dots in own.products(real, fake):
+        block = distances(rows, dots)
+        inside = block < real_radii[rows, None].to(block)
         balls += inside.sum(0)
-        covered += int(inside.any(1).sum())
-        recalled += int((block < fake_radii).any(1).sum())
+        covered += inside.any(1).sum()
+        recalled += (block < fake_radii.to(block)).any(1).sum()
+    own.total(real, fake, counts)
     return {
         "precision": int((balls > 0).sum()) / len(fake),
-        "recall": recalled / len(real),
+        "recall": int(recalled) / len(real),
         "density": float(balls.double().mean()) / k,
-        "coverage": covered / len(real),
+        "coverage": int(covered) / len(real),
     }
 
 
-def spread(real: Tensor, fake: Tensor) -> float:
+def spread(real: Tensor, fake: Tensor, pairs: Pairs | None = None) -> float:
     """The fakes' mean distance to their nearest other fake, over the same for reals. Collapse shrinks it.
 
     Neighbours lie nearer in a larger set, so both sides are cut to one size.
     """
-    count = min(len(real), len(fake), 5000)
-    means = []
-    for features in (fake, real):
+    count, own = min(len(real), len(fake), 5000), pairs or Pairs()
+
+    def mean(features: Tensor) -> float:
         chosen = torch.randperm(len(features), generator=torch.Generator().manual_seed(0))[:count]
-        means.append(float(_radii(features[chosen.to(features.device)], 1).mean()))
-    return means[0] / means[1] if means[1] > 0 else 1.0
+        return float(_radii(features[chosen.to(features.device)], 1, own).mean())
+
+    usual = own.once(("spread", count), lambda: mean(real))
+    return mean(fake) / usual if usual > 0 else 1.0
 
 
 @dataclass(frozen=True)
@@ -70,20 +79,29 @@ class Memorization:
         return fid if self.distance >= self.threshold else max(fid, 1.0) / (self.distance + 1e-14)
 
 
-def _to_nearest(fake: Tensor, real: Tensor) -> Tensor:
-    return torch.cat([(1 - dots.abs_().amax(1)).clamp_min(0) for _, dots in products(F.normalize(fake), real)])
+def _to_nearest(fake: Tensor, real: Tensor, pairs: Pairs) -> Tensor:
+    """The nearest is measured again, so that a copy's distance does not depend on the precision of the search."""
+    fake = F.normalize(fake)
+    nearest = pairs.by_row(fake, real, lambda _, dots: dots.abs_().argmax(1)).long()
+    return (1 - (fake * real[nearest]).sum(1).abs()).clamp_min(0)
 
 
-def memorization(real: Tensor, fake: Tensor, mirrored: Tensor | None = None) -> Memorization:
+def _to_nearest_other(_: slice, dots: Tensor) -> Tensor:
+    """A real image is not its own neighbour, nor is an exact duplicate of it."""
+    return 1 - dots.abs_().masked_fill_(dots > 1 - SAME[dots.dtype], 0).amax(1)
+
+
+def memorization(
+    real: Tensor, fake: Tensor, mirrored: Tensor | None = None, pairs: Pairs | None = None
+) -> Memorization:
     """A fake is as near as its mirror image, where `mirrored` has that image's features in place of its own."""
-    real, kept = F.normalize(real[real.sum(1) != 0]), fake.sum(1) != 0
+    real, kept, own = F.normalize(real[real.sum(1) != 0]), fake.sum(1) != 0, pairs or Pairs()
     if not len(real) or not kept.any():
         return Memorization(1.0, 0.0, 0.0, 0.0)
-    to_real = _to_nearest(fake[kept], real)
+    to_real = _to_nearest(fake[kept], real, own)
     if mirrored is not None and (turned := (mirrored.to(fake.dtype) != fake).any(1) & kept).any():
-        to_real[turned[kept]] = to_real[turned[kept]].minimum(_to_nearest(mirrored[turned].to(fake.dtype), real))
-    # A real image is not its own neighbour, nor is an exact duplicate of it.
-    among = torch.cat([1 - dots.abs_().masked_fill_(dots > 1 - SAME, 0).amax(1) for _, dots in products(real, real)])
+        to_real[turned[kept]] = to_real[turned[kept]].minimum(_to_nearest(mirrored[turned].to(fake.dtype), real, own))
+    among = own.once("nearest", lambda: own.by_row(real, real, _to_nearest_other))
     threshold = float(among.mean()) / 2
     copies, usual = (float((distances < threshold / 2).double().mean()) for distances in (to_real, among))
     return Memorization(float(to_real.mean()), threshold, copies, usual)

@@ -9,6 +9,7 @@ from torchmetrics.utilities import dim_zero_cat
 
 from ganzoo.metrics.distances import fid, kid
 from ganzoo.metrics.neighbours import manifold_scores, memorization, spread
+from ganzoo.metrics.pairs import Pairs
 
 
 class ImageScores(Metric):
@@ -19,9 +20,9 @@ class ImageScores(Metric):
     full_state_update = False
     is_differentiable = False
 
-    def __init__(self, real: Tensor, **options: Any) -> None:
+    def __init__(self, real: Tensor, pairs: Pairs | None = None, **options: Any) -> None:
         super().__init__(**options)
-        self.real = real
+        self.real, self.pairs = real, pairs or Pairs()
         self.add_state("fake", [], dist_reduce_fx="cat")
         self.add_state("mirrored", [], dist_reduce_fx="cat")
 
@@ -33,14 +34,14 @@ class ImageScores(Metric):
     def compute(self) -> dict[str, Tensor]:
         device = self.device if self.device.type == "cuda" else torch.device("cpu")  # Apple's GPU has no float64
         real, fake = (features.to(device).double() for features in (self.real, dim_zero_cat(self.fake)))
-        near = memorization(real, fake, dim_zero_cat(self.mirrored).to(device))
-        frechet, (kernel, error) = fid(real, fake), kid(real, fake)
+        near = memorization(real, fake, dim_zero_cat(self.mirrored).to(device), self.pairs)
+        frechet, (kernel, error) = fid(real, fake, self.pairs), kid(real, fake, self.pairs)
         scores = {
             "fid": frechet,
             "kid": kernel,
             "kid_error": error,
-            **manifold_scores(real, fake),
-            "spread": spread(real, fake),
+            **manifold_scores(real, fake, self.pairs),
+            "spread": spread(real, fake, self.pairs),
             "mifid": near.mifid(frechet),
             "memorization_distance": near.distance,
             "memorization_threshold": near.threshold,

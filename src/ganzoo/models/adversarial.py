@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from torch import Tensor, nn
 
 from ganzoo.core import Batch, Component, Config, Count, Depth, Draws, NotNegative, UserError, registry
-from ganzoo.layers.kernel_cache import caching_kernels
 from ganzoo.losses import GeneratorPass, LossContext, LossTerm, Requires
 from ganzoo.losses.adversarial import Adversarial, AdversarialLoss
 from ganzoo.losses.objective import Objective
@@ -124,11 +123,11 @@ class AdversarialModule(ZooModule):
         discriminating = phase is not self.phases[-1]
         own = draws.within(f"{phase.name}{repeat}")
         shared = self.spec.get("shared_pass", False) and repeat == phase.repeats - 1
-        keep = shared and discriminating and self.accumulate == 1  # all micro-batches' graphs would save no memory
+        keep = shared and discriminating and self.micro_batches == 1  # all micro-batches' graphs would save no memory
         latent_draws = draws.within("shared") if shared else own
         generated = self._shared or self.generator_pass(batch, latent_draws, keep or not discriminating)
         self._shared = generated if keep else None
-        with caching_kernels(self.weighted.values()):
+        with self.kernel_cache.active():
             return self.terms(generated, own, discriminating)
 
     def after_update(self) -> dict[str, Tensor]:

@@ -1,7 +1,9 @@
 """The one training loop, over the phases that a model declares."""
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cached_property, reduce
 from os import PathLike
 from typing import Annotated, Any, Literal, Self
 
@@ -12,19 +14,24 @@ from pytorch_lightning.core.optimizer import LightningOptimizer
 from torch import Tensor, nn
 
 from ganzoo.core import Batch, Draws, UserError, registry
+from ganzoo.core.console import say
+from ganzoo.core.draws import DeviceNoise
 from ganzoo.core.settings import Config, Decay, NotNegative, Share, construct, list_of, whole
 from ganzoo.data.adapter import BatchAdapter
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.module import ImageDataModule
 from ganzoo.data.readers import Needs
 from ganzoo.files.paths import checkpoint_of
-from ganzoo.layers.norm import running_statistics, synchronise_batch_norms
+from ganzoo.layers.kernel_cache import KernelCache
+from ganzoo.layers.norm import batch_norms, not_counting_batches, running_statistics, synchronise_batch_norms
 from ganzoo.layers.scheduled import Scheduled
 from ganzoo.layers.tiles import resized, scaled_size
 from ganzoo.layers.weights import track_spectral_norms, weighted_layers
 from ganzoo.models import checkpoint as checkpoints
 from ganzoo.models.builder import Builder, check_model, model_class
+from ganzoo.models.compiling import CompiledNetworks
 from ganzoo.models.ema import EMA, AveragedNetworks
+from ganzoo.models.memory import micro_batches
 from ganzoo.models.migration import FORMAT_VERSION, migrate
 from ganzoo.models.optimizers import Phase, adam, load_named_state, named_state, rate_factor
 from ganzoo.models.spec import facts_of, preset_config, spec_without_data
@@ -33,6 +40,7 @@ from ganzoo.runtime import ranks
 from ganzoo.runtime.clock import TrainingClock
 from ganzoo.runtime.precision import no_autocast
 
+STEPS_BETWEEN_WAITS = 25
 USUAL_SCHEDULE = 10_000  # steps, under a Trainer that has no end
 
 
@@ -47,6 +55,7 @@ class ZooModule(pl.LightningModule):
     needs: Needs = "images"
     averaged: tuple[str, ...]  # the networks that inference uses, as far as the model has them
     takes_terms = False  # whether its config may add loss terms
+    draws_on_device = True  # or else a GPU is sent the numbers that a CPU would have, which is slower
 
     class Settings:
         """The keys below `model.` that this class reads."""
@@ -109,7 +118,8 @@ class ZooModule(pl.LightningModule):
         # Kernels round differently at different batch sizes, so sampling always runs on chunks of this one size.
         self.chunk = max(2, min(32, 2**19 // self.resolution**2))
 
-        self.accumulate = 1  # micro-batches per update
+        self.accumulate: int | Literal["auto"] = "auto"
+        self.micro_batches = 1  # of each update: `accumulate`, or what was chosen for it at the first step
         self.schedule_steps: int | None = None
         self.time_share: float | None = None  # of a budget in minutes; it stands in until there is a schedule
         self.logs_itself = True  # or else a `LogLosses` callback does, with any scores in the same row
@@ -124,6 +134,8 @@ class ZooModule(pl.LightningModule):
         self.weighted = {name: weighted_layers(network) for name, network in self.networks.items()}
         self._scheduled = [module for module in self.modules() if isinstance(module, Scheduled)]
         self._prepared_at: int | None = None
+        self._compile_options: Config | None = None
+        self._compiled: CompiledNetworks | None = None
         self._optimizer_state: dict[str, dict[str, Tensor]] = {}
 
     def build(self, builder: Builder) -> None:
@@ -187,16 +199,30 @@ class ZooModule(pl.LightningModule):
             images = resized(images.cpu(), size)
         return resized(self.adapter.signed(images.to(self.device)), size).contiguous(memory_format=torch.channels_last)
 
-    def fetch(self) -> None:
+    def fetch(self) -> list[nn.Module]:
         """Load the frozen networks, which training needs and checkpoints do not hold."""
-        for module in self.modules():
-            if isinstance(module, Frozen):
-                module.fetch()
+        return [module.on(self.device) for module in self.modules() if isinstance(module, Frozen)]
+
+    @cached_property
+    def kernel_cache(self) -> KernelCache:
+        return KernelCache([*self.networks.values(), *self.fetch()])
+
+    def compile(self, **options: Any) -> None:
+        """Train through torch.compile, which is given the `options`. A growing model waits until it has grown."""
+        self._compile_options = options
+
+    @property
+    def may_wait(self) -> bool:
+        """Whether this is one of the steps after which the host may wait for a GPU, or for the other ranks' hosts."""
+        return self.device.type != "cuda" or self.steps % max(1, STEPS_BETWEEN_WAITS // self.micro_batches) == 0
+
+    def trained_in(self, phase: Phase) -> list[Tensor]:
+        return [p for name in phase.rates for p in self.networks[name].parameters() if p.requires_grad]
 
     def set_progress(self, progress: float) -> None:
         self.progress = progress
         for module in self._scheduled:
-            module.progress = progress
+            module.set_progress(progress)
 
     def setup(self, stage: str) -> None:
         self.train()  # Lightning leaves a loaded model in eval mode
@@ -215,17 +241,17 @@ class ZooModule(pl.LightningModule):
             steps, batches = self.trainer.max_steps, self.trainer.estimated_stepping_batches
             known = steps if steps > 0 else batches / self.batches_per_step
             self.schedule_steps = max(1, round(known)) if 0 < known < USUAL_SCHEDULE * 1000 else USUAL_SCHEDULE
+        self._first_step = True
         self.clock.start()
 
     def teardown(self, stage: str) -> None:
         self.clock.stop()
-        self.logs_itself, self.time_share = True, None
+        self.logs_itself, self.time_share, self._compiled = True, None, None
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
-        self._trained = [
-            [p for name in phase.rates for p in self.networks[name].parameters() if p.requires_grad]
-            for phase in self.phases
-        ]
+        self._trained = [self.trained_in(phase) for phase in self.phases]
+        self._statistics = running_statistics(self.networks)
+        self._batch_norms = batch_norms(self.networks)
         self._followed = self.average.paired(self.networks)
         optimizers = [adam(phase, self.networks) for phase in self.phases]
         load_named_state(optimizers, self.networks, self._optimizer_state)
@@ -242,32 +268,67 @@ class ZooModule(pl.LightningModule):
 
         self.latest = {}
         self.set_progress(self.steps / self.schedule_steps if self.schedule_steps else self.time_share or 0.0)
+        self._prepare_step(batches[0])
+        on_gpu = self.device.type == "cuda" and self.draws_on_device
+        noise = DeviceNoise(self.seed, self.steps, self.device, ranks.world_size() == 1) if on_gpu else None
         failures = [
-            self._update(index, optimizers[index], repeat, part)
+            self._update(index, optimizers[index], repeat, part, noise)
             for index, phase in enumerate(self.phases)
             for repeat, part in enumerate(batches[-phase.repeats :])
             if self.steps % phase.every == 0
         ]
-        self.skipped = (self.skipped + 1) * torch.stack(failures).amax()
+        self.skipped = (self.skipped + 1) * reduce(torch.maximum, failures)
         self.steps += 1
-        if ranks.world_size() > 1:
-            ranks.average_(running_statistics(self.networks))
+        ranks.average_(self._statistics)
         self.average.follow(*self._followed, self.steps)
         self.clock.tick(ranks.world_size() * sum(len(part.images) for part in batches))
         if self.logs_itself:
-            self.log_dict(self.latest, prog_bar=True, batch_size=len(batches[0].images))
-            self.log("step", float(self.steps), batch_size=1)  # loggers would otherwise count batches
+            self._log(len(batches[0].images))
 
-    def _update(self, index: int, optimizer: LightningOptimizer, repeat: int, batch: Batch) -> Tensor:
+    def _log(self, batch_size: int) -> None:
+        """Lightning reads what was last logged at every step. So a GPU's values go to the host, when a row is due."""
+        latest, every = self.latest, self.trainer.log_every_n_steps  # type: ignore[attr-defined]
+        if self.device.type == "cuda":
+            if not every or -(self.trainer.fit_loop.total_batch_idx + 1) % every >= self.batches_per_step:
+                return
+            latest = dict(zip(latest, torch.stack(list(latest.values())).cpu(), strict=True))
+        self.log_dict(latest, prog_bar=True, batch_size=batch_size)
+        self.log("step", torch.tensor(float(self.steps)), batch_size=1)  # loggers would otherwise count batches
+
+    def _prepare_step(self, batch: Batch) -> None:
+        if self._first_step:
+            self._first_step, self.micro_batches = False, 1 if self.accumulate == "auto" else self.accumulate
+            if self.accumulate == "auto" and self.device.type == "cuda":
+                self.micro_batches = micro_batches(self, batch)
+                if self.micro_batches > 1 and ranks.rank() == 0:
+                    say(f"To fit the GPU's memory, each batch is split: accumulate={self.micro_batches}.")
+        if self._compile_options is not None and self._compiled is None and self.progress >= self.full_size_from:
+            self._compiled = CompiledNetworks([*self.networks.values(), *self.fetch()], self._compile_options)
+
+    @contextmanager
+    def _computing_losses(self, index: int) -> Iterator[None]:
+        with ExitStack() as stack:
+            if self.device.type == "cuda":
+                stack.enter_context(not_counting_batches(self._batch_norms))
+            if self._compiled is not None:  # a pass of an earlier phase may be shared with a later one
+                stack.enter_context(self._compiled.active([p for own in self._trained[:index] for p in own]))
+            yield
+
+    def _update(
+        self, index: int, optimizer: LightningOptimizer, repeat: int, batch: Batch, noise: DeviceNoise | None
+    ) -> Tensor:
         """One update of one phase. Returns 1 if its gradient was not finite, in which case nothing has changed."""
         phase, parameters, rows = self.phases[index], self._trained[index], len(batch.images)
         draws = Draws.for_rank(self.seed, self.steps, rows, self.device, ranks.rank(), ranks.world_size())
-        pieces = min(self.accumulate, rows)
+        draws = replace(draws, on_device=noise)
+        pieces = min(self.micro_batches, rows)
         totals: dict[str, Tensor] = {}
         for piece in range(pieces):
             start, stop = rows * piece // pieces, rows * (piece + 1) // pieces
-            terms = self.losses(phase, repeat, batch.rows(start, stop), draws.rows(start, stop))
-            values = torch.stack([value.float() for value in terms.values()]) * ((stop - start) / rows)
+            with self._computing_losses(index):
+                terms = self.losses(phase, repeat, batch.rows(start, stop), draws.rows(start, stop))
+            values = torch.stack([value.float() for value in terms.values()])
+            values = values if pieces == 1 else values * ((stop - start) / rows)
             with no_autocast(self.device):
                 values.sum().backward(inputs=parameters)  # no other network's weight gradients are computed
             for key, value in zip(map(phase.log_key, terms), values.detach(), strict=True):
@@ -276,7 +337,7 @@ class ZooModule(pl.LightningModule):
         with no_autocast(self.device), torch.no_grad():
             gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
             ranks.average_([*gradients, *totals.values()])
-            failed = nn.utils.get_total_norm(gradients).isfinite().logical_not().float()
+            failed = (nn.utils.get_total_norm(gradients) * 0).nan_to_num(1)
             plain = optimizer.optimizer
             plain.found_inf = failed  # type: ignore[attr-defined]  # fused Adam then skips the update, with no host sync
             if self.device.type == "mps" and failed:  # Apple's kernel ignores found_inf

@@ -54,7 +54,8 @@ class SSD(Supervised):
 
     def losses(self, phase: Phase, repeat: int, batch: Batch, draws: Draws) -> dict[str, Tensor]:
         assert batch.boxes is not None
-        offsets, logits, defaults = self.networks["network"](batch.images)
+        with self.kernel_cache.active():
+            offsets, logits, defaults = self.networks["network"](batch.images)
         with no_autocast(logits.device):
             return multibox_loss(offsets, logits, defaults, batch.boxes)
 

@@ -45,8 +45,9 @@ class PathLength(LossTerm):
         assert isinstance(generator, StyleGenerator)
         draws = ctx.draws.within("path").rows(0, half)
         with no_autocast(draws.device):
-            styles = generator.styles(ctx.generated.prior.draw(draws), ctx.batch.rows(0, half).labels, draws)
-            images = generator.synthesis(styles, draws)
+            noise = generator.draw_noise(draws)
+            styles = generator.styles(ctx.generated.prior.draw(draws), ctx.batch.rows(0, half).labels, noise)
+            images = generator.synthesis(styles, noise)
             nudged = (images * draws.normal("direction", *images.shape[1:])).sum() / images.shape[-1]
             (gradients,) = torch.autograd.grad(nudged, styles, create_graph=True)
         lengths = (gradients.square().sum(2).mean(1) + 1e-12).sqrt()

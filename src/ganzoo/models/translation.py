@@ -20,6 +20,7 @@ from ganzoo.core import Batch, Component, Config, Draws, UserError, to_bytes
 from ganzoo.layers.norm import LayerInstanceNorm
 from ganzoo.layers.tiles import resized_in_bands, tiled
 from ganzoo.losses import GeneratorPass, LossContext, LossTerm
+from ganzoo.losses.generator_pass import own_noise
 from ganzoo.losses.objective import Objective
 from ganzoo.losses.reconstruction import l1_loss
 from ganzoo.models.adversarial import AdversarialModule
@@ -44,8 +45,9 @@ class Direction(GeneratorPass):
         self.uses_identity = any(getattr(term, "uses_identity", False) for term in objective.terms.values())
 
     def _pass(self, name: str, images: Tensor, source: int, target: int, **known: Tensor) -> Translated:
+        generator = self.networks["generator"]
         with torch.set_grad_enabled(self.differentiable):
-            return self.networks["generator"](images, source, target, self.draws.within(name), **known)
+            return generator(images, source, target, **own_noise(generator, self.draws.within(name)), **known)
 
     def _from(self, name: str, domain: int) -> Translated:
         known = {"code": self._codes[domain]} if domain in self._codes else {}

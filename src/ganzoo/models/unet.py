@@ -35,7 +35,8 @@ class UNet(Supervised):
 
     def losses(self, phase: Phase, repeat: int, batch: Batch, draws: Draws) -> dict[str, Tensor]:
         assert batch.maps is not None
-        logits = self.networks["network"](batch.images)
+        with self.kernel_cache.active():
+            logits = self.networks["network"](batch.images)
         with no_autocast(logits.device):
             logs = logits.float().contiguous().log_softmax(1)
             labels = torch.arange(len(self.classes), device=logits.device)[:, None, None]

@@ -7,6 +7,7 @@ from ganzoo.core import Config, Depth, Width
 from ganzoo.layers.weights import Embedding, Linear
 from ganzoo.networks.mlp import Tower
 from ganzoo.networks.trunks import Tap, Trunk
+from ganzoo.runtime.precision import autocast_on_gpu
 
 
 class _Score(nn.Module):
@@ -57,7 +58,8 @@ class JointDiscriminator(nn.Module):
         self.projection = Linear(trunk.features, latent, bias=False, spectral=trunk.spectral) if projection else None
 
     def forward(self, images: Tensor, latents: Tensor, labels: Tensor | None = None, tap: Tap | None = None) -> Tensor:
-        of_image, of_latent = self.trunk(images, tap), self.latent_tower(latents)
+        images, latents = autocast_on_gpu(images), autocast_on_gpu(latents)
+        of_image, of_latent = autocast_on_gpu(self.trunk(images, tap)), self.latent_tower(latents)
         joint = self.joint_score(self.joint_tower(torch.cat([of_image, of_latent], 1)), labels)
         if self.projection is not None:
             joint = joint + (self.projection(of_image) * latents).sum(1, keepdim=True) / latents.shape[1] ** 0.5

@@ -35,9 +35,12 @@ class _Stage(nn.Module):
         self.norms = nn.ModuleList(conditioner.norm(2 * outputs) for _ in self.convs)
         self.noises = nn.ModuleList(Noise(side, 1) for _ in self.convs) if twice else None
 
-    def forward(self, x: Tensor, labels: Tensor | None, draws: Draws | None) -> Tensor:
+    def draw_noise(self, draws: Draws) -> list[Tensor]:
+        return [noise.draw(draws.within(str(index))) for index, noise in enumerate(self.noises or [])]  # type: ignore[operator]
+
+    def forward(self, x: Tensor, labels: Tensor | None, noise: list[Tensor] | None) -> Tensor:
         for index, (conv, norm) in enumerate(zip(self.convs, self.norms, strict=True)):
-            x = conv(x) if self.noises is None else self.noises[index](conv(x), draws and draws.within(str(index)))
+            x = conv(x) if self.noises is None else self.noises[index](conv(x), noise[index] if noise else None)
             x = _gated(norm(x, labels))
         return x
 
@@ -63,10 +66,13 @@ class FastGenerator(nn.Module):
         self.gates = nn.ModuleList(_excitation(*pair, 4 << level, spectral) for level, pair in pairs)
         self.head = Conv(sizes[-1], dims.channels, spectral=spectral)
 
-    def forward(self, latents: Tensor, labels: Tensor | None = None, draws: Draws | None = None) -> Tensor:
+    def draw_noise(self, draws: Draws) -> list[list[Tensor]]:
+        return [stage.draw_noise(draws.within(str(level))) for level, stage in enumerate(self.stages, 1)]  # type: ignore[operator]
+
+    def forward(self, latents: Tensor, labels: Tensor | None = None, noise: list[list[Tensor]] | None = None) -> Tensor:
         maps = [_gated(self.norm(self.first(latents).unflatten(1, (4, 4, -1)).permute(0, 3, 1, 2), labels))]
         for level, stage in enumerate(self.stages, 1):
-            x = stage(maps[-1], labels, draws and draws.within(str(level)))
+            x = stage(maps[-1], labels, noise[level - 1] if noise else None)
             maps.append(x if level < self.reach else x * self.gates[level - self.reach](maps[level - self.reach]))
         return self.head(maps[-1]).tanh()
 

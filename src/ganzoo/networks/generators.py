@@ -15,6 +15,7 @@ from ganzoo.layers.weights import Conv, ConvTranspose, Embedding, Linear
 from ganzoo.networks import widths
 from ganzoo.networks.widths import Dimensions
 from ganzoo.ops.interpolation import nearest
+from ganzoo.runtime.precision import autocast_on_gpu
 
 
 class MlpGenerator(nn.Module):
@@ -67,7 +68,7 @@ class Conditioner(nn.Module):
     def forward(self, latents: Tensor, labels: Tensor | None) -> tuple[Tensor, list[Tensor | None]]:
         if not self.width:
             return latents, [labels] * self.stages
-        first, *chunks = latents.split([self.first] + [self.chunk] * self.stages, 1)
+        first, *chunks = autocast_on_gpu(latents).split([self.first] + [self.chunk] * self.stages, 1)
         shared = [] if self.embedding is None else [self.embedding(labels)]
         return first, [torch.cat([*shared, chunk], 1) for chunk in chunks]
 

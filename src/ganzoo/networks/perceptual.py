@@ -23,9 +23,9 @@ class _Pixels(nn.Module):
 class _Vgg(nn.Module):
     """relu1_1, relu2_1 and so on."""
 
-    def __init__(self, key: str, name: str, depth: int, weights: str | None) -> None:
+    def __init__(self, key: str, name: str, depth: int, pretrained: bool, weights: str | None) -> None:
         super().__init__()
-        model = timm_model(key, name, True, weights)
+        model = timm_model(key, name, pretrained, weights)
         self.standardise, layers = Standardise(model.pretrained_cfg), list(model.features)
         starts = [0] + [index + 1 for index, layer in enumerate(layers[:-1]) if isinstance(layer, nn.MaxPool2d)]
         ends = [next(i + 1 for i in range(start, len(layers)) if isinstance(layers[i], nn.ReLU)) for start in starts]
@@ -41,6 +41,8 @@ class Frozen(nn.Module):
 
     The network is loaded when it is first needed. It stays in eval mode, and out of checkpoints.
     """
+
+    pretrained = True  # random weights will do for timing
 
     def __init__(self, key: str, name: str, depth: int, weights: str | None) -> None:
         super().__init__()
@@ -61,8 +63,8 @@ class Frozen(nn.Module):
         if self.name == "pixels":
             return _Pixels(self.depth)
         if self.name.startswith("vgg"):
-            return _Vgg(self.key, self.name, self.depth, self.weights)
-        return TimmBackbone(self.key, self.name, 1 << self.depth, True, self.weights)
+            return _Vgg(self.key, self.name, self.depth, self.pretrained, self.weights)
+        return TimmBackbone(self.key, self.name, 1 << self.depth, self.pretrained, self.weights)
 
     def widths(self, channels: int) -> list[int]:
         """Of the feature maps. It downloads nothing."""
@@ -71,9 +73,11 @@ class Frozen(nn.Module):
         with torch.device("meta"):
             return TimmBackbone(self.key, self.name, 1 << self.depth, False, None).channels
 
+    def on(self, device: torch.device) -> nn.Module:
+        if self._device != device:
+            self.fetch().to(device)
+            self._device = device
+        return self._loaded[0]
+
     def forward(self, images: Tensor) -> list[Tensor]:
-        network = self.fetch()
-        if self._device != images.device:
-            network.to(images.device)
-            self._device = images.device
-        return network(images)
+        return self.on(images.device)(images)

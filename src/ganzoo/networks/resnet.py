@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ganzoo.layers.norm import InstanceNorm
 from ganzoo.layers.resample import UpConv
-from ganzoo.ops.convolution import Conv2d
+from ganzoo.ops.convolution import CachedConv2d, Conv2d
 
 
 def _channels_last(conv: nn.Module) -> nn.Module:
@@ -35,7 +35,7 @@ class ResnetBlock(nn.Sequential):
 def resnet_encoder(inputs: int, sizes: list[int], depth: int, outer: int = 7, bias: bool = True) -> nn.Sequential:
     return nn.Sequential(
         normed(mirrored_conv(inputs, sizes[0], outer, bias=bias)),
-        *(normed(_channels_last(nn.Conv2d(a, b, 3, 2, 1, bias=bias))) for a, b in pairwise(sizes)),
+        *(normed(_channels_last(CachedConv2d(a, b, 3, 2, 1, bias=bias))) for a, b in pairwise(sizes)),
         *(ResnetBlock(sizes[-1], bias) for _ in range(depth)),
     )
 

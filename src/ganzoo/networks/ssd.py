@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from ganzoo.networks.backbones import Backbone, conv_norm_relu
 from ganzoo.networks.pretrained import Standardise, timm_model
+from ganzoo.ops.constants import constant
 from ganzoo.ops.convolution import use_fast_convolutions
 from ganzoo.ops.interpolation import nearest
 
@@ -49,14 +50,19 @@ def fitted_sizes(sides: np.ndarray, count: int) -> list[list[float]]:
     return np.exp(centres[centres.sum(1).argsort()]).round(4).tolist()
 
 
-def default_boxes(shapes: Shapes, sides: list[int], steps: list[float], device: torch.device) -> Tensor:
-    """(A, 4) as centre x, centre y, width and height: by map, then row, then column, then shape. None is clipped."""
+@constant
+def _default_boxes(*maps: tuple[int, float, tuple[tuple[float, ...], ...]]) -> Tensor:
     boxes = []
-    for own, side, step in zip(shapes, sides, steps, strict=True):
+    for side, step, own in maps:
         axis = (torch.arange(side) + 0.5) * step
         centres = torch.cartesian_prod(axis, axis).view(-1, 1, 2).flip(2).expand(-1, len(own), -1)
         boxes.append(torch.cat([centres, torch.tensor(own).expand(len(centres), -1, -1)], 2).flatten(0, 1))
-    return torch.cat(boxes).to(device, non_blocking=device.type == "cuda")
+    return torch.cat(boxes)
+
+
+def default_boxes(shapes: Shapes, sides: list[int], steps: list[float], device: torch.device) -> Tensor:
+    """(A, 4) as centre x, centre y, width and height: by map, then row, then column, then shape. None is clipped."""
+    return _default_boxes(device, *zip(sides, steps, [tuple(map(tuple, own)) for own in shapes], strict=True))
 
 
 class VggPyramid(Backbone):
@@ -169,8 +175,5 @@ class SSD(nn.Module):
         ]
         offsets, logits = torch.cat(outputs, 1).float().split([4, self.classes + 1], 2)
         sides = [x.shape[-1] for x in maps]
-        return (
-            offsets,
-            logits,
-            default_boxes(self.shapes, sides, self.steps or [1 / side for side in sides], images.device),
-        )
+        steps = self.steps or [1 / side for side in sides]
+        return offsets, logits, default_boxes(self.shapes, sides, steps, images.device)

@@ -1,6 +1,7 @@
 """StyleGAN (Karras et al. 2019) and StyleGAN2 (Karras et al. 2020)."""
 
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -9,12 +10,14 @@ from torch.nn import functional as F
 from ganzoo.core import Depth, Draws, Share
 from ganzoo.layers.blur import blur, doubled
 from ganzoo.layers.resample import DownConv
-from ganzoo.layers.scheduled import Scheduled
+from ganzoo.layers.scheduled import Growing
 from ganzoo.layers.style import GAIN, AdaptiveLayer, Mapping, MinibatchDeviation, ModulatedLayer, ToImage
 from ganzoo.layers.weights import Conv, Linear
 from ganzoo.networks.trunks import FlattenCells, Tap, Trunk
 from ganzoo.networks.widths import Dimensions
+from ganzoo.ops.constants import indices
 from ganzoo.ops.interpolation import nearest
+from ganzoo.runtime.precision import autocast_on_gpu
 
 
 def growth(progress: float, share: float, doublings: int) -> tuple[int, float]:
@@ -28,13 +31,22 @@ def growth(progress: float, share: float, doublings: int) -> tuple[int, float]:
     return 1 + (int(phase) + 1) // 2, within if phase % 2 else 1.0
 
 
-class StyleGenerator(Scheduled):
+class StyleNoise(NamedTuple):
+    """What a pass in training takes beside its latents."""
+
+    pixels: list[Tensor]  # for each layer
+    second: Tensor | None = None  # other latents
+    mixed: Tensor | None = None  # (B, count, 1) whether a layer takes its style from those
+
+
+class StyleGenerator(nn.Module):
     """A mapping network, and a synthesis network that takes a style for each layer.
 
-    `draws` give the noise and the mixing of training. Without them an image depends on its latent alone.
+    Without `noise`, an image depends on its latent alone.
     """
 
     centres: Tensor
+    layers: nn.ModuleList
 
     def __init__(self, dims: Dimensions, mapping: int, mixing: float) -> None:
         super().__init__()
@@ -42,29 +54,43 @@ class StyleGenerator(Scheduled):
         self.count = 2 * dims.resolution.bit_length() - 4
         self.register_buffer("centres", torch.zeros(max(dims.classes, 1), dims.latent))  # each class's mean style
 
-    def synthesis(self, styles: Tensor, draws: Draws | None = None) -> Tensor:
+    def synthesis(self, styles: Tensor, noise: StyleNoise | None = None) -> Tensor:
         """From styles (B, count, W)."""
         raise NotImplementedError
+
+    def layers_in_use(self) -> list[Any]:
+        return list(self.layers)
+
+    def draw_noise(self, draws: Draws) -> StyleNoise:
+        pixels = [layer.noise.draw(draws.within(str(index))) for index, layer in enumerate(self.layers_in_use())]
+        if not self.mixing:
+            return StyleNoise(pixels)
+        later = indices(draws.device, self.count) >= draws.integers("cut", 1, self.count - 1, 1)
+        mixed = later & (draws.uniform("mix", 1) < self.mixing)
+        return StyleNoise(pixels, draws.normal("second latent", self.centres.shape[1]), mixed[..., None])
 
     def find_centres(self, latents: Tensor) -> None:
         for label, centre in enumerate(self.centres):
             centre.copy_(self.mapping(latents, torch.full((len(latents),), label, device=latents.device)).mean(0))
 
-    def styles(self, latents: Tensor, labels: Tensor | None, draws: Draws | None = None, psi: float = 1.0) -> Tensor:
-        styles = self.mapping(latents, labels)
-        if psi != 1:
-            styles = self.centres[0 if labels is None else labels].lerp(styles, psi)
-        styles = styles[:, None].expand(-1, self.count, -1)
-        if draws is None or not self.mixing:
-            return styles
-        others = self.mapping(draws.normal("second latent", latents.shape[1]), labels)
-        later = torch.arange(self.count, device=latents.device) >= draws.integers("cut", 1, self.count - 1, 1)
-        return torch.where((later & (draws.uniform("mix", 1) < self.mixing))[..., None], others[:, None], styles)
+    def styles(
+        self, latents: Tensor, labels: Tensor | None, noise: StyleNoise | None = None, psi: float = 1.0
+    ) -> Tensor:
+        if noise is None or noise.second is None or noise.mixed is None:
+            styles = self.mapping(latents, labels)
+            styles = styles if psi == 1 else self.centres[0 if labels is None else labels].lerp(styles, psi)
+            return styles[:, None].expand(-1, self.count, -1)
+        if latents.is_cuda:  # where one pass costs as much as each of two
+            both = torch.cat([latents, noise.second]), None if labels is None else labels.repeat(2)
+            first, second = self.mapping(*both).chunk(2)
+        else:
+            first, second = self.mapping(latents, labels), self.mapping(noise.second, labels)
+        return torch.where(noise.mixed, second[:, None], first[:, None].expand(-1, self.count, -1))
 
     def forward(
-        self, latents: Tensor, labels: Tensor | None = None, draws: Draws | None = None, psi: float = 1.0
+        self, latents: Tensor, labels: Tensor | None = None, noise: StyleNoise | None = None, psi: float = 1.0
     ) -> Tensor:
-        return self.synthesis(self.styles(latents, labels, draws, psi), draws)
+        return self.synthesis(self.styles(latents, labels, noise, psi), noise)
 
 
 def _layers(kind: type[nn.Module], sizes: list[int], latent: int) -> list[nn.Module]:
@@ -76,11 +102,16 @@ def _layers(kind: type[nn.Module], sizes: list[int], latent: int) -> list[nn.Mod
     ]
 
 
+def _by_layer(styles: Tensor) -> tuple[Tensor, ...]:
+    """On a GPU they are cast once, and not by each layer."""
+    return autocast_on_gpu(styles).unbind(1)
+
+
 def _constant(constant: Tensor, styles: Tensor) -> Tensor:
     return constant.expand(styles.shape[0], -1, -1, -1).permute(0, 3, 1, 2)
 
 
-class AdaptiveGenerator(StyleGenerator):
+class AdaptiveGenerator(StyleGenerator, Growing):
     """StyleGAN's. It grows over the first `growing` of the schedule, and until then its small images are enlarged."""
 
     def __init__(self, dims: Dimensions, /, mapping: Depth, mixing: Share, growing: float) -> None:
@@ -92,12 +123,15 @@ class AdaptiveGenerator(StyleGenerator):
         self.layers = nn.ModuleList([*first, *_layers(AdaptiveLayer, sizes, dims.latent)])
         self.rgb = nn.ModuleList(Conv(size, dims.channels, 1).equalised(0.5) for size in sizes[1:])
 
-    def synthesis(self, styles: Tensor, draws: Draws | None = None) -> Tensor:
+    def layers_in_use(self) -> list[Any]:
+        return list(self.layers)[: 2 * growth(self.progress, self.growing, len(self.rgb))[0] + 2]
+
+    def synthesis(self, styles: Tensor, noise: StyleNoise | None = None) -> Tensor:
         level, fade = growth(self.progress, self.growing, len(self.rgb))
-        x = _constant(self.constant, styles)
+        x, each = _constant(self.constant, styles), _by_layer(styles)
         maps = [
-            x := layer(x, styles[:, index], draws and draws.within(str(index)))
-            for index, layer in enumerate(self.layers[: 2 * level + 2])
+            x := layer(x, each[index], noise and noise.pixels[index])
+            for index, layer in enumerate(self.layers_in_use())
         ]
         images = self.rgb[level - 1](x)
         if fade < 1:
@@ -119,12 +153,12 @@ class ModulatedGenerator(StyleGenerator):
             assert isinstance(layer, ToImage)
             layer.conv.scale /= len(sizes)  # so that the first images lie within [-1, 1]
 
-    def synthesis(self, styles: Tensor, draws: Draws | None = None) -> Tensor:
-        x, images = _constant(self.constant, styles), None
+    def synthesis(self, styles: Tensor, noise: StyleNoise | None = None) -> Tensor:
+        x, each, images = _constant(self.constant, styles), _by_layer(styles), None
         for index, layer in enumerate(self.layers):
-            x = layer(x, styles[:, index], draws and draws.within(str(index)))
+            x = layer(x, each[index], noise and noise.pixels[index])
             if index % 2 == 0:
-                own = self.rgb[index // 2](x, styles[:, index + 1])
+                own = self.rgb[index // 2](x, each[index + 1])
                 images = own if images is None else doubled(images) + own
         assert images is not None
         return images
@@ -166,7 +200,7 @@ class _Blurred(nn.Module):
         return blur(x)
 
 
-class GrowingTrunk(Trunk, Scheduled):
+class GrowingTrunk(Trunk, Growing):
     """StyleGAN's. Until it has grown, it shrinks its images to the side that the generator has reached."""
 
     def __init__(self, dims: Dimensions, /, growing: float) -> None:

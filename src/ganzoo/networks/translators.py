@@ -41,7 +41,7 @@ class CycleGenerators(nn.Module):
         sizes, channels, self.skip = dims.doubling(dims.halvings(2) + 1), dims.channels, skip
         self.into = nn.ModuleList(resnet(channels, channels + skip, sizes, depth, outer, transposed) for _ in range(2))
 
-    def forward(self, images: Tensor, source: int, target: int, draws: Draws | None = None) -> Translated:
+    def forward(self, images: Tensor, source: int, target: int) -> Translated:
         return Translated(_finished(self.into[target](images), images, self.skip))
 
 
@@ -56,6 +56,7 @@ class SharedCodeGenerators(nn.Module):
     ) -> None:
         super().__init__()
         sizes, self.noise, self.skip = dims.doubling(dims.halvings(2) + 1), noise, skip
+        self.code_shape = *[dims.resolution >> dims.halvings(2)] * 2, sizes[-1]
 
         def decoder() -> nn.Module:
             ups = (nn.Sequential(UpConv(a, b), nn.GroupNorm(1, b), nn.ReLU()) for a, b in pairwise(reversed(sizes)))
@@ -66,13 +67,16 @@ class SharedCodeGenerators(nn.Module):
         self.inward, self.outward = (ResnetBlock(sizes[-1]) if tied else nn.Identity() for _ in range(2))
         self.decoders = nn.ModuleList(decoder() for _ in range(2))
 
+    def draw_noise(self, draws: Draws) -> Tensor:
+        return draws.normal("code", *self.code_shape).permute(0, 3, 1, 2)
+
     def forward(
-        self, images: Tensor, source: int, target: int, draws: Draws | None = None, code: Tensor | None = None
+        self, images: Tensor, source: int, target: int, noise: Tensor | None = None, code: Tensor | None = None
     ) -> Translated:
         """`code` is that of `images`, if it is at hand."""
         x = code = self.inward(self.encoders[source](images)) if code is None else code
-        if draws is not None:
-            x = x + self.noise * draws.normal("code", *x.shape[2:], x.shape[1]).permute(0, 3, 1, 2).to(x.dtype)
+        if noise is not None:
+            x = x + self.noise * noise.to(x.dtype)
         return Translated(_finished(self.decoders[target](self.outward(x)), images, self.skip), code)
 
 
@@ -138,7 +142,7 @@ class AttentiveGenerators(nn.Module):
             _AttentiveGenerator(cells, dims.channels, dims.channels + skip, sizes, depth, outer) for _ in range(2)
         )
 
-    def forward(self, images: Tensor, source: int, target: int, draws: Draws | None = None) -> Translated:
+    def forward(self, images: Tensor, source: int, target: int) -> Translated:
         own = self.into[target](images)
         return own._replace(images=_finished(own.images, images, self.skip))
 

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ganzoo.ops import thin, winograd
+from ganzoo.ops.cached_weights import Weights, cached_weights
 from ganzoo.runtime.precision import no_autocast
 
 
@@ -30,12 +31,22 @@ def convolve_up(x: Tensor, kernel: Tensor, bias: Tensor | None) -> Tensor:
     return F.conv_transpose2d(x, kernel, bias, stride=2, padding=1)
 
 
-class Conv2d(nn.Conv2d):
-    """torch's layer through `convolve`. Its kernel, stride and padding must be the same both ways, with no dilation."""
+class CachedConv2d(nn.Conv2d):
+    """torch's layer, whose weights an update on a GPU casts together with the rest."""
+
+    def applied(self) -> Weights:
+        return cached_weights(self) or (self.weight, self.bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self._conv_forward(x, *self.applied())
+
+
+class Conv2d(CachedConv2d):
+    """The same through `convolve`. Its kernel, stride and padding must be the same both ways, with no dilation."""
 
     def forward(self, x: Tensor) -> Tensor:
         reflect = self.padding_mode == "reflect"
-        return convolve(x, self.weight, self.bias, self.stride[0], int(self.padding[0]), self.groups, reflect)
+        return convolve(x, *self.applied(), self.stride[0], int(self.padding[0]), self.groups, reflect)
 
 
 def use_fast_convolutions(network: nn.Module) -> nn.Module:

@@ -6,15 +6,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ganzoo.runtime.precision import no_autocast
+from ganzoo.runtime.precision import no_gpu_autocast
 
 
 def nearest(x: Tensor, size: int | Sequence[int] | None = None, mode: str = "nearest") -> Tensor:
     """At `size`, or by default doubled. It keeps the precision of `x`, which CUDA's autocast would make float32."""
-    if x.is_cuda and torch.is_autocast_enabled("cuda"):
-        with no_autocast(x.device):
-            return nearest(x, size, mode)
-    return F.interpolate(x, size, 2 if size is None else None, mode)
+    with no_gpu_autocast(x):
+        return F.interpolate(x, size, 2 if size is None else None, mode)
 
 
 def gathered_bilinear(images: Tensor, grid: Tensor) -> Tensor:

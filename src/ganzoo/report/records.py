@@ -60,8 +60,10 @@ class Record:
         unused = (f"model.{name}" for name in unused_sections(self.config["model"]))
         estimated = ["schedule_steps"] * (self.config["minutes"] is not None)
         idle = ["cores"] * (self.config["minutes"] is None or self.config.get("cores") is None)
+        idle += ["compile"] * (self.config["minutes"] is None or not self.config.get("compile"))
         ignored = tuple(f"{key}." for key in (*INCIDENTAL, *unused, *estimated, *idle))
-        found = {key: value for key, value in flattened(self.config) if not f"{key}.".startswith(ignored)}
+        used = {"accumulate": self.summary.get("accumulate", self.config.get("accumulate"))}  # in place of auto
+        found = {key: value for key, value in flattened(self.config | used) if not f"{key}.".startswith(ignored)}
         return {key: "null" if value is None else str(value).replace("'", "") for key, value in found.items()}
 
     @cached_property

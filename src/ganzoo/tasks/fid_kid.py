@@ -26,6 +26,7 @@ from ganzoo.files.pictures import side_by_side
 from ganzoo.metrics.distances import fid, inception_score
 from ganzoo.metrics.features import FeatureNetwork, load_features
 from ganzoo.metrics.mirrors import Mirrors
+from ganzoo.metrics.pairs import Pairs
 from ganzoo.metrics.result import Result, jackknife
 from ganzoo.metrics.scores import ImageScores
 from ganzoo.models.gan import GAN
@@ -59,6 +60,7 @@ class Scorer:
             )
         self.network, self.reference, self.device = network, reference, device
         self.chosen, self.mirrors = fixed_subset(len(reference), most), mirrors
+        self._pairs = Pairs(shared=True)
 
     def _joined(self, share: Tensor) -> Tensor:
         return torch.cat(gather_all_tensors(share.to(self.device))).cpu() if ranks.world_size() > 1 else share
@@ -87,7 +89,7 @@ class Scorer:
 
     def ready(self, device: torch.device) -> float:
         """Extract the real features on `device`. Returns a guess, from a short trial, at a sample's cost in seconds."""
-        self.device = device
+        self.device, self._pairs = device, Pairs(shared=True)
         self.real  # noqa: B018
         trial = self.reference.take(self.chosen[:8])
         self.network([trial], self.device)  # the first pass also sets kernels up
@@ -137,7 +139,7 @@ class Scorer:
         features, mirrored = map(self._joined, self._features(fakes))
         if len(features) < 2:
             raise UserError(f"Scores need two or more generated images, and there are {len(features)}.")
-        metric = ImageScores(real, sync_on_compute=False).to(self.device)  # the features are already everyone's
+        metric = ImageScores(real, self._pairs, sync_on_compute=False).to(self.device)  # every rank has all features
         metric.update(features, mirrored)
         scores = {name: float(value) for name, value in metric.compute().items()}
         if self.network.classify is not None:

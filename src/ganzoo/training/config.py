@@ -10,6 +10,7 @@ from ganzoo.config.keys import assign, flattened, words
 from ganzoo.config.presets import choose_size, with_attachments
 from ganzoo.core import Config, Count, Device, Positive, Seed, check, list_of, whole
 from ganzoo.core.registry import target_modules
+from ganzoo.core.settings import rule
 from ganzoo.data.readers import DataSettings
 from ganzoo.metrics.settings import MetricsSettings
 
@@ -40,7 +41,8 @@ class TrainSettings:
     steps: Count | None
     minutes: Positive | None
     schedule_steps: Count | None
-    accumulate: Count
+    accumulate: Annotated[int | str, rule(lambda own: own == "auto" or not whole(1)(own), "auto or a count, such as 4")]
+    compile: bool
     cores: Count | None
     log_every: Count
     score_every: Count

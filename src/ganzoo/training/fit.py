@@ -17,6 +17,7 @@ from ganzoo.core.registry import Trust
 from ganzoo.data.described import report
 from ganzoo.data.module import ImageDataModule
 from ganzoo.models.checkpoint import Checkpoint
+from ganzoo.models.compiling import check_compiler
 from ganzoo.runtime import hardware
 from ganzoo.runtime.cores import use_cores
 from ganzoo.training import messages
@@ -40,11 +41,12 @@ class _AlreadyRead(TorchCheckpointIO):
 def _check_world(config: Config, world: int) -> None:
     if "SUBMITIT_EXECUTOR" in os.environ and world != int(os.environ.get("SLURM_NTASKS", 1)):
         raise UserError("Under submitit, SLURM starts the ranks. Set hydra.launcher.tasks_per_node to trainer.devices.")
-    size, parts = config["data"]["batch_size"], world * config["accumulate"]
+    size, pieces = config["data"]["batch_size"], 1 if config["accumulate"] == "auto" else config["accumulate"]
+    parts = world * pieces
     if size % world or size < parts:
         raise UserError(
             f"data.batch_size={size} is the global batch, and cannot be shared among {world} devices with "
-            f"accumulate={config['accumulate']}. Try data.batch_size={-(-size // parts) * parts}."
+            f"accumulate={pieces}. Try data.batch_size={-(-size // parts) * parts}."
         )
 
 
@@ -59,6 +61,9 @@ def train(config: Config, out: Path | None, *, last: Checkpoint | None, init: Ch
     model, data = new_model(config, init, trust) if last is None else resumed_model(config, last)
     freeze(model, config["freeze"])
     model.accumulate, model.schedule_steps = config["accumulate"], config["schedule_steps"]
+    if config.get("compile"):
+        check_compiler(place.strategy.root_device)
+        model.compile()
     model.fetch()
     for scores in (callback for callback in callbacks if isinstance(callback, Scores)):
         scores.prepare(model, data)
@@ -93,7 +98,7 @@ def _fit(run: Run, datamodule: pl.LightningDataModule, last: Path | None) -> Non
         if trainer.strategy.launcher is not None:
             trainer.strategy.launcher.kill(signal.SIGKILL if hasattr(signal, "SIGKILL") else signal.SIGTERM)
         if isinstance(error, torch.OutOfMemoryError):
-            more = 2 * run.config["accumulate"]
+            more = 2 * run.model.micro_batches
             raise UserError(f"The GPU ran out of memory. Split each batch further: accumulate={more}.") from None
         raise
     finally:

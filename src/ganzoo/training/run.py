@@ -77,6 +77,7 @@ class Run(pl.Callback):
             "seed": config["seed"],
             "steps": self.steps,
             "world_size": trainer.world_size,
+            "accumulate": self.model.micro_batches,
             "device": trainer.strategy.root_device.type,
             "precision": trainer.precision,
             "train_seconds": clock.seconds,

@@ -1,0 +1,1 @@
+"""What `ganzoo check` does with each model."""

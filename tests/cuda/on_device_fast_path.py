@@ -1,0 +1,174 @@
+"""What a training step asks of the pretend CUDA device. test_cuda.py runs this file in a process of its own."""
+
+from contextlib import contextmanager
+from copy import deepcopy
+from unittest import mock
+
+import pretend
+import pytest
+import pytorch_lightning as pl
+import torch
+from pretend import CUDA, Steps, pretending, tracing
+from support import CPU, MODELS, assert_same_state, ganzoo_command, refusal, summary
+from torch import nn
+from torch.testing._internal.distributed.fake_pg import FakeStore
+
+from ganzoo.checking import agreement
+from ganzoo.checking.subjects import config_of, made
+from ganzoo.core import Draws
+from ganzoo.core.draws import DeviceNoise
+from ganzoo.data import rows
+from ganzoo.data.batches import TrainingBatches
+from ganzoo.layers.flat_weights import FlatWeights
+from ganzoo.layers.norm import synchronise_batch_norms
+from ganzoo.models import memory
+
+TINY = "size=tiny", "metrics=none", "data.options.count=40", "callbacks.sample_grids=null", "callbacks.final=null"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def card():
+    with pretending() as card:
+        yield card
+
+
+def traced_command(*settings, steps=5):
+    with mock.patch.object(pl.LightningModule, "configure_callbacks", return_value=[own := Steps()]):
+        ganzoo_command("train", *TINY, "log_every=50", "minutes=100", f"steps={steps}", *settings)
+    return own.traces[:-1]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_models_losses_and_gradients_are_the_cpus(name):
+    (single,) = agreement.errors([f"model={name}", "size=tiny"], CUDA, ["32-true"])
+    assert single.losses < 1e-5 and single.gradients < 1e-3
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_step_never_waits_and_uploads_only_its_batches(name):
+    for trace in traced_command(f"model={name}", "schedule_steps=100", steps=4):
+        assert not trace.waits and 1 <= trace.uploads <= 3
+
+
+def test_nor_does_it_wait_among_several_ranks(request):
+    torch.distributed.init_process_group("fake", store=FakeStore(), rank=0, world_size=2)
+    request.addfinalizer(torch.distributed.destroy_process_group)
+    with mock.patch.object(torch, "Generator", return_value=mock.Mock(manual_seed=lambda _: None)):
+        traces = traced_command("model=dcgan", "add=ada+fq", steps=27)
+    assert [step for step, trace in enumerate(traces, 2) if trace.waits] == [25]
+
+    synchronise_batch_norms(network := nn.Sequential(nn.BatchNorm2d(3)).cuda())
+    with torch.no_grad(), tracing() as trace, mock.patch.object(torch.distributed, "all_gather_single"):
+        network(torch.ones(2, 3, 4, 4, device=CUDA))
+    assert "batch_norm_stats" in str(trace.calls) and not trace.waits and not torch.cuda.is_current_stream_capturing()
+
+
+def test_in_a_users_trainer_it_waits_only_for_the_rows_that_are_logged():
+    model, data = made(config_of("size=tiny"))
+    model.logs_itself, logger = True, mock.Mock(pl.loggers.CSVLogger, save_dir=None)
+    options = {"enable_checkpointing": False, "enable_progress_bar": False, "log_every_n_steps": 4}
+    pl.Trainer(max_steps=9, logger=logger, callbacks=[steps := Steps()], **options).fit(model, data)
+    assert [call.kwargs["step"] for call in logger.log_metrics.mock_calls] == [4, 8]
+    assert [step for step, trace in enumerate(steps.traces[:-1], 2) if trace.waits] == [4, 8]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_passes_of_a_step_could_be_captured(name):
+    """A CUDA graph replays the same operations with the same numbers. Steps 1 and 17 have the same lazy terms."""
+    model, data = made(config_of(f"model={name}", "size=tiny"))
+    batches, calls = TrainingBatches(data.dataset, data.settings, data.needs, 0, CUDA), []
+    model.to(CUDA)
+    for step in (1, 1, 17):
+        model.set_progress(0.8 + step / 100)
+        batch = model.adapter(batches.batch(step))
+        batch = batch if batch.boxes is None else batch._replace(boxes=batch.boxes[:, :1])
+        noise = DeviceNoise(0, step, CUDA, alone=True)
+        with tracing() as trace, torch.autocast("cuda", torch.bfloat16, cache_enabled=False):
+            for phase in model.phases:
+                draws = Draws(0, step, len(batch.images), 0, len(batch.images), CUDA, on_device=noise)
+                torch.autograd.backward(list(model.losses(phase, 0, batch, draws).values()))
+        model.zero_grad()
+        calls.append(trace.calls)
+    assert not trace.uploads and not trace.waits and calls[1] == calls[2]
+
+
+def test_weights_in_one_buffer_have_each_layers_own_kernel_and_gradient():
+    model, _ = made(config_of("model=biggan", "size=tiny", "data.classes=true"))
+    other, _ = made(config_of("model=stylegan2", "size=tiny"))
+    layers = [layer.double() for own in (model, other) for layer in own.weighted["generator"]]
+    layers[1].requires_grad_(False)
+    stored = [own for layer in layers for own in layer.parameters() if own.requires_grad]
+    flat, results = FlatWeights(layers).weights(torch.float64), []
+    for weights in ([flat[layer] for layer in layers], [layer.applied() for layer in layers]):
+        used = [own for pair in weights[:-1] for own in pair if own is not None]
+        loss = sum(own.contiguous().cumsum(0).sin().sum() for own in used)
+        results.append([*used, *torch.autograd.grad(loss, stored, allow_unused=True)])
+    torch.testing.assert_close(*results)
+
+
+def test_noise_on_the_device_is_shared_out_and_resumes():
+    draws = Draws(0, 3, 64, 0, 64, CUDA, on_device=DeviceNoise(0, 3, CUDA, alone=True))
+    normal, uniform, whole = draws.normal("a", 99), draws.uniform("a", 99), draws.integers("a", -1, 1, 99)
+    assert torch.equal(draws.rows(8, 24).normal("a", 99), normal[8:24])
+    assert not torch.equal(draws.within("other").normal("a", 99), normal)
+    assert [float(x) for x in (normal.std(), uniform.mean())] == pytest.approx([1, 0.5], abs=0.03)
+    assert whole.cpu().unique().tolist() == [-1, 0, 1]
+
+    for out, steps in (("whole", 4), ("halves", 2)):
+        ganzoo_command("train", *TINY, "model=stylegan2", f"steps={steps}", f"out={out}")
+    ganzoo_command("train", "resume=halves", "steps=4")
+    assert_same_state("whole", "halves")
+
+
+@pytest.mark.parametrize("share", [0, rows.MEMORY_SHARE])
+@pytest.mark.parametrize("name", ["biggan", "unet", "ssd", "cyclegan"])
+def test_batches_are_the_cpus_whether_or_not_the_images_fit_the_device(name, share, monkeypatch):
+    monkeypatch.setattr(rows, "MEMORY_SHARE", share)
+    monkeypatch.setattr(rows, "BYTES_AT_ONCE", 20_000)
+    settings = "size=tiny", "data.flip=true", "data.backdrop=0.5", f"data.classes={name == 'biggan'}"
+    _, data = made(config_of(f"model={name}", *settings))
+    on_cpu, on_device = (TrainingBatches(data.dataset, data.settings, data.needs, 0, own) for own in (CPU, CUDA))
+    for number in (0, 9):
+        wanted, found = on_cpu.batch(number), on_device.batch(number).to(CPU)
+        if wanted.boxes is not None:
+            assert not found.boxes[:, wanted.boxes.shape[1] :, 5].any()
+            found = found._replace(boxes=found.boxes[:, : wanted.boxes.shape[1]])
+        torch.testing.assert_close(found, wanted, rtol=0, atol=0)
+    assert bool(on_device._rows.on_device) == bool(share)
+
+
+@contextmanager
+def card_of(card, size):
+    with mock.patch.object(card, "total_memory", size):
+        yield
+
+
+@pytest.mark.parametrize("name", ["r3gan", "stylegan", "unet"])
+def test_a_batch_is_split_so_that_its_step_fits_the_card(name, card):
+    settings = f"model={name}", "data.resolution=64", "data.batch_size=32", "trainer.precision=32-true"
+    settings += ("model.growing=0",) * (name == "stylegan")
+
+    def peak(out):
+        with tracing() as trace:
+            output = ganzoo_command("train", *TINY, *settings, "steps=1", f"out={out}")
+        return trace.peak_bytes, summary(out)["accumulate"], output
+
+    whole, pieces, _ = peak("whole")
+    with card_of(card, size := int(0.6 * whole)):
+        split, more, output = peak("split")
+    assert pieces == 1 and 2 <= more <= 8 and split < memory.USABLE_SHARE * size and f"accumulate={more}" in output
+
+
+def test_the_trial_that_chooses_changes_nothing():
+    settings = *TINY, "model=fqgan", "add=ada+lecam+r1", "steps=2"
+    for value in ("auto", "1"):
+        ganzoo_command("train", *settings, f"accumulate={value}", f"out={value}")
+    assert_same_state("auto", "1")
+
+
+def test_check_passes_and_finds_a_wrong_gradient():
+    settings = "size=tiny", "models=sagan", "seconds=0.01"
+    assert "on cuda (Pretend)" in (output := ganzoo_command("check", *settings)) and "All checks passed" in output
+    wrong = {torch.ops.aten.threshold_backward: lambda gradient, *_: deepcopy(gradient)}
+    with mock.patch.dict(pretend.CUDA_ONLY, wrong):
+        assert "sagan: in 32-true, its losses or gradients are not the CPU's" in refusal("check", *settings)

@@ -6,6 +6,7 @@ moving average go parameter by parameter. A test holds each model's losses and g
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import cache
 from typing import Any
 from unittest import mock
@@ -15,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ganzoo.core.batch import Batch
-from ganzoo.core.draws import Draws
+from ganzoo.core.draws import DeviceNoise, Draws
 from ganzoo.layers import blur, weights
 from ganzoo.layers.style import GAIN, NOISE_RATE
 from ganzoo.layers.ylg import esa_order
@@ -69,7 +70,9 @@ def transposed_conv(self: Any, x: Tensor) -> Tensor:
     return F.conv_transpose2d(x.contiguous(), self.kernel(), self.bias, stride=2, padding=1)
 
 
-FORMS["ganzoo.ops.convolution.Conv2d.forward"] = nn.Conv2d.forward
+FORMS["ganzoo.ops.convolution.Conv2d.forward"] = FORMS["ganzoo.ops.convolution.CachedConv2d.forward"] = (
+    nn.Conv2d.forward
+)
 
 
 @form_of("layers.resample.UpConv.forward")
@@ -263,6 +266,8 @@ def training_step(model: Any, batch_of: Callable[[int], Batch]) -> Callable[[], 
     def step() -> None:
         batch = in_default_layout(batch_of(model.steps))
         draws = Draws.for_rank(0, model.steps, len(batch.images), model.device)
+        if model.device.type == "cuda":
+            draws = replace(draws, on_device=DeviceNoise(0, model.steps, model.device, alone=True))
         for phase, own, optimizer in zip(model.phases, trained, optimizers, strict=True):
             optimizer.zero_grad()
             loss = sum(model.losses(phase, 0, batch, draws).values())

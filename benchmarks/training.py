@@ -14,6 +14,7 @@ from cases import CASES, LAZY, MIMICRY, SSD
 from race import Turns, peak_arithmetic, precisions, race, row, start
 
 from ganzoo.checking import subjects
+from ganzoo.data.batches import TrainingBatches
 from ganzoo.data.module import ImageDataModule
 
 
@@ -27,10 +28,10 @@ def peer(overrides: str, turns: Turns) -> None:
     model.to(turns.device)
     if overrides == MIMICRY:
         turns.repeat(peers.mimicry_step(model, turns.device))
-    batches = data.train_dataloader()
+    batches = TrainingBatches(data.dataset, data.settings, data.needs, 0, turns.device)
     with textbook.textbook_forms(model):
         stepping = peers.torchvision_step if overrides.startswith(SSD) else textbook.training_step
-        turns.repeat(stepping(model, lambda number: batches.batch(number).to(turns.device)))
+        turns.repeat(stepping(model, batches.batch))
 
 
 def ours(overrides: str, precision: str, turns: Turns) -> None:

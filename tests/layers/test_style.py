@@ -58,7 +58,7 @@ def test_the_ways_of_adding_to_narrow_maps_change_no_result(channels, one_gain, 
 
     def outcome(slowly):
         with mock.patch.object(style, "adds_slowly", slowly), mock.patch.object(norm, "adds_slowly", slowly):
-            y = norm.modulated(noise.activated(x, bias, DRAWS if drawn else None), gain, shift)
+            y = norm.modulated(noise.activated(x, bias, noise.draw(DRAWS) if drawn else None), gain, shift)
         first = torch.autograd.grad(y.square().sum(), [*inputs, noise.gain], create_graph=True)
         return y, first, torch.autograd.grad(first[0].square().sum(), [*inputs, noise.gain])
 

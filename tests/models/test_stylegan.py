@@ -27,7 +27,8 @@ def test_styles(name):
     mixed = model.mix(3)
     assert (mixed.diagonal().movedim(-1, 0).int() - model.sample(3)).abs().max() <= 1
     assert len(mixed.flatten(0, 1).unique(dim=0)) == 9
-    styles = model.networks["generator"].styles(torch.randn(200, 16), None, Draws.for_rank(0, 0, 200, CPU))
+    generator = model.networks["generator"]
+    styles = generator.styles(torch.randn(200, 16), None, generator.draw_noise(Draws.for_rank(0, 0, 200, CPU)))
     switches = (styles.diff(dim=1) != 0).any(2).sum(1)
     assert switches.max() == 1 and 70 < switches.sum() < 130  # mixing is 0.5 at this size
 
@@ -62,7 +63,7 @@ def test_path_length_of_a_linear_synthesis():
     ctx = context_of("stylegan2", discriminating=False)
     generator = ctx.networks["generator"]
     matrix = torch.randn(generator.count * 16, 3 * 32 * 32)
-    generator.synthesis = lambda styles, draws: (styles.flatten(1) @ matrix).view(-1, 3, 32, 32)
+    generator.synthesis = lambda styles, noise: (styles.flatten(1) @ matrix).view(-1, 3, 32, 32)
     directions = DRAWS.within("path").rows(0, 3).normal("direction", 3, 32, 32).flatten(1) / 32
     lengths, term = (directions @ matrix.T).norm(dim=1) / generator.count**0.5, PathLength(generator, 2.0, 4)
     torch.testing.assert_close(term.value(ctx), 8 * lengths.square().mean())

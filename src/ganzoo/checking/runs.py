@@ -23,8 +23,8 @@ MOST_SECONDS_ON_RANKS = 300
 
 
 def _weights(folder: Path) -> torch.Tensor:
-    state = checkpoint.read(folder / "checkpoints" / "last.ckpt")["state_dict"]
-    return torch.cat([own.flatten() for name, own in state.items() if name.startswith("networks.")]).float()
+    saved = checkpoint.read(folder / "checkpoints" / "last.ckpt")
+    return torch.cat([own.flatten() for own in checkpoint.restore(saved, []).networks.parameters()]).detach()
 
 
 def resume_error(name: str, device: torch.device, scratch: Path) -> float:
@@ -32,12 +32,14 @@ def resume_error(name: str, device: torch.device, scratch: Path) -> float:
 
     def train(folder: Path, steps: int) -> torch.Tensor:
         config = config_of(f"model={name}", *BRIEF, f"trainer.accelerator={device.type}", f"steps={steps}")
+        config["trainer"]["benchmark"] = False  # cuDNN might choose other kernels for each run
         last = checkpoint.read(path) if (path := folder / "checkpoints" / "last.ckpt").exists() else None
         with redirect_stdout(StringIO()):
             fit.train(config, folder, last=last, init=None, trust=None)
         return _weights(folder)
 
-    before, resumed, unbroken = train(scratch / "a", 1), train(scratch / "a", 2), train(scratch / "b", 2)
+    before = train(scratch / "stopped", 1)
+    resumed, unbroken = train(scratch / "stopped", 2), train(scratch / "unbroken", 2)
     return float((resumed - unbroken).norm() / (unbroken - before).norm())
 
 

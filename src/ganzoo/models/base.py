@@ -55,7 +55,6 @@ class ZooModule(pl.LightningModule):
     needs: Needs = "images"
     averaged: tuple[str, ...]  # the networks that inference uses, as far as the model has them
     takes_terms = False  # whether its config may add loss terms
-    draws_on_device = True  # or else a GPU is sent the numbers that a CPU would have, which is slower
 
     class Settings:
         """The keys below `model.` that this class reads."""
@@ -269,7 +268,7 @@ class ZooModule(pl.LightningModule):
         self.latest = {}
         self.set_progress(self.steps / self.schedule_steps if self.schedule_steps else self.time_share or 0.0)
         self._prepare_step(batches[0])
-        on_gpu = self.device.type == "cuda" and self.draws_on_device
+        on_gpu = self.device.type == "cuda"
         noise = DeviceNoise(self.seed, self.steps, self.device, ranks.world_size() == 1) if on_gpu else None
         failures = [
             self._update(index, optimizers[index], repeat, part, noise)

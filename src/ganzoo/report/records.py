@@ -62,7 +62,7 @@ class Record:
         idle = ["cores"] * (self.config["minutes"] is None or self.config.get("cores") is None)
         idle += ["compile"] * (self.config["minutes"] is None or not self.config.get("compile"))
         ignored = tuple(f"{key}." for key in (*INCIDENTAL, *unused, *estimated, *idle))
-        used = {"accumulate": self.summary.get("accumulate", self.config.get("accumulate"))}  # in place of auto
+        used = {"accumulate": self.summary.get("accumulate", 1)} if self.config.get("accumulate") == "auto" else {}
         found = {key: value for key, value in flattened(self.config | used) if not f"{key}.".startswith(ignored)}
         return {key: "null" if value is None else str(value).replace("'", "") for key, value in found.items()}
 

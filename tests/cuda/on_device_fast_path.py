@@ -92,10 +92,13 @@ def test_the_passes_of_a_step_could_be_captured(name):
     assert not trace.uploads and not trace.waits and calls[1] == calls[2]
 
 
-def test_weights_in_one_buffer_have_each_layers_own_kernel_and_gradient():
+@pytest.mark.parametrize("layout", [torch.preserve_format, torch.contiguous_format])
+def test_weights_in_one_buffer_have_each_layers_own_kernel_and_gradient(layout):
     model, _ = made(config_of("model=biggan", "size=tiny", "data.classes=true"))
     other, _ = made(config_of("model=stylegan2", "size=tiny"))
     layers = [layer.double() for own in (model, other) for layer in own.weighted["generator"]]
+    for layer in layers:
+        layer.weight = nn.Parameter(layer.weight.detach().clone(memory_format=layout))
     layers[1].requires_grad_(False)
     stored = [own for layer in layers for own in layer.parameters() if own.requires_grad]
     flat, results = FlatWeights(layers).weights(torch.float64), []

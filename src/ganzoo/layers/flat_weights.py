@@ -17,6 +17,10 @@ from ganzoo.ops.cached_weights import Weights
 ROW = 512
 
 
+def _owners(counts: list[int]) -> Tensor:
+    return torch.arange(len(counts)).repeat_interleave(torch.tensor(counts, dtype=torch.int64))
+
+
 class FlatWeights:
     """`layers` are `Weighted` ones or torch's own convolutions, with weights of one dtype on one device."""
 
@@ -24,29 +28,23 @@ class FlatWeights:
         self.normed = [layer for layer in layers if getattr(layer, "u", None) is not None]
         self.layers = self.normed + [layer for layer in layers if layer not in self.normed]
         self.biased = [layer for layer in self.layers if layer.bias is not None]
-        tensors = self.stored()
-        self.device = device = tensors[0].device
+        tensors, count = self.stored(), len(self.normed)
+        self.device, dtype = tensors[0].device, tensors[0].dtype
         rows = [-(-tensor.numel() // ROW) for tensor in tensors]
         *starts, self.rows = accumulate(rows, initial=0)
-        # The strides of empty_like are the tensor's own, unless it has gaps.
-        strides = (torch.empty_like(tensor, device="meta").stride() for tensor in tensors)
-        self.layouts = list(
-            zip((tensor.shape for tensor in tensors), strides, (ROW * at for at in starts), strict=True)
-        )
+        orders = [layer.order for layer in self.normed] + [tensor.dim_order() for tensor in tensors[count:]]
+        self.layouts = [
+            (tensor.shape, torch.empty_permuted(tensor.shape, order, device="meta").stride(), ROW * start)
+            for tensor, order, start in zip(tensors, orders, starts, strict=True)
+        ]
 
-        def owners(counts: list[int]) -> Tensor:
-            return torch.arange(len(counts)).repeat_interleave(torch.tensor(counts, dtype=torch.int64)).to(device)
-
-        scales = [getattr(layer, "scale", 1.0) for layer in self.layers[len(self.normed) :]]
+        scales = [getattr(layer, "scale", 1.0) for layer in self.layers[count:]]
         scales += [getattr(layer, "bias_scale", 1.0) for layer in self.biased]
-        self.scales, self.row_owners = torch.tensor(scales, dtype=tensors[0].dtype).to(device), owners(rows)[:, None]
-        self.rescales = bool(self.normed) or set(scales) != {1.0}
+        self.scales, self.rescales = torch.tensor(scales, dtype=dtype).to(self.device), count or set(scales) != {1.0}
         self.u_sizes = [len(layer.u) for layer in self.normed]
-        self.u_owners = owners(self.u_sizes)
-        self.normed_ends = (
-            torch.tensor([*starts, self.rows][1 : len(self.normed) + 1], dtype=torch.int64).to(device) - 1
-        )
-        self.normed_rows = sum(rows[: len(self.normed)])
+        self.u_owners, self.row_owners = (_owners(own).to(self.device) for own in (self.u_sizes, rows))
+        # (normed layers, their rows). A product with it is deterministic, which adding by index is not.
+        self.members = (torch.arange(count)[:, None] == _owners(rows[:count])).to(self.device, dtype)
 
     def stored(self) -> list[Tensor]:
         return [layer.weight for layer in self.layers] + [layer.bias for layer in self.biased]
@@ -85,9 +83,9 @@ class _Applied(torch.autograd.Function):
         if plan.normed:
             factors = torch.cat([torch.stack(torch._foreach_norm(ctx.rights)).reciprocal_(), factors])
         if plan.rescales:
-            ctx.row_factors = factors[plan.row_owners]
+            ctx.row_factors = factors[plan.row_owners][:, None]
             flat.mul_(ctx.row_factors)
-        ctx.plan, ctx.factors, ctx.kernels = plan, factors, flat.detach()[: plan.normed_rows] if plan.normed else None
+        ctx.plan, ctx.factors, ctx.kernels = plan, factors, flat.detach()[: plan.members.shape[1]]
         ctx.set_materialize_grads(False)
         ctx.mark_non_differentiable(*(a for a, own in zip(applied, stored, strict=True) if not own.requires_grad))
         return tuple(applied)
@@ -100,9 +98,7 @@ class _Applied(torch.autograd.Function):
         if plan.rescales:
             flat.mul_(ctx.row_factors)
         if plan.normed:
-            # Differences of a running sum are deterministic, which adding by index is not.
-            sums = (flat[: plan.normed_rows] * ctx.kernels).sum(1).cumsum(0, dtype=torch.float64)[plan.normed_ends]
-            along = (sums.diff(prepend=sums.new_zeros(1)) * ctx.factors[: len(sums)]).to(flat.dtype)
+            along = plan.members.mv((flat[: len(ctx.kernels)] * ctx.kernels).sum(1)) * ctx.factors[: len(plan.normed)]
             lefts = (torch.cat([layer.u for layer in plan.normed]) * along[plan.u_owners]).split(plan.u_sizes)
             for layer, slope, left, right in zip(plan.normed, slopes, lefts, ctx.rights, strict=False):
                 layer.as_matrix(slope.permute(layer.order)).addr_(left, right, alpha=-1)

@@ -61,5 +61,4 @@ def test_a_model_fits_a_t4_in_float32(name):
     with tracing() as trace:
         model = train(name, 1, "trainer.precision=32-true")
     peak = trace.peak_bytes + 2 * 4 * model.trained_parameters()
-    print(name, model.micro_batches, round(peak / 1e9, 2), flush=True)
     assert peak < 0.9 * T4_BYTES and (model.micro_batches == 1 or peak > 0.25 * T4_BYTES)

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 from torchvision.transforms.v2 import functional as TF
 
 from ganzoo.core import Batch, Draws, to_signed
-from ganzoo.layers.warp import flip, recolor
+from ganzoo.layers.warp import color_mix, flip, recolor
 from ganzoo.layers.windows import Windows
 
 GRAINS = ((4, 4), (12, 12), (48, 48), (3, 48), (48, 3))  # rows and columns of the noise in a backdrop
@@ -40,6 +40,7 @@ class Augmentation:
             drawn |= {str(cells): own.normal(str(cells), 1, *cells) for cells in GRAINS}
         if self.color:
             drawn["color"] = self.color * (draws.uniform("color", 3, 1, 1, 1) - 0.5)
+            drawn["mix"] = color_mix(drawn["color"], channels)
         return drawn
 
     def applied(self, images: Tensor, maps: Tensor | None, side: int, drawn: dict[str, Tensor]) -> Batch:
@@ -54,7 +55,7 @@ class Augmentation:
         if maps is not None and self.background is not None and self.backdrop:
             images = _with_backdrops(images, maps == self.background, self.backdrop, drawn)
         if self.color:
-            images = recolor(images, drawn["color"]).clamp_(-1, 1)
+            images = recolor(images, drawn["color"], drawn["mix"]).clamp_(-1, 1)
         return Batch(images, maps=maps, boxes=drawn.get("boxes"))
 
 

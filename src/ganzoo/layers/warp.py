@@ -82,10 +82,16 @@ def _color_matrices(channels: int, dtype: torch.dtype) -> Tensor:
     return torch.stack([same, 2 * (same - 1 / channels)])
 
 
-def recolor(images: Tensor, amounts: Tensor) -> Tensor:
+def color_mix(amounts: Tensor, channels: int) -> Tensor:
+    """(B, C, C): the part of `recolor` that does not depend on the images."""
+    _, saturation, contrast = amounts.squeeze(-1).unbind(1)  # each (B, 1, 1)
+    same, from_grey = _color_matrices(amounts.device, channels, amounts.dtype)
+    return (1 + contrast) * (same + saturation * from_grey)
+
+
+def recolor(images: Tensor, amounts: Tensor, mix: Tensor | None = None) -> Tensor:
     """Brightness, saturation and contrast, in that order. Together they are one affine map of each pixel's colour."""
-    brightness, saturation, contrast = amounts.squeeze(-1).unbind(1)  # each (B, 1, 1)
-    same, from_grey = _color_matrices(images.device, images.shape[1], images.dtype)
-    mix = (1 + contrast) * (same + saturation * from_grey)
+    brightness, _, contrast = amounts.squeeze(-1).unbind(1)
+    mix = color_mix(amounts.to(images.dtype), images.shape[1]) if mix is None else mix
     sums = images.movedim(1, -1).sum((1, 2, 3))[:, None, None]
     return mix_colors(images, mix, brightness - contrast / images[0].numel() * sums)

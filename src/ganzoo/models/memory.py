@@ -42,14 +42,15 @@ def saved_bytes(model: "ZooModule", batch: Batch) -> int:
     """The most that any update saves for its backward pass. It is that of step 0, on which every lazy term runs."""
     saved, most = WeakSet[torch.UntypedStorage](), 0
 
-    def note(tensor: Tensor) -> Tensor:
-        saved.add((tensor if tensor._base is None else tensor._base).untyped_storage())
-        return tensor
+    def note(tensor: Tensor) -> tuple[Tensor, torch.UntypedStorage]:
+        """The tensor itself would keep alive for good any part of the graph that no backward pass frees."""
+        saved.add(storage := (tensor if tensor._base is None else tensor._base).untyped_storage())
+        return tensor.detach(), storage
 
     with _as_a_trial(model):
         for phase in model.phases:
             draws = Draws.for_rank(model.seed, 0, len(batch.images), model.device)
-            with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+            with torch.autograd.graph.saved_tensors_hooks(note, lambda noted: noted[0]):
                 terms = model.losses(phase, phase.repeats - 1, batch, draws)
             most = max(most, sum(storage.nbytes() for storage in saved))
             with no_autocast(model.device):

@@ -169,7 +169,10 @@ def _dispatch(op, args, kwargs):
         if op._schema.is_mutable and id(host) in wrappers:
             _follow_layout(wrappers[id(host)], op, args, kwargs)
             return wrappers[id(host)]
-        return DeviceTensor(host)
+        result = DeviceTensor(host)
+        if op.is_view and isinstance(args[0], DeviceTensor):
+            torch._functionalize_unsafe_set(result, args[0])  # so that views of one tensor have one storage
+        return result
 
     return tree_map_only(torch.Tensor, on_device, result)
 

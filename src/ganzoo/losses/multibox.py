@@ -40,7 +40,7 @@ def match(boxes: Tensor, defaults: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     spared = (shared * (kind[..., 0] == IGNORED)).amax(1) > 0.5 * areas
     overlaps = shared.div_(((high - low).prod(2).masked_fill_(absent, torch.inf) + areas).sub_(shared))
     best, objects = overlaps.max(1)
-    claims = indices(boxes.device, boxes.shape[1]).masked_fill(absent[..., 0], -1)
+    claims = torch.arange(boxes.shape[1], device=boxes.device).masked_fill(absent[..., 0], -1)
     claimed = torch.full_like(objects, -1).scatter_reduce_(1, overlaps.max(2).indices, claims, "amax")
     positive = (taken := claimed >= 0) | (best >= MATCH_IOU)
     return torch.where(taken, claimed, objects), positive, spared > positive

@@ -17,7 +17,7 @@ def constant(make: Callable[..., Tensor]) -> Callable[..., Tensor]:
     @lru_cache(maxsize=256)
     def kept(device: torch.device, *values: Any) -> Tensor:
         with torch.inference_mode(False):
-            return make(*values).to(device)
+            return make(*values).to(device, non_blocking=device.type == "cuda")
 
     @wraps(make)
     def on_device(device: torch.device, *values: Any) -> Tensor:

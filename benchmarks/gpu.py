@@ -28,7 +28,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("outputs", time.strftime("%Y-%m-%d_%H-%M-%S_gpu")))
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--size", default="medium")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     names, overrides = ([word for word in options.words if ("=" in word) == wanted] for wanted in (False, True))
     if unknown := set(names) - set(PARTS):
         parser.error(f"{min(unknown)} is not one of: {', '.join(PARTS)}")

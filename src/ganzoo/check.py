@@ -5,13 +5,18 @@ from typing import Literal
 from ganzoo.cli.launch import command, load_libraries
 from ganzoo.config.catalogue import options
 from ganzoo.config.keys import words
+from ganzoo.config.sizes import Size
 from ganzoo.core import Config, Device, Positive, check_choice
-
-Size = Literal["auto", "tiny", "small", "medium", "paper"]
 
 
 @command(
-    "check", "models", device=Device, size=Size, seconds=Positive, compile=bool, ranks=Literal["auto", True, False]
+    "check",
+    "models",
+    device=Device,
+    size=Literal["auto", Size],
+    seconds=Positive,
+    compile=bool,
+    ranks=Literal["auto", True, False],
 )
 def main(config: Config) -> None:
     known = list(options("model"))

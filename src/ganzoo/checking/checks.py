@@ -12,6 +12,7 @@ import torch
 from ganzoo.checking import agreement, runs
 from ganzoo.core import Config, UserError
 from ganzoo.core.console import counted, listed, say, table, warn
+from ganzoo.core.errors import first_line
 from ganzoo.models.compiling import check_compiler
 from ganzoo.runtime import hardware
 
@@ -35,8 +36,7 @@ class _Checks:
         try:
             yield
         except Exception as error:
-            reason = next(iter(str(error).strip().splitlines()), type(error).__name__)[:300]
-            self.faults.append(f"{name}, {what}: {reason}")
+            self.faults.append(f"{name}, {what}: {first_line(error, 300)}")
             cells += ["failed"] * (length - len(cells))
 
     def correctness(self, name: str, scratch: Path) -> list[str]:

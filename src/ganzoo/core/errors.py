@@ -34,3 +34,8 @@ def check_choice(key: str, value: object, choices: Iterable[object]) -> None:
     allowed = list(choices)
     if value not in allowed:
         raise UserError(f"{key}={value} is not known. {suggestion(value, allowed)}")
+
+
+def first_line(error: BaseException, most: int) -> str:
+    """Of a library's error, cut to `most` characters, to quote in one of ours."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)[:most]

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ganzoo.core import UserError
+from ganzoo.core.errors import first_line
 from ganzoo.layers.attention import twice_differentiable
 
 PASSES = ("forward", "moments", "candidates", "project", "read")  # the methods through which models call a network
@@ -57,5 +58,4 @@ def check_compiler(device: torch.device) -> None:
     try:
         torch.compile(lambda x: x.sin() + 1)(torch.ones(8, device=device))
     except RuntimeError as error:
-        reason = str(error).strip().partition("\n")[0][:200]
-        raise UserError(f"torch.compile does not work here ({reason}). Use compile=false.") from None
+        raise UserError(f"torch.compile does not work here ({first_line(error, 200)}). Use compile=false.") from None

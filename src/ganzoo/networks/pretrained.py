@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ganzoo.core import UserError, suggestion
+from ganzoo.core.errors import first_line
 from ganzoo.files.paths import existing
 
 
@@ -33,7 +34,7 @@ def fetching(what: str, advice: str) -> Iterator[None]:
     except UserError:
         raise
     except Exception as error:  # the hub's client, urllib and the file readers have no error type in common
-        reason = next(iter(str(error).strip().splitlines()), type(error).__name__)[:160]
+        reason = first_line(error, 160)
         raise UserError(f"The network for {what} could not be loaded ({reason}). {advice}") from None
 
 

@@ -5,6 +5,7 @@ extends another, and the command line, override such a key as they do any other.
 """
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
@@ -31,7 +32,11 @@ def _argument(value: Any) -> str:
     """A value in the grammar of OmegaConf's interpolations."""
     if isinstance(value, list):
         return f"[{','.join(map(_argument, value))}]"
-    return value if str(value).startswith("${") else json.dumps(value, ensure_ascii=False)
+    if not isinstance(value, str):
+        return json.dumps(value)
+    # Within quotes, a backslash is special only in a row of them that ends at a quote.
+    escaped = re.sub(r'(\\*)("|\Z)', lambda found: 2 * found[1] + found[2].replace('"', '\\"'), value)
+    return value if value.startswith("${") else f'"{escaped}"'
 
 
 def _expanded(config: Any, name: str) -> Any:

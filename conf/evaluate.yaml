@@ -4,8 +4,8 @@ defaults:
   - _self_
 
 run: null
-real: null  # a folder or a zip; for a run, by default its training data
-fake: null
+real: null  # a folder, a zip, or an .npz of images or of FID statistics; for a run, by default its training data
+fake: null  # a folder, a zip, or an .npz of images
 out: null  # a JSON file for the scores and their protocol
 seed: 0
 data:

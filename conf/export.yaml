@@ -2,7 +2,7 @@ defaults:
   - command
   - _self_
 
-run: null  # a run folder or a checkpoint
+run: null  # a run folder, a checkpoint, an export, a published file, or hf://OWNER/REPO[/FILE]
 out: null  # a folder; by default a new one under outputs/
 overwrite: false
 onnx: true

@@ -2,7 +2,7 @@ defaults:
   - command
   - _self_
 
-run: null  # a run folder or a checkpoint
+run: null  # a run folder, a checkpoint, an export, a published file, or hf://OWNER/REPO[/FILE]
 n: 64
 out: null  # a folder, a .zip, a .png for one grid, or a .gif that walks through the latents; by default a new folder under outputs/
 overwrite: false

@@ -14,7 +14,8 @@ size: auto  # tiny, small, medium or paper; auto is medium with CUDA and small w
 seed: 0
 out: null  # the run folder, or a sweep's folder; by default a new one under outputs/
 resume: null  # a run to continue in its folder
-init: null  # a run whose weights a new run starts from
+init: null  # a run, an export or a published file, whose weights a new run starts from
+finetune: auto  # with init, whether to use the recipe in conf/finetune.yaml; auto is true for a published file
 freeze: 0  # with init, how many of the discriminator's first blocks stay as they are
 trust: []  # modules whose classes a checkpoint may load
 stages: null  # a study: named lists of overrides, each run as a job

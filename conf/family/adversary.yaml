@@ -1,8 +1,10 @@
 # What all models that have a discriminator share: the rules of the updates, and the attachments that act on it.
 loss: hinge  # or minimax, nonsaturating, least_squares, wasserstein, relativistic, relativistic_average
 loss_weight: 1.0
+d_weight: 1.0  # a further factor on the discriminator's adversarial loss
 d_steps: 1  # discriminator updates per generator update
 d_every: 1  # or generator updates per discriminator update
+g_delay: 0  # steps at the start in which only the discriminator learns
 shared_pass: true  # whether the generator's update reuses the discriminator's last fakes
 
 gp:

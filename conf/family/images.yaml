@@ -4,7 +4,7 @@ resolution: ${oc.select:model.recipe.resolution,64}
 batch_size: ${oc.select:model.recipe.batch_size,16}  # over all devices
 channels: 3
 fit: ${oc.select:model.recipe.fit,crop}  # the centre; or pad, with white; or stretch
-classes: false  # true conditions the model on each image's first folder or described class, and leaf on its deepest
+classes: false  # true conditions the model on each image's first folder or described class, leaf on its deepest, and one on a single class
 keep: null  # [name,…] of the folders, at any depth, that are the classes; the rest is left out
 format: null  # coco, voc, yolo, labelme, cvat, createml, csv, masks or folders, where a set holds more than one
 images: null  # where the photos, the annotation files and the masks are, if the set leaves that open:

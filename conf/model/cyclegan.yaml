@@ -12,6 +12,8 @@ discriminator:
   kind: patch
   scales: 1
   biases: true
+d_weight: 1.0
+shared_pass: true
 
 sizes:
   tiny:
@@ -27,4 +29,5 @@ sizes:
     generator:
       depth: ${by_resolution:{32:6,256:9}}
       transposed: true
+    d_weight: 0.5
     discriminator: {spectral: false, norm: instance}

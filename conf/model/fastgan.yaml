@@ -7,6 +7,7 @@ name: fastgan
 kind: fastgan
 generator:
   kind: fast
+  original: null  # fastgan: the authors' widths and output
 discriminator:
   kind: fast
 decoders:  # their loss
@@ -61,7 +62,7 @@ sizes:
     recipe: {resolution: 128, steps: null}
   paper:
     latent: {size: 256}
-    generator: {width: 32, max_width: 1024, spectral: true}
+    generator: {width: 32, max_width: 1024, spectral: true, original: fastgan}
     discriminator:
       width: ${by_resolution:{32:256,64:128,128:64,256:32,512:16,1024:8}}
       max_width: 512

@@ -10,6 +10,14 @@ generator:
   kind: spade
   spectral: true
   attention: null
+  upsampling: normal  # five doublings; more has six, and most has seven and needs depth 8
+  smallest: 4  # the least side at which it starts
+  edges: false  # whether both networks are also shown where objects end
+discriminator:
+  edges: ${model.generator.edges}
+  original: false  # the authors' padding and pooling
+perceptual:
+  raw: false  # true leaves a VGG's input in [-1, 1], as the authors' code does
 
 sizes:
   tiny:
@@ -19,4 +27,6 @@ sizes:
   medium:
     generator: {depth: 7, width: 32, max_width: 512, hidden: 128}
   paper:
-    generator: {depth: 7, width: 64, max_width: 1024, hidden: 128}
+    generator: {depth: 7, width: 64, max_width: 1024, hidden: 128, smallest: 2}
+    discriminator: {original: true}
+    perceptual: {raw: true}

@@ -7,6 +7,7 @@ name: projected
 kind: projected
 generator:
   kind: fast
+  original: null  # projected or lite: the authors' generators
 discriminator:
   kind: projected
   weights: null  # a local file to use instead of the download
@@ -60,7 +61,7 @@ sizes:
     recipe: {resolution: 128, batch_size: 32}
   paper:
     latent: {size: 256}
-    generator: {width: 32, max_width: 1024, spectral: true}
+    generator: {width: 64, max_width: 2048, spectral: true, original: projected}
     discriminator:
       network: tf_efficientnet_lite0.in1k
       depth: 5

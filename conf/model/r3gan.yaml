@@ -9,6 +9,7 @@ latent:
   size: 64
 generator:
   kind: r3
+  original: false  # the authors' filters for resampling
 discriminator:
   kind: r3
   plain: false  # DCGAN's blocks with spectral norm, which learn more in a CPU's few minutes
@@ -16,6 +17,7 @@ discriminator:
   max_width: ${model.generator.max_width}
   depth: ${model.generator.depth}
   group: ${model.generator.group}
+  original: ${model.generator.original}
 loss: relativistic
 betas: [0.0, 0.95]
 r1:
@@ -64,6 +66,7 @@ sizes:
     generator:
       width: ${by_resolution:{32:768,64:384,128:192,256:96,512:48,1024:24}}
       max_width: 768
+      original: true
       depth: 2
       group: 16
     lr: {generator: 2e-4, discriminator: 2e-4}

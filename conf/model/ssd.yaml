@@ -10,9 +10,10 @@ family: detect
 recipe:
   any_resolution: true  # it need not be a power of two
   fit: stretch
+boxes: paper  # or torchvision: the default boxes where none are fitted
 
 # `neck`: the width of the top-down path over the backbone's maps; null means the paper's VGG
-# `fitted_boxes`: how many box sizes are fitted to the data; null means the paper's
+# `fitted_boxes`: how many box sizes are fitted to the data; null means those that `boxes` names
 sizes:
   tiny:
     neck: 16

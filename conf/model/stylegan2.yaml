@@ -8,12 +8,17 @@ name: stylegan2
 kind: stylegan2
 generator:
   kind: modulated
+  edges: replicate  # or zeros: what the upsampling of the image finds beyond it
+  clamp: null  # a bound on the output of each layer
 discriminator:
   kind: modulated
   plain: false  # DCGAN's blocks with spectral norm, which learn more in a CPU's few minutes
   width: ${model.generator.width}
   max_width: ${model.generator.max_width}
   residual: true
+  clamp: ${model.generator.clamp}
+  group: 4  # images, in the minibatch deviation
+  mapping: null  # the depth of a mapping network for the classes, in place of a plain embedding
 loss: nonsaturating
 betas: [0.0, 0.99]
 lr_decay: 0.0
@@ -71,6 +76,9 @@ sizes:
       max_width: 512
       mapping: 8
       mixing: 0.9
+      edges: zeros
+      clamp: 256
+    discriminator: {mapping: 8}
     lr: {generator: 2e-3, discriminator: 2e-3}
     attached: [r1, pl, ema]
     recipe: {batch_size: 32, steps: 780000}

@@ -6,6 +6,10 @@ defaults:
 name: sygan
 kind: sygan
 ylg: true  # false takes the attention out of both networks
+discriminator:
+  original: false
+perceptual:
+  raw: false
 encoder:
   trunk:
     kind: conv

@@ -8,8 +8,10 @@ kind: ugatit
 generator:
   kind: attentive
   light: true
+  original: false  # the authors' padding by reflection, and their unbiased variances
 discriminator:
   kind: attentive
+  original: ${model.generator.original}
 weight_decay: 1e-4
 fq:  # FQ-GAN's settings for this host, in the global discriminator
   layers: [1, 2, 3]
@@ -42,7 +44,7 @@ sizes:
     lr: {generator: 1e-4, discriminator: 1e-4}
     recipe: {steps: null}
   paper:
-    generator: {light: false}
+    generator: {light: false, original: true}
     discriminator: {width: 64, max_width: 2048, depth: 3}
     loss_weight: 4.0
     identity: {weight: 10.0}

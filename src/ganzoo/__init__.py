@@ -21,9 +21,12 @@ def create(name: str, **options: Any) -> "ZooModule":
 def load(run: str | os.PathLike[str], *, trust: Collection[str] = ()) -> "ZooModule":
     """The model in a run folder (its best checkpoint, or else its last), a checkpoint or an export, on the CPU.
 
+    It may also be a published file, such as a StyleGAN2 of NVlabs', or hf://OWNER/REPO[/FILE].
+
     A model that has a class of your own in it loads only if `trust` names that class's module.
     """
+    from ganzoo import published
     from ganzoo.files.paths import checkpoint_of
     from ganzoo.models import checkpoint
 
-    return checkpoint.restore(checkpoint.read(checkpoint_of("run", run)), trust)
+    return checkpoint.restore(published.read(checkpoint_of("run", run)), trust)

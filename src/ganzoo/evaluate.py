@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-from ganzoo.cli.launch import command, load_libraries
+from ganzoo.cli.launch import command, given_keys, load_libraries
 from ganzoo.core import Config, Device, Seed, UserError, whole
 from ganzoo.data.readers import Fit
 from ganzoo.files.outputs import Outputs
@@ -36,6 +36,7 @@ def main(config: Config) -> None:
     if out is not None and out.exists() and not _holds_scores(out):
         raise UserError(f"out={out} already exists, and is not a file of scores. Give a new name, such as scores.json.")
 
+    config["metrics_chosen"] = "metrics" in given_keys()
     load_libraries()
     from ganzoo.metrics.display import show
     from ganzoo.training.evaluation import score_folders, score_run

@@ -22,7 +22,7 @@ def main(config: Config) -> None:
 
     model, _ = open_model(path, config)
     task = task_of(model)
-    task.check_keys(config, ("style", "photo", "before", "confidence", "to", "steps"), task.predict_keys)
+    task.check_keys(config, ("style", "instances", "photo", "before", "confidence", "to", "steps"), task.predict_keys)
     with Outputs(out, config["overwrite"], [path, inputs]) as outputs:
         source = open_pictures(inputs, "input", model.spec.get("ranges"))
         say(f"Wrote {task.predict(source, outputs, config)} to {out}")

@@ -17,7 +17,7 @@ from ganzoo.core import Config, UserError
 from ganzoo.data.readers import check_paths
 from ganzoo.files.paths import check_no_run, checkpoint_of, output_path, user_path
 from ganzoo.training.config import callback_links, checked_training, own_modules, resolve_training
-from ganzoo.training.inherit import inherit_model, resumed_config
+from ganzoo.training.inherit import resumed_config
 from hydra_plugins.ganzoo_launcher import ProcessLauncher
 
 
@@ -83,20 +83,22 @@ def train(composed: DictConfig) -> float | None:
         check_paths(asked["data"])
     if last_path is None and init_path is None:
         check_attached(asked["model"], given)
-        if asked["freeze"]:
-            raise UserError("freeze= keeps weights that were trained before, so it needs init=RUN.")
+        if asked["freeze"] or asked["finetune"] is True:
+            key = "freeze" if asked["freeze"] else "finetune"
+            raise UserError(f"{key}= is for weights that were trained before, so it needs init=RUN.")
 
     load_libraries()
+    from ganzoo import published
     from ganzoo.core.console import say, warn
     from ganzoo.models import checkpoint
     from ganzoo.sweeps.sweep import objective
     from ganzoo.training import fit, messages
+    from ganzoo.training.finetune import start_from
 
-    last, init = (None if path is None else checkpoint.read(path) for path in (last_path, init_path))
-    trust = None
-    if init is not None and "run" in init:
-        inherited = inherit_model(composed, init["run"]["config"], given)
-        trust = asked["trust"] + own_modules(asked) if inherited else None
+    last = None if last_path is None else checkpoint.read(last_path)
+    init = None if init_path is None else published.read(init_path)
+    inherited = init is not None and start_from(init, composed, given)
+    trust = asked["trust"] + own_modules(asked) if inherited else None
     config = resolve_training(composed)
     check_plain(config["model"], given if last is None else [])
     if last is not None:

@@ -54,7 +54,7 @@ def test_transposed_conv():
 
 
 def test_generator_block():
-    block = _ResidualStage(4, 6, Conditioner(8, 0, 1, False, 0, True))
+    block = _ResidualStage(4, 6, Conditioner(8, 0, 1, False, 0, True), False)
 
     def textbook(x):
         h = conv(block.conv1, up(block.norm1.norm(x).relu()))
@@ -65,7 +65,7 @@ def test_generator_block():
 
 @pytest.mark.parametrize(("outputs", "down", "first"), [(6, True, True), (4, True, False), (4, False, False)])
 def test_discriminator_block(outputs, down, first):
-    block = _ResidualBlock(4, outputs, down, first, True)
+    block = _ResidualBlock(4, outputs, outputs, down, first, True, False)
 
     def textbook(x):
         h = conv(block.conv2, conv(block.conv1, x if first else x.relu()).relu())

@@ -1,4 +1,4 @@
-"""Each model's seeded losses and output, against those that version 0.4.0 gave. Processors round differently."""
+"""Each model's seeded losses and output, against recorded ones. Processors round differently."""
 
 import json
 

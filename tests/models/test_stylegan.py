@@ -66,7 +66,7 @@ def test_path_length_of_a_linear_synthesis():
     generator.synthesis = lambda styles, noise: (styles.flatten(1) @ matrix).view(-1, 3, 32, 32)
     directions = DRAWS.within("path").rows(0, 3).normal("direction", 3, 32, 32).flatten(1) / 32
     lengths, term = (directions @ matrix.T).norm(dim=1) / generator.count**0.5, PathLength(generator, 2.0, 4)
-    torch.testing.assert_close(term.value(ctx), 8 * lengths.square().mean())
+    torch.testing.assert_close(term.value(ctx), 8 * (lengths - 0.01 * lengths.mean()).square().mean())
     term.after_update()
     torch.testing.assert_close(term.usual, 0.01 * lengths.mean())
 

@@ -133,10 +133,12 @@ def check(declared: Any, values: Mapping[str, Any], prefix: str = "", trust: reg
 def construct(key: str, component: Callable[..., Any], section: Config, facts: Config, inherited: bool = False) -> Any:
     """Call `component` with the settings in a section, and with those `facts` about the run that it names.
 
-    A user's class in a section that was `inherited` from one of ours is given only the settings that it names.
+    A user's class in a section that was `inherited` from one of ours is given only the settings that it names. A key
+    that is null asks for nothing, so a section may inherit it from one of another kind.
     """
     signature = _signature(component)
     settings = {name: value for name, value in section.items() if name not in ("kind", "_target_")}
+    settings = {name: value for name, value in settings.items() if value is not None or name in signature.parameters}
     if "_target_" in section and (inherited or "kind" in section):
         settings = {name: value for name, value in settings.items() if name in signature.parameters}
     arguments = {name: value for name, value in facts.items() if name in signature.parameters} | settings

@@ -19,6 +19,8 @@ def loaded(source: Source, data: Config, needs: Needs, also: Form | None = None)
     images = replace(cached(source, Form(side, fit, data["channels"]), also), shrink=shrink)
     if needs == "images" and not is_conditional(data):
         return Split(images)
+    if needs == "images" and data["classes"] == "one":
+        return Split(images, ["all"], np.zeros(len(images), np.int64))
     if needs in ("images", "domains"):
         places: dict[str | None, int] = {name: place for place, name in enumerate(manifest.labels)}
         classes = np.array([places.get(manifest.photos[item].class_name, -1) for item in images.items])

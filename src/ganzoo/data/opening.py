@@ -28,6 +28,7 @@ def options_of(data: Config, **changes: bool) -> Options:
         field.name: own for field in fields(Options) if (own := (data | data["options"]).get(field.name)) is not None
     }
     given["keep"] = list(map(str, data["keep"] or []))
+    given["classes"] = data["classes"] != "one" and data["classes"]
     return Options(**{**given, **changes})
 
 

@@ -28,7 +28,9 @@ class DataSettings:
     batch_size: Width
     channels: Literal[1, 3]
     fit: Fit
-    classes: Annotated[Any, rule(lambda value: isinstance(value, bool) or value == "leaf", "true, false or leaf")]
+    classes: Annotated[
+        Any, rule(lambda value: isinstance(value, bool) or value in ("leaf", "one"), "true, false, leaf or one")
+    ]
     keep: Annotated[list, list_of(_Name, "a list of folders' names, such as [Banana,Apple]")] | None
     images: _Paths | None
     annotations: _Paths | None

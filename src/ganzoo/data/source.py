@@ -62,9 +62,18 @@ class ArraySource(Source):
     """Images that are already in memory, as uint8 (N, H, W) or (N, H, W, 3)."""
 
     def __init__(self, title: str, images: np.ndarray, labels: list[str]) -> None:
-        version = sha256(np.ascontiguousarray(images).data).hexdigest() + sha256(str(labels).encode()).hexdigest()
+        pixels = sha256()
+        for image in images:  # they may be a view in another order, and too many to copy
+            pixels.update(np.ascontiguousarray(image).data)
+        version = pixels.hexdigest() + sha256(str(labels).encode()).hexdigest()
         super().__init__(title, [f"{label}/{index:06d}.png" for index, label in enumerate(labels)], version)
         self.images = images
 
     def read(self, index: int, resolution: int | None) -> Image.Image:
         return Image.fromarray(self.images[index]).convert("RGB")
+
+    def only(self, indices: np.ndarray) -> "ArraySource":
+        """These items alone, which are in order."""
+        if len(indices) == len(self.images):
+            return self
+        return ArraySource(self.title, self.images[indices], [self.names[i].rpartition("/")[0] for i in indices])

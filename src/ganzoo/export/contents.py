@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import yaml
 from torch import Tensor, nn
 
+from ganzoo import published
 from ganzoo.config.catalogue import options
 from ganzoo.config.keys import words
 from ganzoo.core import Config
@@ -18,9 +20,13 @@ from ganzoo.metrics.result import Result
 from ganzoo.models import checkpoint
 from ganzoo.models.base import ZooModule
 from ganzoo.models.painter import Painter
+from ganzoo.models.spec import origin_of
 from ganzoo.tasks import task_of
 from ganzoo.tasks.task import Graph
 from ganzoo.training.summary import read_summary
+
+HUB_TASKS = {"gan": "unconditional-image-generation", "paint": "image-to-image", "translate": "image-to-image"}
+HUB_TASKS |= {"segment": "image-segmentation", "detect": "object-detection"}
 
 
 class _Traced(nn.Module):
@@ -66,13 +72,33 @@ def _agrees(content: bytes, graph: Graph) -> bool:
     return all(torch.allclose(torch.from_numpy(a), b, atol=5e-3, rtol=5e-3) for a, b in pairs)
 
 
+def _metadata(model: ZooModule) -> str:
+    """What the Hugging Face hub reads. It names no licence, which is the owner's to choose."""
+    task = HUB_TASKS.get(model.spec["family"])
+    metadata = {"library_name": "ganzoo", "pipeline_tag": task, "tags": ["pytorch", model.spec["kind"]]}
+    return yaml.safe_dump({key: value for key, value in metadata.items() if value}).strip()
+
+
 def _card(model: ZooModule, summary: Config, graphs: dict[str, Graph], training_data: bool) -> str:
     spec, result = model.spec, Result.from_dict(summary)
     facts = {"Resolution": f"{model.resolution} px", "Steps": f"{model.steps:,}", "Trained on": summary.get("dataset")}
     facts |= {"Attached": ", ".join(spec["attached"]), "Classes, in order": ", ".join(model.classes)}
-    lines = [f"# {as_markdown(spec['name'])}", "", options("model").get(spec["name"], ""), ""]
+    lines = [
+        "---",
+        _metadata(model),
+        "---",
+        "",
+        f"# {as_markdown(spec['name'])}",
+        "",
+        options("model").get(spec["name"], ""),
+        "",
+    ]
     lines += [f"- {name}: {as_markdown(value)}" for name, value in facts.items() if value]
-    lines += ["", "```python", "import ganzoo", "", 'model = ganzoo.load("THIS_FOLDER")', "```", "", "## Scores", ""]
+    if origin := origin_of(spec):
+        how = "are those of" if model.imported else "were fine-tuned from"
+        lines += ["", f"These weights {how} a file of {as_markdown(origin)}, and that file's licence applies to them."]
+    load = 'model = ganzoo.load("THIS_FOLDER")  # or, from the hub, "hf://OWNER/REPO"'
+    lines += ["", "```python", "import ganzoo", "", load, "```", "", "## Scores", ""]
     if result.scores:
         rows = (f"| {as_markdown(name)} | {value:.4g} |" for name, value in result.scores.items())
         lines += ["| Score | Value |", "|---|---|", *rows, ""]
@@ -97,7 +123,7 @@ def _card(model: ZooModule, summary: Config, graphs: dict[str, Graph], training_
 
 def exported_files(path: Path, config: Config) -> dict[str, bytes | str]:
     """By their names."""
-    model = checkpoint.restore(checkpoint.read(path), words(config["trust"]))
+    model = checkpoint.restore(published.read(path), words(config["trust"]))
     summary = read_summary(path.parent.parent) if path.parent.name == "checkpoints" else {}
     if summary.get("best_step") != model.steps or summary.get("status") != "finished":
         summary = {"dataset": summary.get("dataset")}  # its scores are those of other weights

@@ -12,6 +12,7 @@ from subprocess import list2cmdline
 from platformdirs import user_cache_path, user_data_path
 
 from ganzoo.core.errors import UserError, nearest
+from ganzoo.files.hub import HUB, downloaded
 
 EXPORTED = "model.safetensors"
 FAILURE_FILE = ".failure.txt"  # why a sweep's job failed
@@ -65,6 +66,8 @@ def own_outputs_in(folder: str, names: list[str]) -> list[str]:
 
 def checkpoint_of(key: str, run: str | os.PathLike[str], names: tuple[str, ...] = ("best", "last")) -> Path:
     """`run` if it is a file, or else the first of the named checkpoints that the run folder has, or an export."""
+    if str(run).casefold().startswith(HUB):
+        return downloaded(key, str(run), EXPORTED)
     path = existing(key, run)
     if path.is_file():
         return path
@@ -75,6 +78,9 @@ def checkpoint_of(key: str, run: str | os.PathLike[str], names: tuple[str, ...] 
         return path / EXPORTED
     below = sorted(found.parents[1] for found in path.glob("*/checkpoints/last.ckpt"))
     hint = f"Pick one of the runs in it, such as {below[-1]}." if below else "Give a folder that training wrote."
+    if not below and (theirs := sorted(own for own in path.iterdir() if own.suffix.lower() in (".pkl", ".pt", ".pth"))):
+        generator = next((own for own in reversed(theirs) if "G" in own.stem and "optim" not in own.stem), theirs[-1])
+        hint = f"For a published model, give the generator's own file, such as {generator}."
     raise UserError(f"{key}={path} has no checkpoints/{names[-1]}.ckpt. {hint}")
 
 

@@ -1,13 +1,15 @@
 """Binomial low-pass filters, with no compiled operator."""
 
 from math import comb
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from ganzoo.ops.constants import constant
+
+Edges = Literal["replicate", "zeros"]  # what a filter finds beyond the picture
 
 
 @constant
@@ -39,11 +41,19 @@ def blur(x: Tensor, taps: int = 3, padding: int = 1, gain: int = 1) -> Tensor:
     return (_Blur.apply if differentiated else _filtered)(x, taps, padding, gain)
 
 
-def halved(x: Tensor) -> Tensor:
-    """Every second pixel of the blur by [1, 2, 1]. Pooling picks them: a slice's gradient is not channels-last."""
-    return F.avg_pool2d(blur(x), 1, stride=2)
+def halved(x: Tensor, taps: int = 3) -> Tensor:
+    """Every second pixel of the blur. Pooling picks them: a slice's gradient is not channels-last."""
+    return F.avg_pool2d(blur(x, taps), 1, stride=2)
 
 
-def doubled(x: Tensor) -> Tensor:
-    """Upsampling by two with [1, 3, 3, 1], which is bilinear."""
-    return F.interpolate(x, scale_factor=2, mode="bilinear")
+@constant
+def _inside(side: int, dtype: torch.dtype) -> Tensor:
+    """The share of each upsampled pixel's filter that lies within the picture."""
+    line = F.pad(torch.ones(side - 2, dtype=dtype), (1, 1), value=0.75)
+    return line[:, None] * line
+
+
+def doubled(x: Tensor, edges: Edges = "replicate") -> Tensor:
+    """Upsampling of a square by two with [1, 3, 3, 1], which is bilinear."""
+    x = F.interpolate(x, scale_factor=2, mode="bilinear")
+    return x if edges == "replicate" else x * _inside(x.device, x.shape[-1], x.dtype)

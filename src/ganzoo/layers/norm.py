@@ -35,9 +35,9 @@ def modulated(x: Tensor, gain: Tensor, shift: Tensor) -> Tensor:
 class ConditionalNorm(nn.Module):
     """BN(x)·(1 + gain(c)) + shift(c), where `affine` maps the condition to both. Without it, plain BatchNorm."""
 
-    def __init__(self, channels: int, affine: tuple[nn.Module, nn.Module] | None) -> None:
+    def __init__(self, channels: int, affine: tuple[nn.Module, nn.Module] | None, eps: float = 1e-5) -> None:
         super().__init__()
-        self.norm = nn.BatchNorm2d(channels, affine=affine is None)
+        self.norm = nn.BatchNorm2d(channels, eps, affine=affine is None)
         self.gain = affine[0] if affine else None
         self.shift = affine[1] if affine else None
 
@@ -122,14 +122,21 @@ class InstanceNorm(nn.Module):
 class LayerInstanceNorm(nn.Module):
     """γ·(ρ·IN(x) + (1 - ρ)·LN(x)) + β (Kim et al. 2020). If it is `adaptive`, it is given γ and β with each pass."""
 
-    def __init__(self, channels: int, adaptive: bool) -> None:
+    def __init__(self, channels: int, adaptive: bool, unbiased: bool = False) -> None:
         super().__init__()
+        self.unbiased = unbiased
         self.rho = nn.Parameter(torch.full((channels,), 0.9 * adaptive))
         if not adaptive:
             self.gain, self.shift = nn.Parameter(torch.ones(channels)), nn.Parameter(torch.zeros(channels))
 
+    def _normed(self, x: Tensor, groups: int, gain: Tensor, shift: Tensor | None) -> Tensor:
+        if not self.unbiased:
+            return F.group_norm(x, groups, gain, shift)
+        share = 1 - groups / (x.shape[1] * x.shape[2] * x.shape[3])  # of the unbiased variance that the biased one is
+        return F.group_norm(x, groups, gain * share**0.5, shift, 1e-5 * share)
+
     def forward(self, x: Tensor, affine: tuple[Tensor, Tensor] | None = None) -> Tensor:
         gain, shift = (1, None) if affine else (self.gain, self.shift)
         planes, own = x.contiguous(), gain * self.rho
-        mixed = F.group_norm(planes, x.shape[1], own, shift) + F.group_norm(planes, 1, gain - own)
+        mixed = self._normed(planes, x.shape[1], own, shift) + self._normed(planes, 1, gain - own, None)
         return (modulated(mixed, *affine) if affine else mixed).contiguous(memory_format=torch.channels_last)

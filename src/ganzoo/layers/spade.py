@@ -58,18 +58,38 @@ def _round(padded: Tensor, places: Tensor) -> Tensor:
     return padded.flatten()[corner[:, None] + (torch.arange(3)[:, None] * (width + 2) + torch.arange(3)).flatten()]
 
 
-class Layout:
-    """Label maps (B, H, W) at one size, with what the layers at that size share. Labels run up to `count` - 1."""
+def instance_edges(instances: Tensor) -> Tensor:
+    """For maps (B, H, W) that number their objects, whether a pixel differs from any of its four neighbours."""
+    across, down = instances[:, :, 1:] != instances[:, :, :-1], instances[:, 1:] != instances[:, :-1]
+    return F.pad(across, (1, 0)) | F.pad(across, (0, 1)) | F.pad(down, (0, 0, 1, 0)) | F.pad(down, (0, 0, 0, 1))
 
-    def __init__(self, maps: Tensor, count: int, side: int | None = None) -> None:
-        step = 1 if side is None else maps.shape[-1] // side
+
+class Layout:
+    """Label maps (B, H, W) at a height of `side`, with what the layers at that size share.
+
+    Labels run up to `count` - 1. Any `edges` are one more channel, and `maps` then holds label + `count` on an edge.
+    """
+
+    def __init__(self, maps: Tensor, count: int, side: int | None = None, edges: Tensor | None = None) -> None:
+        step = 1 if side is None else maps.shape[-2] // side
         self.maps, self.count = maps[:, ::step, ::step].long().clamp(max=count - 1), count
+        self.has_edges = edges is not None
+        if edges is not None:
+            self.maps = self.maps + count * edges[:, ::step, ::step]
         self._one_hot: dict[torch.dtype, Tensor] = {}
+
+    def _channels(self, values: Tensor) -> Tensor:
+        """(..., K) for values of `maps`. They are all false for -1, which lies outside the picture."""
+        values, labels = values[..., None], indices(values.device, self.count)
+        if not self.has_edges:
+            return values == labels
+        on_edge = values >= self.count
+        return torch.cat([values - self.count * on_edge == labels, on_edge], -1)
 
     def one_hot(self, dtype: torch.dtype) -> Tensor:
         """(B, K, H, W), channels-last."""
         if dtype not in self._one_hot:
-            self._one_hot[dtype] = (self.maps[..., None] == indices(self.maps.device, self.count)).to(dtype)
+            self._one_hot[dtype] = self._channels(self.maps).to(dtype)
         return self._one_hot[dtype].permute(0, 3, 1, 2)
 
     @property
@@ -80,11 +100,11 @@ class Layout:
 
     @cached_property
     def _windows(self) -> Windows | None:
-        labels = F.pad(self.maps, (1, 1, 1, 1), value=self.count)
+        labels = F.pad(self.maps, (1, 1, 1, 1), value=-1)
         places, numbers = _distinct(_hashed(labels))
         if len(places) > WORTH_LOOKING_UP * numbers.numel():
             return None
-        patches = (_round(labels, places)[..., None] == torch.arange(self.count)).flatten(1)
+        patches = self._channels(_round(labels, places)).flatten(1)
         numbers = F.pad(numbers, (1, 1, 1, 1), value=len(places))
         places, pixels = _distinct(_hashed(numbers))
         if len(places) > WORTH_LOOKING_UP * pixels.numel():

@@ -19,29 +19,37 @@ from ganzoo.runtime.precision import no_autocast
 GAIN = sqrt(2)  # of the leaky ReLU; it is folded into the weights before it
 MAPPING_RATE = 0.01
 NOISE_RATE = 0.1  # at the high rates of a short run, noise would otherwise swamp the picture before there is one
-GROUP = 4
 
 
-def _unit(x: Tensor) -> Tensor:
+def clamped(x: Tensor, limit: float | None) -> Tensor:
+    return x if limit is None else F.hardtanh(x, -limit, limit)
+
+
+def unit_length(x: Tensor) -> Tensor:
+    """Each row, scaled to a mean square of 1."""
     return x * (x.square().mean(1, keepdim=True) + 1e-8).rsqrt()
 
 
 class Mapping(nn.Module):
-    """Latents, and their classes, to styles of the same width. It learns a hundred times more slowly than the rest."""
+    """Latents, and their classes, to styles of the same width. It learns a hundred times more slowly than the rest.
 
-    def __init__(self, latent: int, classes: int, depth: int) -> None:
+    A discriminator's is given no `latents`, and maps the classes alone.
+    """
+
+    def __init__(self, latent: int, classes: int, depth: int, latents: bool = True) -> None:
         super().__init__()
         self.embedding = Embedding(classes, latent).equalised() if classes else None
-        inputs = [latent * (2 if classes else 1)] + [latent] * (depth - 1)
+        inputs = [latent * (latents + bool(classes))] + [latent] * (depth - 1)
         self.layers = nn.ModuleList(Linear(size, latent).equalised(GAIN, MAPPING_RATE) for size in inputs)
         for layer in weighted_layers(self.layers):
             layer.bias_scale = MAPPING_RATE
 
-    def forward(self, latents: Tensor, labels: Tensor | None) -> Tensor:
-        with no_autocast(latents.device):  # such slow changes would vanish in bfloat16
-            x = _unit(latents.to(self.layers[0].weight.dtype))  # type: ignore[arg-type]
-            if self.embedding is not None:
-                x = torch.cat([x, _unit(self.embedding(labels))], 1)
+    def forward(self, latents: Tensor | None, labels: Tensor | None) -> Tensor:
+        first = self.get_parameter("layers.0.weight")
+        with no_autocast(first.device):  # such slow changes would vanish in bfloat16
+            parts = [] if latents is None else [unit_length(latents.to(first.dtype))]
+            parts += [] if self.embedding is None else [unit_length(self.embedding(labels))]
+            x = parts[0] if len(parts) == 1 else torch.cat(parts, 1)
             for layer in self.layers:
                 x = F.leaky_relu(layer(x), 0.2)
         return x
@@ -147,22 +155,24 @@ class ToImage(nn.Module):
 
 
 @constant
-def _groups(rows: int, dtype: torch.dtype) -> Tensor:
+def _groups(rows: int, group: int, dtype: torch.dtype) -> Tensor:
     """(2, B, groups): whether an image is in a group, and its share of that group."""
-    count = max(rows // GROUP, 1)
-    members = ((torch.arange(rows) // GROUP).clamp(max=count - 1)[:, None] == torch.arange(count)).to(dtype)
+    count = max(rows // group, 1)
+    members = ((torch.arange(rows) // group).clamp(max=count - 1)[:, None] == torch.arange(count)).to(dtype)
     return torch.stack([members, members / members.sum(0)])
 
 
 class MinibatchDeviation(nn.Module):
-    """Adds a channel with the spread within each group of four images. Any left over join the last group."""
+    """Adds a channel with the spread within each `group` of images. Any left over join the last group."""
 
-    samples_mixed = GROUP
+    def __init__(self, group: int = 4) -> None:
+        super().__init__()
+        self.samples_mixed = group
 
     def forward(self, x: Tensor) -> Tensor:
         with no_autocast(x.device):
             cells = x.movedim(1, -1).flatten(1).to(torch.promote_types(x.dtype, torch.float32))
-            members, shares = _groups(x.device, len(x), cells.dtype)
+            members, shares = _groups(x.device, len(x), self.samples_mixed, cells.dtype)
             means = shares.T
             variance = means @ (cells - members @ (means @ cells)).square()
             spread = members @ (variance + 1e-8).sqrt().mean(1)

@@ -120,12 +120,14 @@ class Conv(Weighted):
         groups: int = 1,
         bias: bool = True,
         spectral: bool = False,
+        reflect: bool = False,
     ) -> None:
         super().__init__((outputs, inputs // groups, size, size), outputs, bias, spectral)
+        self.reflect = reflect
         self.stride, self.padding, self.groups = stride, (size - 1) // 2 if padding is None else padding, groups
 
     def forward(self, x: Tensor) -> Tensor:
-        return convolve(x, *self.applied(), self.stride, self.padding, self.groups)
+        return convolve(x, *self.applied(), self.stride, self.padding, self.groups, self.reflect)
 
 
 class ConvTranspose(Weighted):

@@ -4,7 +4,9 @@ Logits are (B, S). Each of the S logits of an image counts alone, and a loss is 
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
+import torch
 from torch import Tensor
 from torch.nn.functional import relu, softplus
 
@@ -87,17 +89,29 @@ class RelativisticAverage(Relativistic):
 
 
 class Adversarial(LossTerm):
-    """The term that applies one of these to the reals and the fakes."""
+    """The term that applies one of these to the reals and the fakes. The discriminator's is also times `d_weight`.
 
-    def __init__(self, loss: AdversarialLoss, weight: float = 1.0) -> None:
+    If the discriminator has `logit_counts`, its logits are in sections of those sizes, and the sections weigh alike.
+    """
+
+    def __init__(self, loss: AdversarialLoss, weight: float = 1.0, d_weight: float = 1.0) -> None:
         super().__init__(weight)
-        self.loss = loss
+        self.loss, self.d_weight = loss, d_weight
+
+    def strength(self, discriminating: bool) -> float:
+        return super().strength(discriminating) * (self.d_weight if discriminating else 1)
+
+    def _applied(self, loss: Callable[..., Tensor], real: Tensor | None, ctx: LossContext) -> Tensor:
+        if not (counts := getattr(ctx.networks["discriminator"], "logit_counts", None)):
+            return loss(real, ctx.fake_logits)
+        reals = [None] * len(counts) if real is None else real.split(counts, 1)
+        return torch.stack(list(map(loss, reals, ctx.fake_logits.split(counts, 1)))).mean()
 
     def discriminator(self, ctx: LossContext) -> Tensor:
-        return self.loss.discriminator(ctx.real_logits, ctx.fake_logits)
+        return self._applied(self.loss.discriminator, ctx.real_logits, ctx)
 
     def generator(self, ctx: LossContext) -> Tensor:
-        return self.loss.generator(ctx.real_logits if self.loss.needs_reals else None, ctx.fake_logits)
+        return self._applied(self.loss.generator, ctx.real_logits if self.loss.needs_reals else None, ctx)
 
 
 class AuxiliaryAdversarial(LossTerm):

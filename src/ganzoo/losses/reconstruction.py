@@ -41,10 +41,11 @@ class PerceptualDistance(LossTerm):
         layers: LayerWeights,
         pixels: NotNegative,
         weights: str | None,
+        raw: bool = False,
     ) -> None:
         super().__init__(weight)
         self.shares = [pixels, *layers]
-        self.frozen = Frozen(key, network, len(layers), weights)
+        self.frozen = Frozen(key, network, len(layers), weights, raw)
 
     def strength(self, discriminating: bool) -> float:
         return self.every  # `layers` has applied the weight

@@ -43,8 +43,11 @@ ADVICE = {
 
 def protocol_line(protocol: dict[str, Any]) -> str:
     """All that must be equal for two scores to be compared."""
-    part = f" of the {protocol['real_available']:,}" * (protocol["real_count"] < protocol["real_available"])
-    line = f"{protocol['real_count']:,}{part} images of {protocol['reference']} ({protocol['reference_digest'][:6]})"
+    real = "the statistics in"
+    if "real_count" in protocol:
+        part = f" of the {protocol['real_available']:,}" * (protocol["real_count"] < protocol["real_available"])
+        real = f"{protocol['real_count']:,}{part} images of"
+    line = f"{real} {protocol['reference']} ({protocol['reference_digest'][:6]})"
     if "network" in protocol:
         line = f"{protocol['network']}, {protocol['resize']}; {protocol['fake_count']:,} samples against {line}"
     judge = f"; read by the U-Net {protocol['judge']}" if "judge" in protocol else ""
@@ -67,7 +70,7 @@ def show(result: Result) -> None:
             say("This is the network of published FID, which usually has 50,000 samples.")
         else:
             say("Not comparable with published FID: only metrics=fid2015 is.")
-        if (count := min(protocol["fake_count"], protocol["real_count"])) < 10_000:
+        if (count := min(protocol["fake_count"], protocol.get("real_count", 10_000))) < 10_000:
             say(f"With {count:,} images FID is biased upward. Compare it only at equal counts, or go by KID.")
     for flag in result.flags:
         warn(ADVICE[flag])

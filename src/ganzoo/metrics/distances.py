@@ -11,15 +11,27 @@ def _root(features: Tensor) -> Tensor:
     centred = (features - features.mean(0)) / (len(features) - 1) ** 0.5
     if len(centred) <= centred.shape[1]:
         return centred
-    values, vectors = torch.linalg.eigh(centred.T @ centred)
+    return _root_of(centred.T @ centred)
+
+
+def _root_of(covariance: Tensor) -> Tensor:
+    values, vectors = torch.linalg.eigh(covariance)
     return (vectors * values.clamp_min(0).sqrt()).T
 
 
-def fid(real: Tensor, fake: Tensor, pairs: Pairs | None = None) -> float:
+def _frechet(mean: Tensor, root: Tensor, fake: Tensor) -> float:
     # tr √(Σ₁Σ₂) is the sum of the singular values of R₁R₂ᵀ: exact for singular covariances, and cheap for few images.
-    a, b = (pairs or Pairs()).once("root", lambda: _root(real)), _root(fake)
-    spread = a.square().sum() + b.square().sum() - 2 * torch.linalg.svdvals(a @ b.T).sum()
-    return max(0.0, float((real.mean(0) - fake.mean(0)).square().sum() + spread))
+    other = _root(fake)
+    spread = root.square().sum() + other.square().sum() - 2 * torch.linalg.svdvals(root @ other.T).sum()
+    return max(0.0, float((mean - fake.mean(0)).square().sum() + spread))
+
+
+def fid(real: Tensor, fake: Tensor, pairs: Pairs | None = None) -> float:
+    return _frechet(real.mean(0), (pairs or Pairs()).once("root", lambda: _root(real)), fake)
+
+
+def fid_from_statistics(mean: Tensor, covariance: Tensor, fake: Tensor) -> float:
+    return _frechet(mean, _root_of(covariance), fake)
 
 
 def kid(real: Tensor, fake: Tensor, pairs: Pairs | None = None) -> tuple[float, float]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from torch import Tensor, nn
 
-from ganzoo.core import Batch, Component, Config, Count, Depth, Draws, NotNegative, UserError, registry
+from ganzoo.core import Batch, Component, Config, Count, Depth, Draws, NotNegative, UserError, registry, whole
 from ganzoo.losses import GeneratorPass, LossContext, LossTerm, Requires
 from ganzoo.losses.adversarial import Adversarial, AdversarialLoss
 from ganzoo.losses.objective import Objective
@@ -39,8 +39,10 @@ class AdversarialModule(ZooModule):
         encoder: Annotated[Config, Component("network", "encoder")]
         loss: Any  # a name, or a section with a _target_
         loss_weight: NotNegative
+        d_weight: NotNegative
         d_steps: Depth
         d_every: Count
+        g_delay: Annotated[int, whole(0, 1_000_000)]
         shared_pass: bool
 
     def build(self, builder: Builder) -> None:
@@ -91,7 +93,7 @@ class AdversarialModule(ZooModule):
                 settings = settings | {"norm": "layer"}
             networks["discriminator"] = network = self.build_discriminator(builder, settings)
             loss = self._adversarial_loss(builder.trust)
-            terms["adversarial"] = self.adversarial_term(loss, spec["loss_weight"])
+            terms["adversarial"] = self.adversarial_term(loss, spec["loss_weight"], spec.get("d_weight", 1.0))
             facts = {"loss": loss, "boundary": loss.boundary, "scales": settings.get("scales", 1)}
             facts["tap_channels"] = getattr(getattr(network, "trunk", network), "tap_channels", None)
         if "encoder" in spec:
@@ -106,7 +108,9 @@ class AdversarialModule(ZooModule):
 
     def configure_phases(self) -> list[Phase]:
         spec, names = self.spec, sorted(self.networks, reverse=True)  # Lightning stores optimiser states by position
-        generating = Phase.from_spec("g", [n for n in names if n in self.averaged], spec, main_term="adversarial")
+        generating = Phase.from_spec(
+            "g", [n for n in names if n in self.averaged], spec, main_term="adversarial", delay=spec.get("g_delay", 0)
+        )
         if not (others := [name for name in names if name not in self.averaged]):
             return [generating]
         timing = {"repeats": spec["d_steps"], "every": spec["d_every"]}

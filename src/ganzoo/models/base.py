@@ -174,13 +174,18 @@ class ZooModule(pl.LightningModule):
     def classes(self) -> list[str]:
         return self.spec["classes"]
 
+    @property
+    def imported(self) -> bool:
+        """Whether its weights are still those of a published file. Their statistics are then left as they came."""
+        return "published" in self.spec and self.steps == 0
+
     def trained_parameters(self) -> int:
         return sum(parameter.numel() for parameter in self.networks.parameters() if parameter.requires_grad)
 
     def prepare_for_inference(self) -> None:
         """Make the averaged networks ready for use. The result depends on the weights alone."""
         self.average.eval()
-        if self._prepared_at != self.steps:
+        if self._prepared_at != self.steps and not self.imported:
             with self.exact_inference():
                 self.average.copy_buffers(self.networks)
                 self.refit_average()
@@ -342,7 +347,9 @@ class ZooModule(pl.LightningModule):
             if self.device.type == "mps" and failed:  # Apple's kernel ignores found_inf
                 plain.zero_grad()
             for group, rate in zip(plain.param_groups, phase.rates.values(), strict=True):
-                group["lr"] = rate * rate_factor(self.spec, self.steps, self.schedule_steps)
+                group["lr"] = (
+                    rate * rate_factor(self.spec, self.steps, self.schedule_steps) * (self.steps >= phase.delay)
+                )
             # Lightning counts the steps of wrapped optimisers, so this makes its global_step count ours.
             last = index == len(self.phases) - 1 and repeat == phase.repeats - 1
             (optimizer if last else plain).step()

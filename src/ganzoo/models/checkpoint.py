@@ -45,22 +45,38 @@ def inference_bytes(model: "ZooModule", training_data: bool) -> bytes:
     return safetensors.torch.save(tensors, {"ganzoo": json.dumps(checkpoint)})
 
 
-def _read_inference(path: Path) -> Checkpoint:
-    with safetensors.safe_open(path, "pt") as file:
-        header = (file.metadata() or {}).get("ganzoo", "{}")
+def is_safetensors(head: bytes) -> bool:
+    return head[7:9] == b"\0{"
+
+
+def load(path: Path) -> Any:
+    """What a file of torch's or of safetensors holds. An export comes as a checkpoint."""
+    with path.open("rb") as file:
+        if not is_safetensors(file.read(9)):
+            file.seek(0)
+            return torch.load(file, map_location="cpu", weights_only=True)
+    with safetensors.safe_open(path, "pt") as opened:
+        header = (opened.metadata() or {}).get("ganzoo")
     state = safetensors.torch.load_file(path)
+    if header is None:
+        return state
     return json.loads(header) | {"seen": state.pop("seen", None), "state_dict": state, "inference": True}
 
 
+def damaged(path: Path) -> str:
+    return f"{path} is damaged, cut short, or not a checkpoint. If it is a copy or a download, fetch it again."
+
+
 def read(path: Path) -> Checkpoint:
-    exported = path.suffix == ".safetensors"
-    with path.open("rb") as file:
-        try:
-            checkpoint = _read_inference(path) if exported else torch.load(file, map_location="cpu", weights_only=True)
-        except pickle.UnpicklingError:
-            raise UserError(f"{path} is not a ganzoo checkpoint: it holds more than tensors and values.") from None
-        except Exception:  # a damaged file fails in as many ways as there are parsers under torch.load
-            raise UserError(f"{path} is damaged or is not a checkpoint. If it is a copy, copy it again.") from None
+    """One of our own. `published.read` also takes those of others."""
+    try:
+        checkpoint = load(path)
+    except pickle.UnpicklingError:
+        raise UserError(f"{path} is not a ganzoo checkpoint: it holds more than tensors and values.") from None
+    except PermissionError:
+        raise
+    except Exception:  # a damaged file fails in as many ways as there are parsers under torch.load
+        raise UserError(damaged(path)) from None
     migrate(checkpoint, path)
     return checkpoint
 
@@ -75,26 +91,12 @@ def restore(checkpoint: Checkpoint, trust: Collection[str] = ()) -> "ZooModule":
         model = model_class(spec, trusted(trust))(spec, trust=trusted(trust), pretrained=False)
         state = checkpoint["state_dict"]
         if checkpoint.get("inference"):
-            own = {name: tensor for name, tensor in model.state_dict().items() if name.startswith(TRAINING_ONLY)}
+            own = {
+                name: x for name, x in model.state_dict().items() if name.startswith((*TRAINING_ONLY, TRAINING_DATA))
+            }
             state = {name: state.get(name.replace("networks.", "average.", 1), x) for name, x in own.items()} | state
         model.load_state_dict(state)
         model.load_counters(checkpoint)
     except (KeyError, TypeError, RuntimeError, AttributeError) as error:
         raise UserError(f"The checkpoint does not fit the model that it describes: {str(error)[:300]}") from None
     return model.eval()
-
-
-def copy_weights(checkpoint: Checkpoint, model: "ZooModule") -> list[str]:
-    """Start `model` from a checkpoint, and return the names of the tensors that it could not supply.
-
-    Networks that are averaged start from their average, which is what the run's samples showed.
-    """
-    saved, own = checkpoint["state_dict"], model.state_dict()
-    taken = {}
-    for name, tensor in own.items():
-        source = saved.get(name.replace("networks.", "average.", 1), saved.get(name))
-        if source is not None and source.shape == tensor.shape:
-            taken[name] = source
-    model.load_state_dict(taken, strict=False)
-    model.seen = checkpoint["seen"]
-    return [name for name in own if name not in taken and name.startswith("networks.")]

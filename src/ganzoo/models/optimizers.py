@@ -24,6 +24,7 @@ class Phase:
     decay: float = 0.0  # of the weights, decoupled
     repeats: int = 1  # updates per step, each on a batch of its own
     every: int = 1  # it runs on one step in this many
+    delay: int = 0  # steps for which its rates are 0
     main_term: str | None = None  # it is logged under the phase's name alone
 
     @classmethod

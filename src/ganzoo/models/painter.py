@@ -85,6 +85,8 @@ class Painter(AdversarialModule):
 
     def remembered(self) -> Memory:
         if not len(self.memory.maps):
+            if self.imported:
+                raise UserError("A published painter comes with no maps to sample from. Paint yours with predict.")
             kept = "photos to paste from" if self.keeps_photos else "maps to sample from"
             raise UserError(
                 f"This model holds no training {kept}. Use its run, or an export made with training_data=true. "
@@ -101,10 +103,19 @@ class Painter(AdversarialModule):
                 for draws, _ in self.chunks(range(self.chunk * min(4, 1 + self.steps // 16)), 0, "statistics"):
                     self.painting(self._new_maps(draws)[0], self.prior.draw(draws))
 
-    def forward(self, maps: Tensor, latents: Tensor) -> Tensor:
-        """Images in [-1, 1], for square maps at the model's resolution."""
+    def forward(self, maps: Tensor, latents: Tensor, instances: Tensor | None = None) -> Tensor:
+        """Images in [-1, 1], for maps at the model's resolution. `instances` number the objects in them."""
         self.prepare_for_inference()
-        return self.painting(maps, latents)
+        if instances is None:
+            return self.painting(maps, latents)
+        if not self.spec["generator"].get("edges"):
+            raise UserError("This model was not trained on the edges of objects. Leave out instances=.")
+        return self.average["generator"](maps, latents, instances)
+
+    @property
+    def aspect(self) -> int:
+        """The width of its maps over their height."""
+        return self.spec["aspect"] if self.imported else 1
 
     def warped(self, maps: Tensor, draws: Draws) -> Tensor:
         return warped(maps, draws, self.spec["flip"])
@@ -155,18 +166,44 @@ class Painter(AdversarialModule):
         with self.exact_inference():
             return encoder.moments(self.adapter.images(photos.to(self.device)))[0].expand(count, -1)
 
-    def paint_small(self, maps: Tensor, latents: Tensor) -> Tensor:
-        """Images in [-1, 1] on the device, at the scale of training, for uint8 maps of any size."""
-        size = scaled_size(maps.shape[1], maps.shape[2], self.resolution, self.spec["fit"])
-        with self.exact_inference():
-            return tiled(
-                lambda tile: self(tile, latents), resized_maps(maps, size).to(self.device), self.resolution, VOID
-            )
+    def paint_small(self, maps: Tensor, latents: Tensor, instances: Tensor | None = None) -> Tensor:
+        """Images in [-1, 1] on the device, at the scale of training, for uint8 maps of any size.
 
-    def paint(self, maps: Tensor, seed: int = 0, style: Tensor | None = None, first: int = 0) -> Tensor:
-        """uint8 (N, C, H, W) on the CPU, for maps (N, H, W) of any size. `style`, one photo or N, replaces `seed`."""
+        A published model is given the whole map, stretched to its own shape, as its authors' code does.
+        """
+        side = self.resolution
+        size = (
+            (side, side * self.aspect)
+            if self.imported
+            else scaled_size(maps.shape[1], maps.shape[2], side, self.spec["fit"])
+        )
+        planes = [maps] if instances is None else [maps.float(), instances.float()]
+        small = torch.stack([resized_maps(own, size) for own in planes], 1).to(self.device)
+
+        def painted(tile: Tensor) -> Tensor:
+            return self(tile[:, 0].byte(), latents, *tile.unbind(1)[1:])
+
+        with self.exact_inference():
+            return painted(small) if self.imported else tiled(painted, small, side, VOID)
+
+    def paint(
+        self, maps: Tensor, seed: int = 0, style: Tensor | None = None, first: int = 0, instances: Tensor | None = None
+    ) -> Tensor:
+        """uint8 (N, C, H, W) on the CPU, for maps (N, H, W) of any size. `style`, one photo or N, replaces `seed`.
+
+        `instances` are maps of the same shape that number the objects, for a model that is shown their edges.
+        """
         maps = self.adapter.maps(maps)
-        parts = zip(maps.split(self.chunk), self.styles(len(maps), seed, style, first).split(self.chunk), strict=True)
+        if instances is not None and instances.shape != maps.shape:
+            raise UserError(
+                f"The instances are {tuple(instances.shape)}, and must be as the maps, {tuple(maps.shape)}."
+            )
+        inputs = (
+            maps,
+            self.styles(len(maps), seed, style, first),
+            *([] if instances is None else [instances.to(maps.device)]),
+        )
+        parts = zip(*(own.split(self.chunk) for own in inputs), strict=True)
         return torch.cat(
             [resized(to_bytes(self.paint_small(*part)).cpu(), (maps.shape[1], maps.shape[2])) for part in parts]
         )

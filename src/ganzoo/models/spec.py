@@ -13,6 +13,9 @@ from ganzoo.data.dataset import Dataset
 from ganzoo.data.described import untrained_labels
 from ganzoo.data.readers import DataSettings, Needs
 
+DATA_FACTS = {"resolution", "channels", "fit", "flip", "ranges", "classes", "class_sizes", "legend", "background"}
+FACTS = DATA_FACTS | {"box_sizes", "published", "derived_from", "aspect", "only_into"}  # all that is not a setting
+
 
 def preset_config(preset: str, values: Config) -> Config:
     """The config that `model=preset` and these nested values mean."""
@@ -37,6 +40,11 @@ def spec_without_data(config: Config, classes: Sequence[str], needs: Needs) -> C
     if needs == "maps":
         spec |= {"legend": {"names": names, "defects": []}, "background": 0, "flip": data["flip"]}
     return spec
+
+
+def origin_of(spec: Config) -> str | None:
+    """The kind of published file that a model's weights came from, however much they have been trained since."""
+    return spec.get("published") or spec.get("derived_from")
 
 
 def class_sizes(data: Dataset) -> list[int]:

@@ -9,9 +9,12 @@ mines eight negatives, and the optimiser is AdamW. Below size=paper it has a tim
 boxes that are fitted to the data.
 """
 
+from typing import Literal
+
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from ganzoo.core import Config, Count, Draws, UserError, Width
 from ganzoo.core.batch import OBJECT, Batch
@@ -32,13 +35,14 @@ class SSD(Supervised):
     class Settings(Supervised.Settings):
         neck: Width | None  # without one, it has the paper's VGG
         fitted_boxes: Count | None
+        boxes: Literal["paper", "torchvision"]
 
     def build(self, builder: Builder) -> None:
         neck, settings = self.spec["neck"], self.spec["backbone"]
         pretrained = builder.facts["fresh"], settings["pretrained"], settings["weights"]
         features = ssd.TopDown(builder.part("backbone"), neck) if neck else ssd.VggPyramid(self.resolution, *pretrained)
-        sizes = self.spec.get("box_sizes")
-        self.networks["network"] = ssd.SSD(features, resolution=self.resolution, classes=len(self.classes), sizes=sizes)
+        boxes: Config = {"sizes": self.spec.get("box_sizes"), "torchvision": self.spec.get("boxes") == "torchvision"}
+        self.networks["network"] = ssd.SSD(features, resolution=self.resolution, classes=len(self.classes), **boxes)
 
     @classmethod
     def spec_for(cls, config: Config, data: Dataset, start: Checkpoint | None) -> Config:
@@ -64,12 +68,16 @@ class SSD(Supervised):
         self.prepare_for_inference()
         return self.average["network"](images)
 
+    def _as_torchvision(self, images: Tensor) -> Tensor:
+        """Its weights were trained on pictures that were resized without antialiasing."""
+        return F.interpolate(self.adapter.signed(images.to(self.device)), self.resolution, mode="bilinear")
+
     def detect(self, images: Tensor) -> list[dict[str, Tensor]]:
         """For each of images (N, C, H, W) of any size: `boxes` (x1, y1, x2, y2 in pixels), `labels` and `scores`."""
         found, whole = [], torch.tensor([images.shape[-1], images.shape[-2]] * 2)
         with self.exact_inference():
             for part in images.split(self.chunk):
-                scaled = self.scaled(part)
+                scaled = self._as_torchvision(part) if self.imported else self.scaled(part)
                 square, top, left = centred(scaled, self.resolution, fill=1.0)
                 margins, sides = torch.tensor([left, top] * 2), torch.tensor([scaled.shape[3], scaled.shape[2]] * 2)
                 for rows in (rows.cpu() for rows in suppress(*self(square))):

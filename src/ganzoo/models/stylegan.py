@@ -27,9 +27,11 @@ from ganzoo.models.gan import GAN
 from ganzoo.networks.stylegan import StyleGenerator
 from ganzoo.runtime.precision import no_autocast
 
+PATH_RATE = 0.01  # at which the usual length follows each batch
+
 
 class PathLength(LossTerm):
-    """It runs on half a batch."""
+    """It runs on half a batch, which has its share in the usual length already."""
 
     usual: Tensor
 
@@ -52,11 +54,11 @@ class PathLength(LossTerm):
             (gradients,) = torch.autograd.grad(nudged, styles, create_graph=True)
         lengths = (gradients.square().sum(2).mean(1) + 1e-12).sqrt()
         self.lengths.add(lengths)
-        return (lengths - self.usual).square().mean()
+        return (lengths - self.usual.lerp(lengths.mean(), PATH_RATE)).square().mean()
 
     def after_update(self) -> dict[str, Tensor]:
         if (length := self.lengths.take(self.usual)) is not None:
-            self.usual.lerp_(length, 0.01)
+            self.usual.lerp_(length, PATH_RATE)
         return {}
 
 

@@ -174,6 +174,11 @@ class Translator(AdversarialModule):
             rho.data.clamp_(0, 1)  # after D's update this changes nothing, and must not spoil the graph that G's reuses
         return super().after_update()
 
+    @property
+    def targets(self) -> list[int]:
+        """The domains that it translates into. A published generator may have come without the way back."""
+        return [self.spec["only_into"]] if self.imported and "only_into" in self.spec else [0, 1]
+
     def domain(self, name: str) -> int:
         """0 or 1, for a, b or the name of a domain's folder."""
         for names in (DOMAINS, self.classes):
@@ -185,6 +190,12 @@ class Translator(AdversarialModule):
 
     def forward(self, images: Tensor, to: str = "b") -> Tensor:
         """For square images in [-1, 1] at the model's resolution."""
+        if self.domain(to) not in self.targets:
+            only = DOMAINS[self.targets[0]]
+            raise UserError(
+                f"This file has only the generator into {only}. Give to={only}, or keep both generators in one folder, "
+                "under names that end in G_A.pth and G_B.pth."
+            )
         self.prepare_for_inference()
         return self.average["generator"](images, 1 - self.domain(to), self.domain(to)).images
 

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ganzoo.core import Config, Depth, Width
+from ganzoo.layers.style import Mapping
 from ganzoo.layers.weights import Embedding, Linear
 from ganzoo.networks.mlp import Tower
 from ganzoo.networks.trunks import Tap, Trunk
@@ -26,12 +27,24 @@ class _Score(nn.Module):
         return score if self.embedding is None else score + (self.embedding(labels) * features).sum(1, keepdim=True)
 
 
+class _MappedScore(nn.Module):
+    """The conditional StyleGAN2's: a projection alone, on what a mapping network makes of the class."""
+
+    def __init__(self, features: int, classes: int, depth: int) -> None:
+        super().__init__()
+        self.linear, self.mapping = Linear(features, features).equalised(), Mapping(features, classes, depth, False)
+
+    def forward(self, features: Tensor, labels: Tensor) -> Tensor:
+        return (self.linear(features) * self.mapping(None, labels)).sum(1, keepdim=True) / features.shape[1] ** 0.5
+
+
 class Discriminator(nn.Module):
     """One score per image."""
 
     def __init__(self, trunk: Trunk, *, classes: int) -> None:
         super().__init__()
-        self.trunk, self.score = trunk, _Score(trunk.features, classes, trunk)
+        self.trunk, depth = trunk, classes and trunk.class_mapping
+        self.score = _MappedScore(trunk.features, classes, depth) if depth else _Score(trunk.features, classes, trunk)
 
     def forward(self, images: Tensor, labels: Tensor | None = None, tap: Tap | None = None) -> Tensor:
         return self.score(self.trunk(images, tap), labels)

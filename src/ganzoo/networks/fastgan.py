@@ -10,14 +10,14 @@ from torch.nn import functional as F
 from ganzoo.core import Draws
 from ganzoo.layers.norm import Norm
 from ganzoo.layers.resample import UpConv
-from ganzoo.layers.style import Noise
+from ganzoo.layers.style import Noise, unit_length
 from ganzoo.layers.weights import Conv, Linear
 from ganzoo.networks.generators import Conditioner
 from ganzoo.networks.patches import PatchScore
 from ganzoo.networks.trunks import Tap, Trunk, plain_block, watching
 from ganzoo.networks.widths import Dimensions
 
-UNITS = (32, 16, 8, 4, 4, 2, 1, 1, 1)  # the generator's widths from 4×4 up
+UNITS = (32, 16, 8, 4, 4, 2, 1, 1, 1)  # the generator's widths from 4×4 up. The authors' go on halving after 256 px
 
 
 def _gated(x: Tensor) -> Tensor:
@@ -51,30 +51,44 @@ def _excitation(small: int, large: int, side: int, spectral: bool) -> nn.Module:
 
 
 class FastGenerator(nn.Module):
-    """Each map of 64 px or more is gated by the one that is 16 times smaller. At 32 px, the last is by the first."""
+    """Each map of 64 px or more is gated by the one that is 16 times smaller. At 32 px, the last is by the first.
 
-    def __init__(self, dims: Dimensions, /, spectral: bool) -> None:
+    An `original` has its authors' widths, no gate at 1024 px, and no tanh, but for FastGAN's at 1024 px. Projected
+    GAN's also scales its latents to one length, and has two convolutions in every stage, or in none if it is `lite`.
+    """
+
+    def __init__(
+        self, dims: Dimensions, /, spectral: bool, original: Literal["fastgan", "projected", "lite", None] = None
+    ) -> None:
         super().__init__()
         sizes = dims.widths(UNITS[: dims.resolution.bit_length() - 2])
+        if original:
+            sizes[7:] = [max(size >> level, 1) for level, size in enumerate(sizes[7:], 1)]
+        self.projected = projected = original in ("projected", "lite")
+        self.tanh = not original or (not projected and dims.resolution == 1024)
+        twice = [original == "projected" if projected else level % 2 == 0 for level in range(len(sizes))]
         conditioner, self.reach = Conditioner(dims.latent, dims.classes, 0, False, 0, spectral), min(4, len(sizes) - 1)
         self.first = Linear(dims.latent, 32 * sizes[0], bias=False, spectral=spectral)
         self.norm = conditioner.norm(2 * sizes[0])
         self.stages = nn.ModuleList(
-            _Stage(*pair, 8 << level, level % 2 == 0, conditioner) for level, pair in enumerate(pairwise(sizes))
+            _Stage(*pair, 8 << level, twice[level], conditioner) for level, pair in enumerate(pairwise(sizes))
         )
-        pairs = enumerate(zip(sizes, sizes[self.reach :], strict=False))
+        pairs = enumerate(zip(sizes, sizes[self.reach : 8 if original else None], strict=False))
         self.gates = nn.ModuleList(_excitation(*pair, 4 << level, spectral) for level, pair in pairs)
-        self.head = Conv(sizes[-1], dims.channels, spectral=spectral)
+        self.head = Conv(sizes[-1], dims.channels, bias=original != "fastgan", spectral=spectral)
 
     def draw_noise(self, draws: Draws) -> list[list[Tensor]]:
         return [stage.draw_noise(draws.within(str(level))) for level, stage in enumerate(self.stages, 1)]  # type: ignore[operator]
 
     def forward(self, latents: Tensor, labels: Tensor | None = None, noise: list[list[Tensor]] | None = None) -> Tensor:
+        latents = unit_length(latents) if self.projected else latents
         maps = [_gated(self.norm(self.first(latents).unflatten(1, (4, 4, -1)).permute(0, 3, 1, 2), labels))]
         for level, stage in enumerate(self.stages, 1):
             x = stage(maps[-1], labels, noise[level - 1] if noise else None)
-            maps.append(x if level < self.reach else x * self.gates[level - self.reach](maps[level - self.reach]))
-        return self.head(maps[-1]).tanh()
+            gate = level - self.reach
+            maps.append(x * self.gates[gate](maps[gate]) if 0 <= gate < len(self.gates) else x)
+        images = self.head(maps[-1])
+        return images.tanh() if self.tanh else images
 
 
 def _decoder(inputs: int, channels: int, width: int, doublings: int) -> nn.Module:

@@ -7,13 +7,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.core import Depth, UserError, Width, whole
+from ganzoo.core import Depth, Positive, UserError, Width, whole
 from ganzoo.layers.attention import SelfAttention
+from ganzoo.layers.blur import doubled
 from ganzoo.layers.norm import ConditionalNorm
 from ganzoo.layers.resample import UpConv
 from ganzoo.layers.weights import Conv, ConvTranspose, Embedding, Linear
 from ganzoo.networks import widths
-from ganzoo.networks.widths import Dimensions
+from ganzoo.networks.widths import Dimensions, Widths
 from ganzoo.ops.interpolation import nearest
 from ganzoo.runtime.precision import autocast_on_gpu
 
@@ -45,13 +46,15 @@ class Conditioner(nn.Module):
     layer, where BigGAN drops them. With an `embedding` width, classes share one embedding; else each norm has a table.
     """
 
-    def __init__(self, latent: int, classes: int, stages: int, split: bool, embedding: int, spectral: bool) -> None:
+    def __init__(
+        self, latent: int, classes: int, stages: int, split: bool, embedding: int, spectral: bool, eps: float = 1e-5
+    ) -> None:
         super().__init__()
         if split and latent <= stages:
             raise UserError(f"A latent of {latent} cannot be split among {stages + 1} layers. Raise model.latent.size.")
         if split and classes and not embedding:
             raise UserError("A split latent needs a shared class embedding. Set model.generator.embedding=128.")
-        self.classes, self.stages, self.spectral = classes, stages, spectral
+        self.classes, self.stages, self.spectral, self.eps = classes, stages, spectral, eps
         self.chunk = latent // (stages + 1) if split else 0
         self.first = latent - self.chunk * stages
         self.embedding = Embedding(classes, embedding) if classes and embedding else None
@@ -63,7 +66,7 @@ class Conditioner(nn.Module):
                 return Linear(self.width, channels, bias=False, spectral=self.spectral)
             return nn.Embedding.from_pretrained(torch.zeros(self.classes, channels), freeze=False)
 
-        return ConditionalNorm(channels, (head(), head()) if self.width or self.classes else None)
+        return ConditionalNorm(channels, (head(), head()) if self.width or self.classes else None, self.eps)
 
     def forward(self, latents: Tensor, labels: Tensor | None) -> tuple[Tensor, list[Tensor | None]]:
         if not self.width:
@@ -84,17 +87,21 @@ class _ConvStage(nn.Module):
 
 
 class _ResidualStage(nn.Module):
-    def __init__(self, inputs: int, outputs: int, conditioner: Conditioner) -> None:
+    def __init__(self, inputs: int, outputs: int, conditioner: Conditioner, bilinear: bool) -> None:
         super().__init__()
+        self.bilinear = bilinear
         self.norm1, self.norm2 = conditioner.norm(inputs), conditioner.norm(outputs)
-        self.conv1 = UpConv(inputs, outputs, spectral=conditioner.spectral)
+        self.conv1 = (Conv if bilinear else UpConv)(inputs, outputs, spectral=conditioner.spectral)
         self.conv2 = Conv(outputs, outputs, spectral=conditioner.spectral)
         self.skip = Conv(inputs, outputs, 1, spectral=conditioner.spectral)
 
     def forward(self, x: Tensor, condition: Tensor | None) -> Tensor:
-        h = self.conv1(self.norm1(x, condition).relu_())
+        h = self.norm1(x, condition).relu_()
+        h = self.conv1(doubled(h) if self.bilinear else h)
         h = self.conv2(self.norm2(h, condition).relu_())
-        return h.add_(nearest(self.skip(x)))  # a 1×1 convolution commutes with upsampling
+        return h.add_(
+            (doubled if self.bilinear else nearest)(self.skip(x))
+        )  # a 1×1 convolution commutes with upsampling
 
 
 class ConvGenerator(nn.Module):
@@ -102,7 +109,7 @@ class ConvGenerator(nn.Module):
 
     `plain` stages are DCGAN's (Radford et al. 2016): BatchNorm, ReLU, transposed convolution. `residual` stages are
     those of SAGAN and BigGAN (Brock et al. 2019). `attention` is the side of the map that gets self-attention, which
-    with `sparse` is YLG's.
+    with `sparse` is YLG's. Residual stages take `upsampling`, and `stage_widths` from 4×4 up in place of BigGAN's.
     """
 
     def __init__(
@@ -115,17 +122,22 @@ class ConvGenerator(nn.Module):
         sparse: bool = False,
         split: bool = False,
         embedding: Annotated[int, whole(0, 4096)] = 0,
+        upsampling: Literal["nearest", "bilinear"] = "nearest",
+        stage_widths: Widths | None = None,
+        eps: Positive = 1e-5,
     ) -> None:
         super().__init__()
         residual = blocks == "residual"
         if residual:
-            sizes = dims.widths(widths.GENERATOR_UNITS[dims.resolution])
+            sizes = widths.replaced(dims.widths(widths.GENERATOR_UNITS[dims.resolution]), stage_widths)
         else:
             sizes = [*reversed(dims.doubling(dims.halvings())), dims.channels]
-        self.conditioner = Conditioner(dims.latent, dims.classes, len(sizes) - 1, split, embedding, spectral)
+        self.conditioner = Conditioner(dims.latent, dims.classes, len(sizes) - 1, split, embedding, spectral, eps)
         self.first = Linear(self.conditioner.first, 16 * sizes[0], bias=residual, spectral=spectral)
         self.stages = nn.ModuleList(
-            _ResidualStage(*pair, self.conditioner) if residual else _ConvStage(*pair, self.conditioner, bias=False)
+            _ResidualStage(*pair, self.conditioner, upsampling == "bilinear")
+            if residual
+            else _ConvStage(*pair, self.conditioner, bias=False)
             for pair in pairwise(sizes)
         )
         sides = [8 << stage for stage in range(len(self.stages) - (not residual))]
@@ -137,7 +149,7 @@ class ConvGenerator(nn.Module):
         self.tap_channels, self.head = sizes[1:], nn.Sequential()
         if residual:
             last = Conv(sizes[-1], dims.channels, spectral=spectral)
-            self.head.extend([nn.BatchNorm2d(sizes[-1]), nn.ReLU(True), last])
+            self.head.extend([nn.BatchNorm2d(sizes[-1], eps), nn.ReLU(True), last])
 
     def forward(self, latents: Tensor, labels: Tensor | None = None, hidden: list[Tensor] | None = None) -> Tensor:
         """Each stage's output is added to `hidden`."""

@@ -1,6 +1,7 @@
 """Generators from label maps: (maps (B, H, W), style) to images. `labels` counts the void label too."""
 
 from itertools import pairwise
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -8,7 +9,7 @@ from torch.nn import functional as F
 
 from ganzoo.core import Depth, Share, Width
 from ganzoo.layers.attention import SelfAttention
-from ganzoo.layers.spade import Layout, Modulation, Spade
+from ganzoo.layers.spade import Layout, Modulation, Spade, instance_edges
 from ganzoo.layers.weights import Conv, Linear
 from ganzoo.networks import widths
 from ganzoo.networks.backbones import PlainBackbone
@@ -18,7 +19,11 @@ from ganzoo.networks.widths import Dimensions
 from ganzoo.ops.interpolation import nearest
 
 # GauGAN's blocks: each one's width in units of the last one's, and whether the map is doubled before it.
-GAUGAN_BLOCKS = ((16, False), (16, True), (16, False), (8, True), (4, True), (2, True), (1, True))
+GAUGAN_BLOCKS = {
+    "normal": ((16, False), (16, True), (16, False), (8, True), (4, True), (2, True), (1, True)),
+    "more": ((16, False), (16, True), (16, True), (8, True), (4, True), (2, True), (1, True)),
+    "most": ((32, False), (32, True), (32, True), (16, True), (8, True), (4, True), (2, True), (1, True)),
+}
 
 
 class SpadeBlock(nn.Module):
@@ -63,7 +68,8 @@ class SpadeBlock(nn.Module):
 class SpadeGenerator(nn.Module):
     """GauGAN's last `depth` blocks (Park et al. 2019). It starts from a latent if `styled`, and else from the map.
 
-    It never starts below 4×4: at low resolutions the first doublings are left out.
+    It starts no lower than `smallest`: at low resolutions the first doublings are left out. With `edges` it is also
+    shown where objects end. Unless it is `styled`, its maps may be wider than they are high.
     """
 
     def __init__(
@@ -76,21 +82,27 @@ class SpadeGenerator(nn.Module):
         depth: Depth,
         spectral: bool = True,
         attention: Width | None = None,
+        upsampling: Literal["normal", "more", "most"] = "normal",
+        smallest: Width = 4,
+        edges: bool = False,
     ) -> None:
         super().__init__()
-        blocks = GAUGAN_BLOCKS[-depth:]
+        blocks = GAUGAN_BLOCKS[upsampling][-depth:]
         sizes = dims.widths([blocks[0][0], *(units for units, _ in blocks)])
-        self.labels = dims.labels
-        self.sides = [max(dims.resolution >> sum(up for _, up in blocks[i + 1 :]), 4) for i in range(len(blocks))]
-        self.first = Linear(dims.latent, sizes[0] * self.sides[0] ** 2) if styled else Conv(dims.labels, sizes[0])
-        self.blocks = nn.ModuleList(SpadeBlock(*pair, dims.labels, hidden, spade, spectral) for pair in pairwise(sizes))
+        self.labels, self.edges, inputs = dims.labels, edges, dims.labels + edges
+        doublings = (sum(up for _, up in blocks[index + 1 :]) for index in range(len(blocks)))
+        self.sides = [max(dims.resolution >> later, smallest) for later in doublings]
+        self.first = Linear(dims.latent, sizes[0] * self.sides[0] ** 2) if styled else Conv(inputs, sizes[0])
+        self.blocks = nn.ModuleList(SpadeBlock(*pair, inputs, hidden, spade, spectral) for pair in pairwise(sizes))
         self.attend_after = widths.attention_stage(attention, self.sides)
         if self.attend_after is not None:
             self.attention = SelfAttention(sizes[self.attend_after + 1], spectral=spectral, sparse=attention)
         self.head = Conv(sizes[-1], dims.channels)
 
-    def forward(self, maps: Tensor, latents: Tensor) -> Tensor:
-        layouts = {side: Layout(maps, self.labels, side) for side in self.sides}
+    def forward(self, maps: Tensor, latents: Tensor, instances: Tensor | None = None) -> Tensor:
+        """Without `instances`, which number the objects, the edges are those between labels."""
+        edges = instance_edges(maps if instances is None else instances) if self.edges else None
+        layouts = {side: Layout(maps, self.labels, side, edges) for side in self.sides}
         if isinstance(self.first, Linear):
             x = self.first(latents).unflatten(1, (self.sides[0], self.sides[0], -1)).permute(0, 3, 1, 2)
         else:

@@ -23,10 +23,11 @@ class _Pixels(nn.Module):
 class _Vgg(nn.Module):
     """relu1_1, relu2_1 and so on."""
 
-    def __init__(self, key: str, name: str, depth: int, pretrained: bool, weights: str | None) -> None:
+    def __init__(self, key: str, name: str, depth: int, pretrained: bool, weights: str | None, raw: bool) -> None:
         super().__init__()
         model = timm_model(key, name, pretrained, weights)
-        self.standardise, layers = Standardise(model.pretrained_cfg), list(model.features)
+        self.standardise = Standardise({"mean": [0.5] * 3, "std": [0.5] * 3} if raw else model.pretrained_cfg)
+        layers = list(model.features)
         starts = [0] + [index + 1 for index, layer in enumerate(layers[:-1]) if isinstance(layer, nn.MaxPool2d)]
         ends = [next(i + 1 for i in range(start, len(layers)) if isinstance(layers[i], nn.ReLU)) for start in starts]
         self.stages = nn.ModuleList(nn.Sequential(*layers[a:b]) for a, b in zip([0, *ends], ends[:depth], strict=False))
@@ -39,14 +40,15 @@ class _Vgg(nn.Module):
 class Frozen(nn.Module):
     """Images to `depth` feature maps. `name` is `pixels` or one of timm's networks, and `key` its place in the config.
 
-    The network is loaded when it is first needed. It stays in eval mode, and out of checkpoints.
+    The network is loaded when it is first needed. It stays in eval mode, and out of checkpoints. A `raw` VGG is given
+    images in [-1, 1], as SPADE's code gives them, and not as it was trained on them.
     """
 
     pretrained = True  # random weights will do for timing
 
-    def __init__(self, key: str, name: str, depth: int, weights: str | None) -> None:
+    def __init__(self, key: str, name: str, depth: int, weights: str | None, raw: bool = False) -> None:
         super().__init__()
-        self.key, self.name, self.depth, self.weights = key, name, depth, weights
+        self.key, self.name, self.depth, self.weights, self.raw = key, name, depth, weights, raw
         self._loaded: list[nn.Module] = []  # a list hides it from torch
         self._device: torch.device | None = None
 
@@ -63,7 +65,7 @@ class Frozen(nn.Module):
         if self.name == "pixels":
             return _Pixels(self.depth)
         if self.name.startswith("vgg"):
-            return _Vgg(self.key, self.name, self.depth, self.pretrained, self.weights)
+            return _Vgg(self.key, self.name, self.depth, self.pretrained, self.weights, self.raw)
         return TimmBackbone(self.key, self.name, 1 << self.depth, self.pretrained, self.weights)
 
     def widths(self, channels: int) -> list[int]:

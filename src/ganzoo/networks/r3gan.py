@@ -35,16 +35,17 @@ def _linear(inputs: int, outputs: int) -> Conv:
 
 
 class _Resample(nn.Module):
-    """Any change of width is made at the smaller side."""
+    """Any change of width is made at the smaller side. The `original` has [1, 3, 3, 1] and zero padding both ways."""
 
-    def __init__(self, inputs: int, outputs: int, up: bool) -> None:
+    def __init__(self, inputs: int, outputs: int, up: bool, original: bool) -> None:
         super().__init__()
+        self.original = original
         self.up, self.conv = up, nn.Identity() if inputs == outputs else _linear(inputs, outputs)
 
     def forward(self, x: Tensor) -> Tensor:
         if self.up:
-            return doubled(self.conv(x))
-        return self.conv(halved(x))
+            return doubled(self.conv(x), "zeros" if self.original else "replicate")
+        return self.conv(halved(x, 4 if self.original else 3))
 
 
 def _blocks(sizes: list[int], depth: int, group: int) -> list[list[nn.Module]]:
@@ -52,14 +53,17 @@ def _blocks(sizes: list[int], depth: int, group: int) -> list[list[nn.Module]]:
 
 
 class R3Generator(nn.Module):
-    def __init__(self, dims: Dimensions, /, depth: Depth, group: Width) -> None:
+    def __init__(self, dims: Dimensions, /, depth: Depth, group: Width, original: bool = False) -> None:
         super().__init__()
         sizes, classes, latent = dims.by_side(), dims.classes, dims.latent
         self.embedding = Embedding(classes, latent).drawn(sqrt(latent / classes)) if classes else None
         self.basis = nn.Parameter(torch.randn(4, 4, sizes[0]))
         self.first = Linear(latent * (2 if classes else 1), sizes[0], bias=False).drawn(1)
         first, *rest = _blocks(sizes, depth, group)
-        stages = (nn.Sequential(_Resample(*pair, True), *own) for pair, own in zip(pairwise(sizes), rest, strict=True))
+        stages = (
+            nn.Sequential(_Resample(*pair, True, original), *own)
+            for pair, own in zip(pairwise(sizes), rest, strict=True)
+        )
         self.stages = nn.Sequential(*first, *stages, _linear(sizes[-1], dims.channels))
 
     def forward(self, latents: Tensor, labels: Tensor | None = None) -> Tensor:
@@ -70,13 +74,14 @@ class R3Generator(nn.Module):
 class R3Discriminator(nn.Module):
     """With classes, its score is the product of its output and the class's embedding."""
 
-    def __init__(self, dims: Dimensions, /, depth: Depth, group: Width) -> None:
+    def __init__(self, dims: Dimensions, /, depth: Depth, group: Width, original: bool = False) -> None:
         super().__init__()
         sizes = dims.by_side()[::-1]
         *early, last = _blocks(sizes, depth, group)
         early[0].insert(0, _linear(dims.channels, sizes[0]))
         stages = [
-            nn.Sequential(*own, _Resample(*pair, False)) for pair, own in zip(pairwise(sizes), early, strict=True)
+            nn.Sequential(*own, _Resample(*pair, False, original))
+            for pair, own in zip(pairwise(sizes), early, strict=True)
         ]
         self.trunk = Trunk([*stages], sizes[1:], nn.Sequential(*last), sizes[-1], spectral=False)
         self.basis = nn.Parameter(torch.randn(sizes[-1], 4, 4) / 4)  # a depthwise 4×4 convolution

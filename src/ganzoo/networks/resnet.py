@@ -1,6 +1,7 @@
 """The encoder, residual blocks and decoder of Johnson et al. 2016, which pix2pixHD and the translators build on."""
 
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -32,10 +33,14 @@ class ResnetBlock(nn.Sequential):
         return x + super().forward(x)
 
 
-def resnet_encoder(inputs: int, sizes: list[int], depth: int, outer: int = 7, bias: bool = True) -> nn.Sequential:
+def resnet_encoder(
+    inputs: int, sizes: list[int], depth: int, outer: int = 7, bias: bool = True, reflect: bool = False
+) -> nn.Sequential:
+    """With `reflect`, the convolutions that halve the side pad as the others do."""
+    options: dict[str, Any] = {"bias": bias, "padding_mode": "reflect" if reflect else "zeros"}
     return nn.Sequential(
         normed(mirrored_conv(inputs, sizes[0], outer, bias=bias)),
-        *(normed(_channels_last(CachedConv2d(a, b, 3, 2, 1, bias=bias))) for a, b in pairwise(sizes)),
+        *(normed(_channels_last(CachedConv2d(a, b, 3, 2, 1, **options))) for a, b in pairwise(sizes)),
         *(ResnetBlock(sizes[-1], bias) for _ in range(depth)),
     )
 

@@ -19,6 +19,7 @@ Shapes = list[list[list[float]]]
 
 PAPER_SIZES, PAPER_STEPS = (30, 60, 111, 162, 213, 264, 315), (8, 16, 32, 64, 100, 300)  # in pixels of 300
 PAPER_RATIOS = ((2,), (2, 3), (2, 3), (2, 3), (2,), (2,))
+TORCHVISION_SIZES = (21, 45, 99, 153, 207, 261, 315)
 VGG_STAGES = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))
 SMALLEST_STRIDE = 8
 CELLS_PER_BOX = 4  # a fitted box goes to the map on which it is nearest to this many cells across
@@ -139,10 +140,19 @@ class TopDown(Backbone):
 class SSD(nn.Module):
     """A 3×3 head on each of a backbone's maps. Score 0 is the background's, and score c + 1 is class c's.
 
-    `sizes` are the default boxes' widths and heights, from `fitted_sizes`. Without them it takes the paper's.
+    `sizes` are the default boxes' widths and heights, from `fitted_sizes`. Without them it takes the paper's,
+    or those of `torchvision`, which are smaller and never wider or higher than the picture.
     """
 
-    def __init__(self, backbone: Backbone, *, resolution: int, classes: int, sizes: list[list[float]] | None) -> None:
+    def __init__(
+        self,
+        backbone: Backbone,
+        *,
+        resolution: int,
+        classes: int,
+        sizes: list[list[float]] | None,
+        torchvision: bool = False,
+    ) -> None:
         super().__init__()
         self.backbone, self.classes, maps = backbone, classes, len(backbone.strides)
         vgg = isinstance(backbone, VggPyramid)
@@ -154,6 +164,9 @@ class SSD(nn.Module):
                 [s for s, home in zip(sizes, homes, strict=True) if home == m] or [sizes[nearest[m]]]
                 for m in range(maps)
             ]
+        elif torchvision:
+            shapes = spread_shapes([size / 300 for size in TORCHVISION_SIZES], PAPER_RATIOS[:maps])
+            self.shapes = [np.minimum(own, 1).tolist() for own in shapes]
         else:
             spread = [size / 300 for size in PAPER_SIZES] if vgg else np.geomspace(0.1, 1, maps + 1).tolist()
             self.shapes = spread_shapes(spread, PAPER_RATIOS[:maps])

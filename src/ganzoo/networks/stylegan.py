@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.core import Depth, Draws, Share
-from ganzoo.layers.blur import blur, doubled
+from ganzoo.core import Count, Depth, Draws, Positive, Share
+from ganzoo.layers.blur import Edges, blur, doubled
 from ganzoo.layers.resample import DownConv
 from ganzoo.layers.scheduled import Growing
-from ganzoo.layers.style import GAIN, AdaptiveLayer, Mapping, MinibatchDeviation, ModulatedLayer, ToImage
+from ganzoo.layers.style import GAIN, AdaptiveLayer, Mapping, MinibatchDeviation, ModulatedLayer, ToImage, clamped
 from ganzoo.layers.weights import Conv, Linear
 from ganzoo.networks.trunks import FlattenCells, Tap, Trunk
 from ganzoo.networks.widths import Dimensions
@@ -140,11 +140,19 @@ class AdaptiveGenerator(StyleGenerator, Growing):
 
 
 class ModulatedGenerator(StyleGenerator):
-    """StyleGAN2's: the sum of an image from each side."""
+    """StyleGAN2's: the sum of an image from each side, upsampled with `edges`. `clamp` bounds each layer's output."""
 
-    def __init__(self, dims: Dimensions, /, mapping: Depth, mixing: Share) -> None:
+    def __init__(
+        self,
+        dims: Dimensions,
+        /,
+        mapping: Depth,
+        mixing: Share,
+        edges: Edges = "replicate",
+        clamp: Positive | None = None,
+    ) -> None:
         super().__init__(dims, mapping, mixing)
-        sizes = dims.by_side()
+        sizes, self.edges, self.clamp = dims.by_side(), edges, clamp
         self.constant = nn.Parameter(torch.randn(1, 4, 4, sizes[0]))
         first = ModulatedLayer(sizes[0], sizes[0], dims.latent, 4)
         self.layers = nn.ModuleList([first, *_layers(ModulatedLayer, sizes, dims.latent)])
@@ -156,43 +164,48 @@ class ModulatedGenerator(StyleGenerator):
     def synthesis(self, styles: Tensor, noise: StyleNoise | None = None) -> Tensor:
         x, each, images = _constant(self.constant, styles), _by_layer(styles), None
         for index, layer in enumerate(self.layers):
-            x = layer(x, each[index], noise and noise.pixels[index])
+            x = clamped(layer(x, each[index], noise and noise.pixels[index]), self.clamp)
             if index % 2 == 0:
-                own = self.rgb[index // 2](x, each[index + 1])
-                images = own if images is None else doubled(images) + own
+                own = clamped(self.rgb[index // 2](x, each[index + 1]), self.clamp)
+                images = own if images is None else doubled(images, self.edges) + own
         assert images is not None
         return images
 
 
-def _activated(layer: Conv | Linear) -> nn.Sequential:
-    return nn.Sequential(layer.equalised(GAIN), nn.LeakyReLU(0.2, True))
+def _activated(layer: Conv | Linear, clamp: float | None = None) -> nn.Sequential:
+    bound = [] if clamp is None else [nn.Hardtanh(-clamp, clamp)]
+    return nn.Sequential(layer.equalised(GAIN), nn.LeakyReLU(0.2, True), *bound)
 
 
-def _last_layers(width: int) -> nn.Sequential:
-    layers = _activated(Conv(width + 1, width)), FlattenCells(), _activated(Linear(16 * width, width))
-    return nn.Sequential(MinibatchDeviation(), *layers)
+def _last_layers(width: int, group: int = 4, clamp: float | None = None) -> nn.Sequential:
+    layers = _activated(Conv(width + 1, width), clamp), FlattenCells(), _activated(Linear(16 * width, width))
+    return nn.Sequential(MinibatchDeviation(group), *layers)
 
 
 class _Block(nn.Module):
     """StyleGAN2's. Without `residual` it has no skip."""
 
-    def __init__(self, inputs: int, outputs: int, residual: bool) -> None:
+    def __init__(self, inputs: int, outputs: int, residual: bool, clamp: float | None) -> None:
         super().__init__()
         share = 1 / GAIN if residual else 1.0
-        self.first = _activated(Conv(inputs, inputs))
+        self.first, self.clamp = _activated(Conv(inputs, inputs), clamp), clamp and clamp * share
         self.second = Conv(inputs, outputs, stride=2, padding=0).equalised(GAIN * share)
         self.skip = Conv(inputs, outputs, 1, stride=2, bias=False).equalised(share) if residual else None
 
     def forward(self, x: Tensor) -> Tensor:
-        h = F.leaky_relu_(self.second(blur(self.first(x), 4, 2)), 0.2)
+        h = clamped(F.leaky_relu_(self.second(blur(self.first(x), 4, 2)), 0.2), self.clamp)
         return h if self.skip is None else h + self.skip(blur(x, 4))
 
 
-def modulated_trunk(dims: Dimensions, /, residual: bool) -> Trunk:
+def modulated_trunk(
+    dims: Dimensions, /, residual: bool, clamp: Positive | None = None, group: Count = 4, mapping: Depth | None = None
+) -> Trunk:
+    """`group` is that of the minibatch deviation. With `mapping`, a network of that depth embeds the classes."""
     sizes = dims.by_side()[::-1]
-    blocks: list[nn.Module] = [_Block(*pair, residual) for pair in pairwise(sizes)]
-    blocks[0] = nn.Sequential(_activated(Conv(dims.channels, sizes[0], 1)), blocks[0])
-    return Trunk(blocks, sizes[1:], _last_layers(sizes[-1]), sizes[-1], spectral=False, equalised=True)
+    blocks: list[nn.Module] = [_Block(*pair, residual, clamp) for pair in pairwise(sizes)]
+    blocks[0] = nn.Sequential(_activated(Conv(dims.channels, sizes[0], 1), clamp), blocks[0])
+    pool = _last_layers(sizes[-1], group, clamp)
+    return Trunk(blocks, sizes[1:], pool, sizes[-1], spectral=False, equalised=True, class_mapping=mapping)
 
 
 class _Blurred(nn.Module):

@@ -14,6 +14,7 @@ from ganzoo.layers.weights import Conv, Linear
 from ganzoo.networks.resnet import ResnetBlock, mirrored_conv, resnet, resnet_encoder
 from ganzoo.networks.trunks import Tap, Trunk
 from ganzoo.networks.widths import Dimensions
+from ganzoo.ops.convolution import convolve
 from ganzoo.ops.interpolation import nearest
 
 
@@ -81,42 +82,54 @@ class SharedCodeGenerators(nn.Module):
 
 
 class ClassActivation(nn.Module):
-    """Two logits, from average and max pooling, whose weights then say which channels matter."""
+    """Two logits, from average and max pooling, whose weights then say which channels matter.
 
-    def __init__(self, width: int, spectral: bool, slope: float) -> None:
+    In the `original` it is the stored weights that do so, before their spectral norm.
+    """
+
+    def __init__(self, width: int, spectral: bool, slope: float, original: bool = False) -> None:
         super().__init__()
+        self.original = original
         self.of_mean, self.of_max = (Linear(width, 1, bias=False, spectral=spectral) for _ in range(2))
         self.fuse, self.slope = Conv(2 * width, width, 1), slope
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Scaling two copies of the map and joining them is the same as scaling and adding the kernel's halves."""
         logits = torch.cat([self.of_mean(x.mean((2, 3))), self.of_max(x.amax((2, 3)))], 1)
-        scales = torch.cat([self.of_mean.kernel(), self.of_max.kernel()], 1)[:, :, None, None]
-        kernel = (self.fuse.weight * scales).unflatten(1, (2, -1)).sum(1)
+        scales = torch.cat([own.weight if self.original else own.kernel() for own in (self.of_mean, self.of_max)], 1)
+        kernel = (self.fuse.weight * scales[:, :, None, None]).unflatten(1, (2, -1)).sum(1)
         return F.leaky_relu(F.conv2d(x, kernel, self.fuse.bias), self.slope), logits
 
 
 class _AdaptiveBlock(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, unbiased: bool) -> None:
         super().__init__()
         self.first, self.second = (mirrored_conv(width, width, bias=False) for _ in range(2))
-        self.first_norm, self.second_norm = (LayerInstanceNorm(width, adaptive=True) for _ in range(2))
+        self.first_norm, self.second_norm = (LayerInstanceNorm(width, True, unbiased) for _ in range(2))
 
     def forward(self, x: Tensor, affine: tuple[Tensor, Tensor]) -> Tensor:
         return x + self.second_norm(self.second(self.first_norm(self.first(x), affine).relu()), affine)
 
 
+class _MirroredUpConv(Conv):
+    def forward(self, x: Tensor) -> Tensor:
+        return convolve(nearest(x), *self.applied(), 1, 1, reflect=True)
+
+
 class _AttentiveGenerator(nn.Module):
-    def __init__(self, cells: int, channels: int, outputs: int, sizes: list[int], depth: int, outer: int) -> None:
+    def __init__(
+        self, cells: int, channels: int, outputs: int, sizes: list[int], depth: int, outer: int, original: bool
+    ) -> None:
         super().__init__()
         wide, self.light = sizes[-1], cells == 1
-        self.encoder = resnet_encoder(channels, sizes, depth, outer, bias=False)
+        self.encoder = resnet_encoder(channels, sizes, depth, outer, bias=False, reflect=original)
         self.attention = ClassActivation(wide, False, 0.0)
         first, second, last = (Linear(a, b, bias=False) for a, b in pairwise([cells * wide, wide, wide, 2 * wide]))
         self.affine = nn.Sequential(first, nn.ReLU(), second, nn.ReLU(), last)
-        self.blocks = nn.ModuleList(_AdaptiveBlock(wide) for _ in range(depth))
+        self.blocks = nn.ModuleList(_AdaptiveBlock(wide, original) for _ in range(depth))
+        up = _MirroredUpConv if original else UpConv
         ups = (
-            nn.Sequential(UpConv(a, b, bias=False), LayerInstanceNorm(b, adaptive=False), nn.ReLU())
+            nn.Sequential(up(a, b, bias=False), LayerInstanceNorm(b, False, original), nn.ReLU())
             for a, b in pairwise(reversed(sizes))
         )
         self.decoder = nn.Sequential(*ups, mirrored_conv(sizes[0], outputs, outer, bias=False))
@@ -130,16 +143,29 @@ class _AttentiveGenerator(nn.Module):
 
 
 class AttentiveGenerators(nn.Module):
-    """U-GAT-IT's (Kim et al. 2020). If `light`, AdaLIN's gain and shift come from pooled features."""
+    """U-GAT-IT's (Kim et al. 2020). If `light`, AdaLIN's gain and shift come from pooled features.
+
+    The `original` pads by reflection where it resamples, which is slower, and has unbiased variances.
+    """
 
     any_source = True
 
-    def __init__(self, dims: Dimensions, /, depth: Depth, outer: Literal[1, 3, 5, 7], light: bool, skip: bool) -> None:
+    def __init__(
+        self,
+        dims: Dimensions,
+        /,
+        depth: Depth,
+        outer: Literal[1, 3, 5, 7],
+        light: bool,
+        skip: bool,
+        original: bool = False,
+    ) -> None:
         super().__init__()
         sizes, self.skip = dims.doubling(dims.halvings(2) + 1), skip
         cells = 1 if light else (dims.resolution // 4) ** 2
         self.into = nn.ModuleList(
-            _AttentiveGenerator(cells, dims.channels, dims.channels + skip, sizes, depth, outer) for _ in range(2)
+            _AttentiveGenerator(cells, dims.channels, dims.channels + skip, sizes, depth, outer, original)
+            for _ in range(2)
         )
 
     def forward(self, images: Tensor, source: int, target: int) -> Translated:
@@ -148,9 +174,10 @@ class AttentiveGenerators(nn.Module):
 
 
 class _AttentiveScore(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, original: bool) -> None:
         super().__init__()
-        self.attention, self.conv = ClassActivation(width, True, 0.2), Conv(width, 1, 4, bias=False, spectral=True)
+        self.attention = ClassActivation(width, True, 0.2, original)
+        self.conv = Conv(width, 1, 4, bias=False, spectral=True, reflect=original)
 
     def forward(self, x: Tensor) -> list[Tensor]:
         x, logits = self.attention(x)
@@ -161,18 +188,22 @@ class AttentiveDiscriminator(nn.Module):
     """U-GAT-IT's global and local ones, with `depth` + 2 and `depth` halvings, but never below 4×4.
 
     Their patch and CAM logits are repeated to one count, so that a mean weighs the four alike. Taps see the global one.
+    The `original` pads by reflection.
     """
 
-    def __init__(self, dims: Dimensions, /, depth: Depth) -> None:
+    def __init__(self, dims: Dimensions, /, depth: Depth, original: bool = False) -> None:
         super().__init__()
         self.trunks = nn.ModuleList()
         for halvings in (dims.halvings(count) for count in (depth + 2, depth)):
             sizes = dims.doubling(halvings + 1)
             blocks: list[nn.Module] = [
-                nn.Sequential(Conv(*pair, 4, stride=1 + (index < halvings), spectral=True), nn.LeakyReLU(0.2, True))
+                nn.Sequential(
+                    Conv(*pair, 4, stride=1 + (index < halvings), spectral=True, reflect=original),
+                    nn.LeakyReLU(0.2, True),
+                )
                 for index, pair in enumerate(pairwise([dims.channels, *sizes]))
             ]
-            self.trunks.append(Trunk(blocks, sizes, _AttentiveScore(sizes[-1]), 1, spectral=True))
+            self.trunks.append(Trunk(blocks, sizes, _AttentiveScore(sizes[-1], original), 1, spectral=True))
         self.tap_channels = self.trunks[0].tap_channels
 
     def forward(self, images: Tensor, tap: Tap | None = None) -> Tensor:

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Annotated
 
-from ganzoo.core import UserError, Width
+from ganzoo.core import UserError, Width, list_of
+
+Widths = Annotated[list[int], list_of(Width, "the channels of each stage, such as [64,32]")]
 
 # BigGAN's layouts in units of its `ch`: the generator's from 4×4 upward, the discriminator's from the image downward.
 GENERATOR_UNITS = {
@@ -26,6 +29,12 @@ DISCRIMINATOR_UNITS = {
 
 def scaled(units: Iterable[int], width: int, max_width: int | None) -> list[int]:
     return [min(unit * width, max_width or unit * width) for unit in units]
+
+
+def replaced(usual: list[int], given: list[int] | None) -> list[int]:
+    if given is not None and len(given) != len(usual):
+        raise UserError(f"The widths {given} do not fit: at this resolution the network needs {len(usual)}.")
+    return given or usual
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,7 +21,7 @@ from ganzoo.data.formats.mask_labels import LEGEND_FILE
 from ganzoo.data.formats.names import Layout
 from ganzoo.data.formats.pairing import pair_up
 from ganzoo.data.labelled import aligned
-from ganzoo.data.legend import Legend
+from ganzoo.data.legend import Legend, codes_of
 from ganzoo.data.provenance import Identity, Stamp
 from ganzoo.files.outputs import Outputs
 from ganzoo.files.paths import check_apart, existing
@@ -65,7 +65,7 @@ class Paint(Task[Painter]):
         ("Paint maps", "predict", "input=MAPS out=painted"),
         ("Edit a photo", "predict", "input=EDITED_MAP photo=PHOTO before=MAP out=edited"),
     )
-    sample_keys, predict_keys = ("truncation",), ("style", "photo", "before")
+    sample_keys, predict_keys = ("truncation",), ("style", "instances", "photo", "before")
 
     def __init__(self, model: Painter) -> None:
         super().__init__(model)
@@ -115,21 +115,25 @@ class Paint(Task[Painter]):
     def _painting(self, source: FolderSource, outputs: Outputs, config: Config) -> Callable[[int], Work | None]:
         ranges = self.model.spec.get("ranges")
         styles = None if config["style"] is None else _Partners("style", config["style"], source, outputs, ranges)
+        objects = config["instances"] and _Partners("instances", config["instances"], source, outputs, None)
 
         def read(index: int) -> Work | None:
-            if styles is not None and index not in styles.of:
+            if any(own and index not in own.of for own in (styles, objects)):
                 return None
             labels, style, used = self._map(source, index), None, []
             if styles is not None:
                 style = as_pixels(styles.files.read(styles.of[index], self.model.resolution))[None]
                 used.append(styles.files.identity(styles.of[index]))
-            return lambda: (self.model.paint(labels[None], config["seed"], style, first=index)[0], used)
+            numbers = _object_numbers(objects.files.read_raw(objects.of[index])) if objects else None
+            return lambda: (self.model.paint(labels[None], config["seed"], style, index, numbers)[0], used)
 
         return read
 
     def _editing(self, source: FolderSource, outputs: Outputs, config: Config) -> Callable[[int], Work | None]:
         if config["style"] is not None:
             raise UserError("An edit takes its style from its own photo. Leave out style=.")
+        if config["instances"] is not None:
+            raise UserError("An edit takes the edges between its labels. Leave out instances=.")
         if config["before"] is None:
             raise UserError("photo= needs before=: the photo's map as it was, or a run of model=unet that can read it.")
         photos = _Partners("photo", config["photo"], source, outputs, self.model.spec.get("ranges"))
@@ -169,13 +173,19 @@ class Paint(Task[Painter]):
     def graphs(self) -> dict[str, Graph]:
         """SIMS's retrieval is a search, so only its refiner is traced."""
         model, side = self.model, self.model.resolution
-        maps = {"maps": torch.randint(len(model.classes), (2, side, side))}
+        maps = {"maps": torch.randint(len(model.classes), (2, side, side * model.aspect))}
         canvas = torch.cat([self.example_images(), torch.ones(2, 1, side, side)], 1)
         second = {"canvas": canvas} if model.keeps_photos else {"latents": torch.randn(2, model.prior.size)}
         graphs = {"generator": Graph(model.average["generator"], maps | second, ["images"])}
         if isinstance(encoder := dict(model.average).get("encoder"), Encoder):
             graphs["encoder"] = Graph(lambda x: encoder.moments(x)[0], {"images": self.example_images()}, ["latents"])
         return graphs
+
+
+def _object_numbers(mask: Image.Image) -> Tensor:
+    """(1, H, W), from a mask whose values or colours tell its objects apart."""
+    values = np.asarray(mask) if len(mask.getbands()) == 1 else codes_of(mask, "")
+    return torch.from_numpy(values.astype(np.float32))[None]
 
 
 def _without_slivers(read: Tensor, drawn: Tensor) -> Tensor:

@@ -91,7 +91,7 @@ class Translate(Task[Translator]):
         return pictures | ({"heat_maps": side_by_side(columns[0], columns[3], groups=6)} if columns[3:] else {})
 
     def predict(self, source: FolderSource, outputs: Outputs, config: Config) -> str:
-        to = DOMAINS[self.model.domain(config["to"] or "b")]
+        to = DOMAINS[self.model.domain(config["to"] or DOMAINS[self.model.targets[-1]])]
         targets, stamp = targets_for(source, outputs), Stamp(self.model.seen.numpy())
         for index, photo in readable(source, lambda index: as_pixels(source.read(index, None)), "Translating"):
             translated = as_image(self.model.translate(photo[None], to)[0])
@@ -101,6 +101,6 @@ class Translate(Task[Translator]):
     def graphs(self) -> dict[str, Graph]:
         images = {"images": self.example_images()}
         return {
-            way: Graph(lambda x, to=to: self.model(x, to), images, ["translated"])
-            for way, to in zip(WAYS, DOMAINS, strict=True)
+            WAYS[target]: Graph(lambda x, target=target: self.model(x, DOMAINS[target]), images, ["translated"])
+            for target in self.model.targets
         }

@@ -36,6 +36,7 @@ class _LoggerSettings:
 class TrainSettings:
     """conf/train.yaml says what they mean."""
 
+    finetune: Literal["auto", True, False]
     freeze: Annotated[int, whole(0, 4096)]
     seeds: Annotated[list, list_of(Seed, "a list of seeds, such as [0,1,2]")] | None
     steps: Count | None

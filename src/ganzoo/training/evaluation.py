@@ -1,24 +1,30 @@
 """Scores outside training: of a run, or of a folder of images."""
 
 from collections import Counter
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, suppress
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from torch import Tensor
 
 from ganzoo.config.keys import words
 from ganzoo.core import Config, UserError, fixed_subset, stream
-from ganzoo.core.console import warn
+from ganzoo.core.console import tracked, warn
+from ganzoo.data.arrays import images_in, is_npz, statistics_in
 from ganzoo.data.cache import Form, cached
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.described import open_pictures, readable_batches, report_broken
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.migration import OtherImages
+from ganzoo.data.source import ArraySource, Source
 from ganzoo.metrics.features import load_features
 from ganzoo.metrics.result import Result
+from ganzoo.metrics.statistics import Statistics
 from ganzoo.models.base import ZooModule
 from ganzoo.models.checkpoint import Checkpoint
+from ganzoo.models.sampling import NoiseToImage
 from ganzoo.runtime import hardware
 from ganzoo.tasks import task_of
 from ganzoo.tasks.fid_kid import Scorer
@@ -36,9 +42,24 @@ def own_data(saved: Checkpoint, given: Config, trust: list[str]) -> Dataset:
     )
 
 
+def _pictures(path: Path, key: str, ranges: Config | None = None) -> Source:
+    return images_in(path, key) if is_npz(path) else open_pictures(path, key, ranges)
+
+
+def _statistics(real: Path | None, config: Config) -> Statistics | None:
+    if real is None or not is_npz(real) or (found := statistics_in(real, "real")) is None:
+        return None
+    if not config.get("metrics_chosen"):
+        raise UserError(
+            f"real={real} does not say which network its statistics are from, so name it. For those of TTUR, "
+            "pytorch-fid and guided-diffusion, give metrics=fid2015."
+        )
+    return Statistics(real.name, *found)
+
+
 def _data_of(model: ZooModule, saved: Checkpoint, real: Path | None, given: Config, trust: list[str]) -> Dataset:
     if real is not None and model.needs == "images":
-        with closing(open_pictures(real, "real", model.spec.get("ranges"))) as source:
+        with closing(_pictures(real, "real", model.spec.get("ranges"))) as source:
             images = cached(source, Form(model.resolution, given["fit"] or model.spec["fit"], model.channels))
             return Dataset(Split(images), source.manifest)
     if "run" not in saved:
@@ -65,6 +86,17 @@ def score_run(path: Path, real: Path | None, config: Config, borrowed: Dataset |
     model, saved = open_model(path, config)
     if config["data"]["resolution"] not in (None, model.resolution):
         raise UserError(f"A run is scored at its own resolution, {model.resolution}. Leave out data.resolution.")
+    own = saved["run"]["config"]["metrics"] if "run" in saved else {"samples": 500, "reference": 1000}
+    if isinstance(model, NoiseToImage) and (statistics := _statistics(real, config)):
+        if config["metrics"]["name"] == "none":
+            raise UserError(NOTHING_TO_SCORE)
+        count = config["metrics"]["samples"] or own["samples"]
+        chunks = tracked(
+            model.stream(range(count), config["seed"], purpose="report"), -(-count // model.chunk), "Scoring"
+        )
+        result = statistics.score(chunks, model.resolution, config["metrics"], model.device)
+        result.protocol["seed"] = config["seed"]
+        return result
     data = borrowed or _data_of(model, saved, real, config["data"], words(config["trust"]))
     if data.names != model.classes:
         if model.needs != "images":
@@ -75,7 +107,6 @@ def score_run(path: Path, real: Path | None, config: Config, borrowed: Dataset |
         if borrowed:
             raise UserError("It was trained on some of those validation photos.")
         warn("the run was trained on some of these validation photos, so its scores are flattered.")
-    own = saved["run"]["config"]["metrics"] if "run" in saved else {"samples": 500, "reference": 1000}
     inherited = {
         key: own[key] for key in ("samples", "reference", "judge") if config["metrics"][key] is None and key in own
     }
@@ -84,7 +115,7 @@ def score_run(path: Path, real: Path | None, config: Config, borrowed: Dataset |
     return evaluator.score(final=True, seed=config["seed"])
 
 
-def _usual_side(source: FolderSource) -> int:
+def _usual_side(source: Source) -> int:
     """The commonest shorter side among some of the images."""
     sides: Counter[int] = Counter()
     for index in islice(stream(0, 0, "sides").permutation(len(source.names)), 1000):
@@ -93,25 +124,34 @@ def _usual_side(source: FolderSource) -> int:
         if sides.total() == 16:
             break
     if not sides:
-        raise UserError(f"fake={source.root} has no readable image.")
+        raise UserError(f"fake={source.origin} has no readable image.")
     return min(sides.most_common(1)[0][0], 1024)
+
+
+def _fake_batches(fakes: Source, resolution: int, fit: str, most: int | None) -> Iterator[Tensor]:
+    chosen = fixed_subset(len(fakes.names), most or MOST_IMAGES)
+    assert isinstance(fakes, FolderSource | ArraySource)
+    return (images for _, images in readable_batches(fakes.only(chosen), resolution, fit, 3, "Scoring"))
 
 
 def score_folders(real: Path, fake: Path, config: Config) -> Result:
     hardware.keep_freed_memory()
-    metrics, fit = config["metrics"], config["data"]["fit"] or "crop"
+    metrics, fit, device = config["metrics"], config["data"]["fit"] or "crop", hardware.pick_device(config["device"])
     if metrics["name"] == "none":
         raise UserError(NOTHING_TO_SCORE)
-    with (
-        closing(open_pictures(real, "real")) as reals,
-        closing(open_pictures(fake, "fake", reals.ranges)) as fakes,
-    ):
+    with ExitStack() as stack:
+        statistics = _statistics(real, config)
+        reals = None if statistics else stack.enter_context(closing(_pictures(real, "real")))
+        fakes = stack.enter_context(closing(_pictures(fake, "fake", getattr(reals, "ranges", None))))
         resolution = config["data"]["resolution"] or _usual_side(fakes)
-        reference = cached(reals, Form(resolution, fit))
-        report_broken(reference.broken)
-        network = load_features(metrics["name"], resolution, metrics["weights"])
-        scorer = Scorer(network, reference, metrics["reference"] or MOST_IMAGES, hardware.pick_device(config["device"]))
-        chosen = fakes.only(fixed_subset(len(fakes.names), metrics["samples"] or MOST_IMAGES))
-        result = scorer((images for _, images in readable_batches(chosen, resolution, fit, 3, "Scoring")), final=True)
+        batches = _fake_batches(fakes, resolution, fit, metrics["samples"])
+        if reals is None:
+            assert statistics is not None
+            result = statistics.score(batches, resolution, metrics, device)
+        else:
+            reference = cached(reals, Form(resolution, fit))
+            report_broken(reference.broken)
+            network = load_features(metrics["name"], resolution, metrics["weights"])
+            result = Scorer(network, reference, metrics["reference"] or MOST_IMAGES, device)(batches, final=True)
     result.protocol["fit"] = fit
     return result

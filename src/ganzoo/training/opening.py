@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from ganzoo import published
 from ganzoo.config.keys import words
 from ganzoo.core import Config
 from ganzoo.data.dataset import Dataset
@@ -19,7 +20,7 @@ from ganzoo.runtime import hardware
 def open_model(path: Path, config: Config) -> tuple[ZooModule, Checkpoint]:
     """The model on the command's `device`, and its checkpoint, which has a `run` if a command trained it."""
     hardware.keep_freed_memory()
-    device, saved = hardware.pick_device(config["device"]), checkpoint.read(path)
+    device, saved = hardware.pick_device(config["device"]), published.read(path)
     return checkpoint.restore(saved, words(config.get("trust"))).to(device), saved
 
 

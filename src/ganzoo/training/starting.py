@@ -13,7 +13,8 @@ from ganzoo.models import checkpoint
 from ganzoo.models.base import ZooModule
 from ganzoo.models.builder import check_model, model_class
 from ganzoo.models.checkpoint import Checkpoint
-from ganzoo.models.spec import class_sizes
+from ganzoo.models.spec import class_sizes, origin_of
+from ganzoo.models.transfer import copy_weights, has_network
 from ganzoo.networks.trunks import Trunk
 from ganzoo.training.opening import data_of_run
 
@@ -31,19 +32,34 @@ def checked_class(config: Config, trust: Trust) -> type[ZooModule]:
 def new_model(config: Config, start: Checkpoint | None, trust: Trust) -> tuple[ZooModule, Dataset]:
     owner = checked_class(config, trust)
     data = open_data(config["data"], owner.needs)
-    model = owner(owner.spec_for(config, data, start), seed=config["seed"], trust=trust, pretrained=start is None)
+    spec = owner.spec_for(config, data, start)
+    if start is not None and (origin := origin_of(start["ganzoo"]["spec"])):
+        spec["derived_from"] = origin
+    model = owner(spec, seed=config["seed"], trust=trust, pretrained=start is None)
     if start is not None:
-        missing = set(checkpoint.copy_weights(start, model))
-        sizes = {name: tensor.numel() for name, tensor in model.networks.named_parameters("networks")}
-        share = sum(size for name, size in sizes.items() if name in missing) / sum(sizes.values())
+        missing, absent = (
+            set(copy_weights(start, model)),
+            [own for own in model.networks if not has_network(start, own)],
+        )
+        sizes = {
+            name: x.numel()
+            for name, x in model.networks.named_parameters("networks")
+            if name.split(".")[1] not in absent
+        }
+        share = sum(size for name, size in sizes.items() if name in missing) / sum(sizes.values()) if sizes else 1.0
         if share > 0.5:
             theirs = start["ganzoo"]["spec"]
             raise UserError(
                 f"init={config['init']} is a {theirs['name']} at {theirs['resolution']} px, and {share:.0%} of this "
                 "model's weights are not in it. Leave out model=, size= and data.resolution= to take that run's."
             )
-        if share and getattr(rank_zero_only, "rank", 0) == 0:
-            warn(f"{share:.1%} of the weights have no counterpart in init, and start afresh.")
+        if config["freeze"] and "discriminator" in absent:
+            raise UserError(f"init={config['init']} has no discriminator, so there is none to keep. Leave out freeze=.")
+        if getattr(rank_zero_only, "rank", 0) == 0:
+            for name in absent:
+                warn(f"init has no {name}, so that starts afresh.")
+            if share:
+                warn(f"{share:.1%} of the weights have no counterpart in init, and start afresh.")
         if data.val is not None and np.isin(data.val.seen, model.seen.numpy()).any() and model.needs != "images":
             raise UserError(
                 f"init={config['init']} was trained on validation photos of this set, which would flatter its scores. "

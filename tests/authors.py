@@ -22,7 +22,7 @@ from torch.nn import functional as F
 from ganzoo.core import Batch, Draws, stream
 from ganzoo.core.batch import OBJECT, VOID
 from ganzoo.published.files import Files
-from ganzoo.published.pickles import Module
+from ganzoo.published.nvlabs import Module
 
 CUT, USUAL_PATH_LENGTH, PSI = 3, 0.5, 0.6
 BOXES = [[[0.1, 0.2, 0.5, 0.7, 0], [0.55, 0.1, 0.7, 0.3, 2]], [[0.05, 0.05, 0.95, 0.9, 1], [0.4, 0.4, 0.45, 0.5, 1]]]

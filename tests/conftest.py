@@ -23,6 +23,10 @@ def pytest_collection_finish():
     gc.freeze()  # or each full collection walks all that has been imported
 
 
+def pytest_unconfigure():
+    gc.unfreeze()  # or Triton reports them as leaks
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     os.environ["GANZOO_CACHE"] = str(tmp_path_factory.mktemp("cache"))

@@ -240,3 +240,9 @@ def test_the_quick_recipe_trains_on_a_folder_of_grey_pictures():
 def test_output_that_is_not_utf_8_ends_no_command(arguments, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     assert "train" in finish(spawn(*arguments, launcher=(sys.executable, "-m", "ganzoo")))
+
+
+@pytest.mark.slow
+def test_a_commands_error_is_the_last_thing_that_it_prints():
+    output = finish(spawn(*UNSCORED, "model=dcgan", "model.generator.width=0"), code=1)
+    assert output.strip().splitlines()[-1].startswith("Error: model.generator.width=0")

@@ -10,6 +10,7 @@ import pytorch_lightning as pl
 import torch
 from pretend import CUDA, Steps, pretending, tracing
 from support import CPU, MODELS, assert_same_state, ganzoo_command, refusal, summary
+from support import rows as logged
 from torch import nn
 from torch.testing._internal.distributed.fake_pg import FakeStore
 
@@ -73,23 +74,50 @@ def test_in_a_users_trainer_it_waits_only_for_the_rows_that_are_logged():
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_the_passes_of_a_step_could_be_captured(name):
-    """A CUDA graph replays the same operations with the same numbers. Steps 1 and 17 have the same lazy terms."""
-    model, data = made(config_of(f"model={name}", "size=tiny"))
-    batches, calls = TrainingBatches(data.dataset, data.settings, data.needs, 0, CUDA), []
-    model.to(CUDA)
-    for step in (1, 1, 17):
-        model.set_progress(0.8 + step / 100)
-        batch = model.adapter(batches.batch(step))
-        batch = batch if batch.boxes is None else batch._replace(boxes=batch.boxes[:, :1])
-        noise = DeviceNoise(0, step, CUDA, alone=True)
-        with tracing() as trace, torch.autocast("cuda", torch.bfloat16, cache_enabled=False):
-            for phase in model.phases:
-                draws = Draws(0, step, len(batch.images), 0, len(batch.images), CUDA, on_device=noise)
-                torch.autograd.backward(list(model.losses(phase, 0, batch, draws).values()))
-        model.zero_grad()
-        calls.append(trace.calls)
-    assert not trace.uploads and not trace.waits and calls[1] == calls[2]
+def test_captured_steps_give_the_run_that_launched_ones_give(name):
+    """With a schedule that moves, and with every attachment that keeps a state or reads the schedule."""
+    stateful = [own for own in ("ada", "lecam", "r1") if own in config_of(f"model={name}")["model"]]
+    settings = *TINY, f"model={name}", "steps=13", "schedule_steps=40", *["model.growing=0.1"] * (name == "stylegan")
+    settings += (f"add={'+'.join(stateful)}", "model.r1.every=3", "model.r1.final=1") * bool(stateful)
+    with mock.patch.object(pretend.Graph, "replay", autospec=True, side_effect=pretend.Graph.replay) as replay:
+        ganzoo_command("train", *settings, *["steps=38"] * (name in ("fastgan", "stylegan2")), "out=replayed")
+    ganzoo_command(
+        "train", *settings, *["steps=38"] * (name in ("fastgan", "stylegan2")), "cuda_graphs=false", "out=launched"
+    )
+    assert max(call.args[0].replays for call in replay.mock_calls) > 1
+    assert_same_state("replayed", "launched")
+    assert logged("replayed") == logged("launched")
+
+
+def replays(model, loader, *callbacks):
+    counts = []
+    count = pl.callbacks.LambdaCallback(on_train_batch_end=lambda *_: counts.append(len(model.graphs.captured)))
+    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
+    pl.Trainer(max_steps=8, callbacks=[*callbacks, count], **quiet).fit(model, loader)
+    return counts[-1]
+
+
+def test_a_step_is_not_captured_if_a_users_code_or_a_wait_is_in_it():
+    class Own(nn.Identity):
+        pass
+
+    changes = [
+        lambda generator: generator.head.append(Own()),
+        lambda generator: generator.register_forward_hook(lambda *_: None),
+        lambda generator: setattr(generator.head, "forward", lambda x: x + 0 * x.sum().item()),
+    ]
+    for change in changes:
+        model, data = made(config_of("model=dcgan", "size=tiny"))
+        change(model.networks["generator"])
+        assert replays(model, data) == 0
+
+
+def test_a_setting_that_a_callback_changes_is_captured_anew():
+    model, data = made(config_of("model=dcgan", "size=tiny", "add=diffaug"))
+    change = pl.callbacks.LambdaCallback(
+        on_train_batch_end=lambda *_: setattr(model.terms.diffaug, "color", float(model.steps < 4))
+    )
+    assert replays(model, data, change) == 2
 
 
 @pytest.mark.parametrize("layout", [torch.preserve_format, torch.contiguous_format])

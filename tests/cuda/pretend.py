@@ -8,6 +8,7 @@ kernel, and so tells nothing of cuDNN, NCCL or speed. `tracing` gives its operat
 """
 
 import ctypes
+import warnings
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -86,6 +87,46 @@ def _record(trace, op, args, kwargs, leaves_device):
         trace.calls.append((op, tree_map_only(torch.Tensor, lambda own: (own.shape, own.dtype), (args, kwargs))))
 
 
+class Graph:
+    """A CUDA graph. Its operations run as they are captured, so its first replay has nothing left to do."""
+
+    capturing = None
+
+    def __init__(self):
+        self.operations, self.replays = [], 0
+
+    def note(self, op, args, kwargs, result):
+        if not op.is_view and torch.Tag.inplace_view not in op.tags:
+            self.operations.append((op, *tree_map_only(torch.Tensor, torch.detach, (args, kwargs, result))))
+
+    @torch.no_grad()
+    def replay(self):
+        self.replays += 1
+        with torch._C._DisableTorchDispatch(), torch.autocast("cpu", enabled=False):
+            for op, args, kwargs, result in self.operations if self.replays > 1 else []:
+                for place, new in zip(tree_leaves(result), tree_leaves(_on_host(op, args, kwargs)), strict=True):
+                    if isinstance(place, torch.Tensor) and not op._schema.is_mutable:
+                        place.copy_(new)
+
+
+@contextmanager
+def _capturing(graph, *_, **__):
+    Graph.capturing = graph
+    try:
+        with tracing() as trace:
+            yield
+    finally:
+        Graph.capturing = None
+    assert not trace.waits and not trace.uploads, "A graph can hold neither a wait nor a copy from the host."
+
+
+def _set_sync_debug_mode(mode):
+    if mode == "warn":
+        _traces.append(Trace())
+    elif _traces.pop().waits:
+        warnings.warn("called a synchronizing CUDA operation", stacklevel=1)
+
+
 class DeviceTensor(torch.Tensor):
     __torch_function__ = torch._C._disabled_torch_function_impl
 
@@ -146,6 +187,12 @@ def _follow_layout(tensor, op, args, kwargs):
             op(*args, **kwargs)
 
 
+def _on_host(op, args, kwargs):
+    if (name := op.overloadpacket) in RANDOM:
+        return getattr(torch, name.__name__)(*args, **kwargs | {"generator": GENERATOR})
+    return CUDA_ONLY.get(name, op)(*args, **kwargs)
+
+
 def _dispatch(op, args, kwargs):
     tensors = [own for own in tree_leaves((args, kwargs)) if isinstance(own, torch.Tensor)]
     wrappers = {id(own.host): own for own in tensors if isinstance(own, DeviceTensor)}
@@ -155,10 +202,9 @@ def _dispatch(op, args, kwargs):
     _check(op, args, kwargs, tensors)
     host_args, host_kwargs = tree_map_only(DeviceTensor, lambda own: own.host, (args, kwargs))
     host_kwargs |= {"device": VALUES_ON} if asked == "cuda" else {}
-    if (name := op.overloadpacket) in RANDOM:
-        result = getattr(torch, name.__name__)(*host_args, **host_kwargs | {"generator": GENERATOR})
-    else:
-        result = CUDA_ONLY.get(name, op)(*host_args, **host_kwargs)
+    name, result = op.overloadpacket, _on_host(op, host_args, host_kwargs)
+    if Graph.capturing:
+        Graph.capturing.note(op, host_args, host_kwargs, result)
     leaves = asked not in (None, "cuda") or (name is aten.copy_ and not isinstance(args[0], DeviceTensor))
     for trace in _traces:
         _record(trace, op, args, kwargs, leaves)
@@ -224,7 +270,9 @@ def pretending(capability=(8, 0)):
     facts |= {"max_memory_allocated": 0, "get_rng_state_all": []}
     facts |= dict.fromkeys(["_lazy_init", "set_device", "synchronize", "empty_cache", "set_rng_state_all"])
     facts |= {"manual_seed_all": None, "get_device_name": card.name, "reset_peak_memory_stats": None}
+    facts |= {"get_sync_debug_mode": 0, "graph_pool_handle": (0, 1)}
     with (
+        mock.patch.multiple(torch.cuda, CUDAGraph=Graph, graph=_capturing, set_sync_debug_mode=_set_sync_debug_mode),
         mock.patch.multiple(torch.cuda, **{name: lambda *_, own=own, **__: own for name, own in facts.items()}),
         mock.patch.multiple(torch.cuda, manual_seed=GENERATOR.manual_seed, memory_allocated=lambda _: held_bytes()),
         mock.patch.object(torch.accelerator, "synchronize"),
@@ -241,6 +289,9 @@ class Steps(pl.Callback):
 
     def __init__(self):
         self.traces, self._tracing = [], None
+
+    def on_train_start(self, trainer, model):
+        model.cuda_graphs = False  # a replay launches nothing
 
     def on_train_batch_start(self, trainer, model, *_):
         if not model.pending and model.steps:

@@ -11,7 +11,8 @@ def test_ada_is_the_identity_until_the_discriminator_is_too_sure():
     ada, ctx, x = ADA(0.6, 0.5, 0.0), context_of(), torch.randn(6, 3, 16, 16, requires_grad=True)
     torch.testing.assert_close(ada.images(x, DRAWS), x, atol=1e-4, rtol=0)
     chances = []
-    for ada.progress, score in ((0.1, 1.0), (0.2, 1.0), (0.25, -1.0), (9.0, 1.0)):
+    for progress, score in ((0.1, 1.0), (0.2, 1.0), (0.25, -1.0), (9.0, 1.0)):
+        ada.set_progress(progress)
         ctx.real_logits = torch.full((6, 1), score)
         ada.discriminator(ctx)
         chances.append(ada.after_update()["ada/p"].item())
@@ -28,5 +29,5 @@ def test_lecam_crosses_its_anchors():
     ctx.real_logits, ctx.fake_logits = torch.full((6, 1), 2.0), torch.full((6, 1), -1.0)
     assert term.value(ctx) == 0
     term.after_update()
-    term.progress = 0.1
+    term.set_progress(0.1)
     assert term.value(ctx).item() == pytest.approx(0.3 * ((2 + 0.1) ** 2 + (0.2 + 1) ** 2))

@@ -15,7 +15,7 @@ from support import ganzoo_command, refusal
 
 import ganzoo
 from ganzoo import UserError
-from ganzoo.published.pickles import Module
+from ganzoo.published.nvlabs import Module
 
 
 class Calls:
@@ -50,7 +50,9 @@ WRITERS = {
     "protocol 0": lambda call: pickle.dumps(call, 0),
     "torch's zip": lambda call: saved({"g_ema": call}),
     "torch's older format": lambda call: saved({"g_ema": call}, _use_new_zipfile_serialization=False),
-    "within a storage": lambda call: pickle.dumps(Calls(torch.storage._load_from_bytes, saved(call))),
+    "within a storage": lambda call: pickle.dumps(
+        Calls(torch.storage._load_from_bytes, saved(call, _use_new_zipfile_serialization=False))
+    ),
     "a plain pickle as a storage": lambda call: pickle.dumps(
         Calls(torch.storage._load_from_bytes, pickle.dumps(call, 2))
     ),
@@ -125,7 +127,7 @@ def test_a_small_file_cannot_ask_for_a_large_model():
     loop = authors.as_modules({}, {})
     loop["state"]["_modules"] = OrderedDict(again=loop)
     with pytest.raises(ValueError, match="too many modules"):
-        ganzoo.published.pickles.weights_of(loop)
+        ganzoo.published.nvlabs.weights_of(loop)
 
 
 def test_a_discriminator_of_another_layout_is_left_out_with_a_warning():

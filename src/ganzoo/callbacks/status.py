@@ -1,6 +1,6 @@
 """What a callback can ask about the run that it is part of."""
 
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import pytorch_lightning as pl
 
@@ -9,7 +9,6 @@ from ganzoo.models.base import ZooModule
 from ganzoo.runtime import ranks
 
 Status = Literal["running", "finished", "interrupted", "diverged"]
-Kind = TypeVar("Kind")
 
 
 class Stopper(pl.Callback):
@@ -24,7 +23,7 @@ class Stopper(pl.Callback):
         self.reason, trainer.should_stop = reason, True
 
 
-def find(trainer: pl.Trainer, kind: type[Kind]) -> Kind | None:
+def find[Kind](trainer: pl.Trainer, kind: type[Kind]) -> Kind | None:
     """The Trainer's first callback of that class."""
     return next((own for own in trainer.callbacks if isinstance(own, kind)), None)  # type: ignore[attr-defined]
 

@@ -17,6 +17,7 @@ from ganzoo.models.compiling import check_compiler
 from ganzoo.runtime import hardware
 
 LIMITS = {"32-true": agreement.Errors(0.002, 0.05), "bf16-mixed": agreement.Errors(0.1, 0.75)}
+REPLAY_LIMIT = 0.01
 RESUME_LIMIT = 0.25  # a GPU's sums have no fixed order, and Adam's first steps go by the gradient's sign alone
 
 
@@ -51,6 +52,11 @@ class _Checks:
             if not (error := runs.resume_error(name, self.device, scratch)) <= RESUME_LIMIT:
                 raise RuntimeError(f"a resumed step differs by {error:.0%} from an unbroken one")
             cells.append("passed")
+        with self._attempt(name, "as CUDA graphs (cuda_graphs=false avoids them)", cells):
+            replay = runs.replay_error(name, self.device) if self.device.type == "cuda" else None
+            if replay is not None and not replay <= REPLAY_LIMIT:
+                raise RuntimeError(f"replayed steps differ by {replay:.1%} from launched ones")
+            cells.append("not run" if replay is None else f"{replay:.1e}")
         with self._attempt(name, "on two ranks", cells):
             if self.two_ranks:
                 runs.train_on_two_ranks(name, self.device, scratch / "ranks")
@@ -82,9 +88,12 @@ def run_checks(models: list[str], config: Config) -> None:
         timed.append(checks.speed(name))
         say(f"{name}: {timed[-1][-2]} images/s")
     say("\nThe relative errors of losses and of gradients, against the CPU in float32:")
-    table(["model", *checks.precisions, "save and resume", "two ranks"], correct)
+    table(["model", *checks.precisions, "save and resume", "CUDA graphs", "two ranks"], correct)
     say(f"\nTraining in {checks.precisions[-1]}{', compiled' * config['compile']}:")
-    table(["model", "px", "batch", "accumulate", f"first {runs.WARM_UP} steps, s", "images/s", "MB"], timed)
+    table(
+        ["model", "px", "batch", "accumulate", f"first {runs.warm_up_steps(checks.device)} steps, s", "images/s", "MB"],
+        timed,
+    )
     if checks.faults:
         fix = "Try the newest torch for this device. Until then, trainer.accelerator=cpu avoids it."
         raise UserError(f"{counted(len(checks.faults), 'check')} failed. {fix}{listed(checks.faults, None)}")

@@ -18,7 +18,7 @@ from ganzoo.training import fit
 from ganzoo.training.trainer import make_trainer
 
 BRIEF = "size=tiny", "trainer.precision=32-true", "callbacks.sample_grids=null", "callbacks.final=null"
-WARM_UP = 3  # steps
+GRAPH_STEPS = 50  # by which even a term that runs on one step in 16 has been captured and replayed
 MOST_SECONDS_ON_RANKS = 300
 
 
@@ -41,6 +41,37 @@ def resume_error(name: str, device: torch.device, scratch: Path) -> float:
     before = train(scratch / "stopped", 1)
     resumed, unbroken = train(scratch / "stopped", 2), train(scratch / "unbroken", 2)
     return float((resumed - unbroken).norm() / (unbroken - before).norm())
+
+
+def replay_error(name: str, device: torch.device) -> float | None:
+    """How far the losses and the gradients of replayed steps lie from those of launched ones. None if none is replayed.
+
+    The rates are 0, so that no difference in rounding can grow.
+    """
+
+    def results(graphs: bool) -> list[torch.Tensor]:
+        config = config_of(f"model={name}", *BRIEF, f"trainer.accelerator={device.type}")
+        config["model"]["lr"] = dict.fromkeys(config["model"]["lr"], 0.0)
+        (model, data), losses = made(config), list[torch.Tensor]()
+        model.cuda_graphs = graphs
+
+        def note(*_: object) -> None:
+            losses.extend(model.latest.values())
+            replayed[:] = model.graphs.captured if model.graphs else []
+
+        options = config["trainer"] | {"benchmark": False}
+        callbacks: list[pl.Callback] = [pl.callbacks.LambdaCallback(on_train_batch_end=note)]
+        (trainer := make_trainer(options, callbacks, max_steps=GRAPH_STEPS)).fit(model, data)
+        squares = [state["exp_avg_sq"].flatten() for own in trainer.optimizers for state in own.state.values()]
+        return [torch.stack(losses).cpu(), torch.cat(squares).sqrt().cpu()]
+
+    replayed: list[object] = []
+    pairs = zip(results(False), results(True), strict=True)
+    return max(float((a - b).norm() / a.norm()) for a, b in pairs) if replayed else None
+
+
+def warm_up_steps(device: torch.device) -> int:
+    return GRAPH_STEPS if device.type == "cuda" else 3
 
 
 def train_on_two_ranks(name: str, device: torch.device, folder: Path) -> None:
@@ -67,11 +98,11 @@ class _Timer(pl.Callback):
         self.seconds, self.start_seconds = seconds, 0.0
 
     def on_train_batch_end(self, trainer: pl.Trainer, model: Any, *_: Any) -> None:
-        if model.steps == WARM_UP and not model.pending:
+        if model.steps == warm_up_steps(model.device) and not model.pending:
             with model.clock.paused(model.device):
                 self.start_seconds, self._since = model.clock.seconds, time.monotonic()
                 model.clock.load_state_dict({})
-        elif model.steps > WARM_UP and time.monotonic() - self._since >= self.seconds:
+        elif model.steps > warm_up_steps(model.device) and time.monotonic() - self._since >= self.seconds:
             with model.clock.paused(model.device):
                 trainer.should_stop, self.peak_bytes = True, hardware.memory_in_use(model.device)
                 if model.skipped:

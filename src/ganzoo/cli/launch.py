@@ -1,5 +1,6 @@
 """What all commands share: reading a command line as a shell user types it, and ending without a traceback."""
 
+import atexit
 import gc
 import os
 import re
@@ -44,9 +45,16 @@ def _checked(config: DictConfig, settings: Config, required: Sequence[str]) -> C
     return values
 
 
+def _end_stderr() -> None:
+    """Triton, which torch imports, lists frozen objects as leaks once Python has ended. Freeing them is slow."""
+    sys.stderr.flush()
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+
 def load_libraries(module: str = "pytorch_lightning") -> None:
     """Import a module, and with it torch. The collector would spend a quarter of that time on objects that stay."""
     if module not in sys.modules:
+        atexit.register(_end_stderr)  # before the libraries register theirs, and so after those have run
         with collector_paused():
             import_module(module)
             gc.freeze()

@@ -2,14 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
 
 from rich import box
 from rich.console import Console
 from rich.progress import track
 from rich.table import Table
-
-T = TypeVar("T")
 
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
@@ -46,7 +43,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     (console if console.is_terminal else Console(markup=False, emoji=False, width=240)).print(grid, soft_wrap=False)
 
 
-def tracked(items: Iterable[T], total: int, doing: str) -> Iterator[T]:
+def tracked[T](items: Iterable[T], total: int, doing: str) -> Iterator[T]:
     """`items`, with a bar on a terminal."""
     yield from track(items, doing, total, console=console, transient=True) if console.is_terminal else items
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -30,17 +30,15 @@ from ganzoo.files.atomic import atomic, write_text
 
 ITEMS_PER_JOB = 16
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
-class Read(Generic[T]):
+class Read[T]:
     index: int
     value: T | None = None  # None for an item that was passed over or is broken
     problem: str | None = None
 
 
-def read_all(count: int, read: Callable[[int], T], per_job: int = ITEMS_PER_JOB) -> Iterator[Read[T]]:
+def read_all[T](count: int, read: Callable[[int], T], per_job: int = ITEMS_PER_JOB) -> Iterator[Read[T]]:
     """Every item in order, read on several threads, with only a few in memory at a time."""
 
     def attempt(index: int) -> Read[T]:

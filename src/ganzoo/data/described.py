@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -18,11 +17,12 @@ from ganzoo.data.formats.listing import Options
 from ganzoo.data.manifest import BROKEN, OTHER_KIND, OWN_OUTPUT, PAST_LIMIT, Manifest
 from ganzoo.data.source import Source
 
-T = TypeVar("T")
 UNREMARKABLE = (OTHER_KIND, OWN_OUTPUT, PAST_LIMIT)
 
 
-def readable(source: Source, read: Callable[[int], T | None], doing: str, per_job: int = 1) -> Iterator[tuple[int, T]]:
+def readable[T](
+    source: Source, read: Callable[[int], T | None], doing: str, per_job: int = 1
+) -> Iterator[tuple[int, T]]:
     """What `read` gives for each item that it can read. Then names the broken ones."""
     broken, count = {}, 0
     for item in tracked(read_all(len(source.names), read, per_job), len(source.names), doing):

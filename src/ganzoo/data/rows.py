@@ -23,7 +23,8 @@ class Rows:
 
     def __init__(self, splits: Sequence[Split], device: torch.device) -> None:
         self.splits, self.device, self.starts = splits, device, np.cumsum([0, *map(len, splits)])
-        self.classes = None if splits[0].classes is None else np.concatenate([own.classes for own in splits])
+        classes = [own.classes for own in splits if own.classes is not None]
+        self.classes = np.concatenate(classes) if classes else None
         self.boxes = [] if splits[0].maps else [boxes for own in splits for boxes in own.boxes or []]
         self.on_device: dict[str, Tensor] = {}
         first, count = _pixels(splits[0], np.arange(1)), int(self.starts[-1])

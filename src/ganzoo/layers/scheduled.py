@@ -1,5 +1,7 @@
 """Parts whose behaviour changes as training goes on."""
 
+from collections.abc import Hashable
+
 from torch import nn
 
 
@@ -10,6 +12,10 @@ class Scheduled(nn.Module):
 
     def set_progress(self, progress: float) -> None:
         self.progress = progress
+
+    def variant(self, step: int) -> Hashable:
+        """What it makes of the step's number and of `progress` on the host. Steps that agree in this are replayed."""
+        return self.progress
 
 
 class Growing(Scheduled):

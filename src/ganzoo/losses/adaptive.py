@@ -42,12 +42,18 @@ class ADA(DiscriminatorAugmentation):
 
     chance: Tensor
     moved_at: Tensor
+    now: Tensor  # `progress`, where a replayed step finds it
 
     def __init__(self, target: Share, span: Positive, boundary: float | None) -> None:
         super().__init__()
         self.target, self.span, self.boundary, self.signs = target, span, boundary, UpdateMean()
         self.register_buffer("chance", torch.zeros(()))
         self.register_buffer("moved_at", torch.zeros(()))
+        self.register_buffer("now", torch.zeros(()), persistent=False)
+
+    def set_progress(self, progress: float) -> None:
+        super().set_progress(progress)
+        self.now.fill_(progress)
 
     def _gated(self, draws: Draws, name: str, values: Tensor) -> Tensor:
         """`values` (B, N), of which each is 0 unless its transform fires."""
@@ -88,9 +94,9 @@ class ADA(DiscriminatorAugmentation):
 
     def after_update(self) -> dict[str, Tensor]:
         if (sign := self.signs.take(self.chance)) is not None:
-            step = (self.progress - self.moved_at).clamp_min(0) / self.span
+            step = (self.now - self.moved_at).clamp_min(0) / self.span
             self.chance.add_((sign - self.target).sign() * step).clamp_(0, MOST_CHANCE)
-            self.moved_at.fill_(self.progress)
+            self.moved_at.copy_(self.now)
         return {"ada/p": self.chance.clone()}
 
 

@@ -1,5 +1,6 @@
 """The interface of a loss term."""
 
+from collections.abc import Hashable
 from enum import Flag, auto
 from typing import Any, ClassVar
 
@@ -47,6 +48,9 @@ class LossTerm(Scheduled):
 
     def strength(self, discriminating: bool) -> float:
         return self.weight * self.every
+
+    def variant(self, step: int) -> Hashable:
+        return step % self.every == 0 and (self.strength(True), self.strength(False))
 
     def value(self, ctx: LossContext) -> Tensor | None:
         """Its weighted share of this update's loss."""

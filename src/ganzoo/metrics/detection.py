@@ -64,7 +64,7 @@ class MeanAveragePrecision:
         chosen[places] = True
         labels, outcomes = self.labels[chosen[self.images]], self.outcomes[chosen[self.images]]
         precisions = {
-            self.names[label]: _precisions(outcomes[slice(*labels.searchsorted([label, label + 1]))], count)
+            self.names[label]: _precisions(outcomes[slice(*labels.searchsorted([label, label + 1]))], int(count))
             for label, count in zip(
                 *np.unique(self.objects[chosen[self.objects[:, 0]], 1], return_counts=True), strict=True
             )

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from hashlib import file_digest
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import is_zipfile
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +14,7 @@ from torch.nn import functional as F
 
 from ganzoo.core import UserError, check_choice, to_signed
 from ganzoo.files.paths import existing
+from ganzoo.files.pickles import unpickled
 from ganzoo.networks.pretrained import Standardise, fetching, fold_batch_norms, import_timm
 from ganzoo.ops.convolution import use_fast_convolutions
 from ganzoo.runtime.hardware import full_precision
@@ -72,10 +75,14 @@ def _from_hub(name: str, resolution: int, weights: Path | None) -> FeatureNetwor
 def _fid2015(weights: Path | None) -> FeatureNetwork:
     from torchmetrics.image.fid import NoTrainInceptionV3
 
-    if weights is not None:
-        torch.load(weights, map_location="cpu", weights_only=True)  # torch-fidelity would unpickle anything
-    path = None if weights is None else str(weights)
-    network = NoTrainInceptionV3("inception-v3-compat", ["2048"], path, antialias=False)
+    with TemporaryDirectory() as folder:
+        path = None if weights is None else str(Path(folder, FID2015_FILE))
+        if weights is not None:  # torch-fidelity may unpickle anything, and today's torch refuses the file's format
+            with weights.open("rb") as file:
+                torch.save(
+                    torch.load(weights, "cpu", weights_only=True) if is_zipfile(weights) else unpickled(file), str(path)
+                )
+        network = NoTrainInceptionV3("inception-v3-compat", ["2048"], path, antialias=False)
     fold_batch_norms(network)
     head = network.fc.weight.detach().clone()  # the published Inception Score leaves the bias out
     protocol = {"network": "torch-fidelity/inception-2015-12-05", "resize": "TensorFlow 1 bilinear to 299 px"}

@@ -1,7 +1,7 @@
 """The products of all pairs of two sets of features, on which KID and the nearest-neighbour scores rest."""
 
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,8 +11,6 @@ from ganzoo.runtime.hardware import full_precision
 
 BLOCK_ENTRIES = 2**23
 MANY = 5000**2  # pairs. Most GPUs are 32 times as slow in float64, or more
-
-T = TypeVar("T")
 
 
 class Pairs:
@@ -26,7 +24,7 @@ class Pairs:
         self.shared = shared
         self._of_reals: dict[Hashable, Any] = {}
 
-    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+    def once[T](self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self._of_reals:
             self._of_reals[key] = make()
         return self._of_reals[key]

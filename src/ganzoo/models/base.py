@@ -1,6 +1,6 @@
 """The one training loop, over the phases that a model declares."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property, reduce
@@ -31,6 +31,7 @@ from ganzoo.models import checkpoint as checkpoints
 from ganzoo.models.builder import Builder, check_model, model_class
 from ganzoo.models.compiling import CompiledNetworks
 from ganzoo.models.ema import EMA, AveragedNetworks
+from ganzoo.models.graphs import Part, StepGraphs, launched
 from ganzoo.models.memory import micro_batches
 from ganzoo.models.migration import FORMAT_VERSION, migrate
 from ganzoo.models.optimizers import Phase, adam, load_named_state, named_state, rate_factor
@@ -119,6 +120,8 @@ class ZooModule(pl.LightningModule):
 
         self.accumulate: int | Literal["auto"] = "auto"
         self.micro_batches = 1  # of each update: `accumulate`, or what was chosen for it at the first step
+        self.cuda_graphs = True  # whether one GPU may replay its steps
+        self.graphs: StepGraphs | None = None
         self.schedule_steps: int | None = None
         self.time_share: float | None = None  # of a budget in minutes; it stands in until there is a schedule
         self.logs_itself = True  # or else a `LogLosses` callback does, with any scores in the same row
@@ -250,7 +253,7 @@ class ZooModule(pl.LightningModule):
 
     def teardown(self, stage: str) -> None:
         self.clock.stop()
-        self.logs_itself, self.time_share, self._compiled = True, None, None
+        self.logs_itself, self.time_share, self._compiled, self.graphs = True, None, None, None
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
         self._trained = [self.trained_in(phase) for phase in self.phases]
@@ -275,17 +278,20 @@ class ZooModule(pl.LightningModule):
         self._prepare_step(batches[0])
         on_gpu = self.device.type == "cuda"
         noise = DeviceNoise(self.seed, self.steps, self.device, ranks.world_size() == 1) if on_gpu else None
+        batches, part = self.graphs.step(self._variant(), batches) if self.graphs else (batches, launched)
         failures = [
-            self._update(index, optimizers[index], repeat, part, noise)
+            self._update(index, optimizers[index], repeat, batch, noise, part)
             for index, phase in enumerate(self.phases)
-            for repeat, part in enumerate(batches[-phase.repeats :])
+            for repeat, batch in enumerate(batches[-phase.repeats :])
             if self.steps % phase.every == 0
         ]
+        if self.graphs:  # the next replay writes over what this one gave
+            self.latest = dict(zip(self.latest, torch.stack(list(self.latest.values())), strict=True))
         self.skipped = (self.skipped + 1) * reduce(torch.maximum, failures)
         self.steps += 1
         ranks.average_(self._statistics)
         self.average.follow(*self._followed, self.steps)
-        self.clock.tick(ranks.world_size() * sum(len(part.images) for part in batches))
+        self.clock.tick(ranks.world_size() * sum(len(batch.images) for batch in batches))
         if self.logs_itself:
             self._log(len(batches[0].images))
 
@@ -306,8 +312,23 @@ class ZooModule(pl.LightningModule):
                 self.micro_batches = micro_batches(self, batch)
                 if self.micro_batches > 1 and ranks.rank() == 0:
                     say(f"To fit the GPU's memory, each batch is split: accumulate={self.micro_batches}.")
+            alone = ranks.world_size() == 1 and self.micro_batches == 1 and not self._compile_options
+            if self.cuda_graphs and self.device.type == "cuda" and alone:
+                self.graphs = StepGraphs(self, self.device)
         if self._compile_options is not None and self._compiled is None and self.progress >= self.full_size_from:
             self._compiled = CompiledNetworks([*self.networks.values(), *self.fetch()], self._compile_options)
+
+    def _variant(self) -> Hashable:
+        """All on the host that decides which kernels this step launches, and on what."""
+        parts = [*self.networks.values(), *self._scheduled]
+        plain = (own for part in parts for name, own in vars(part).items() if name != "progress")
+        return (
+            *(self.steps % phase.every == 0 for phase in self.phases),
+            *(own.variant(self.steps) for own in self._scheduled),
+            *(own for own in plain if isinstance(own, int | float | str)),  # which a callback may have changed
+            *(own.requires_grad and own.data_ptr() for trained in self._trained for own in trained),
+            self._compiled is None,
+        )
 
     @contextmanager
     def _computing_losses(self, index: int) -> Iterator[None]:
@@ -318,10 +339,10 @@ class ZooModule(pl.LightningModule):
                 stack.enter_context(self._compiled.active([p for own in self._trained[:index] for p in own]))
             yield
 
-    def _update(
-        self, index: int, optimizer: LightningOptimizer, repeat: int, batch: Batch, noise: DeviceNoise | None
-    ) -> Tensor:
-        """One update of one phase. Returns 1 if its gradient was not finite, in which case nothing has changed."""
+    def _gradients(
+        self, index: int, repeat: int, batch: Batch, noise: DeviceNoise | None
+    ) -> tuple[dict[str, Tensor], list[Tensor | None], Tensor]:
+        """A phase's losses, its gradients, and 1 if any of those is not finite."""
         phase, parameters, rows = self.phases[index], self._trained[index], len(batch.images)
         draws = Draws.for_rank(self.seed, self.steps, rows, self.device, ranks.rank(), ranks.world_size())
         draws = replace(draws, on_device=noise)
@@ -337,28 +358,44 @@ class ZooModule(pl.LightningModule):
                 values.sum().backward(inputs=parameters)  # no other network's weight gradients are computed
             for key, value in zip(map(phase.log_key, terms), values.detach(), strict=True):
                 totals[key] = totals[key] + value if key in totals else value
-
         with no_autocast(self.device), torch.no_grad():
             gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
             ranks.average_([*gradients, *totals.values()])
-            failed = (nn.utils.get_total_norm(gradients) * 0).nan_to_num(1)
-            plain = optimizer.optimizer
+            return totals, [own.grad for own in parameters], (nn.utils.get_total_norm(gradients) * 0).nan_to_num(1)
+
+    def _advance(self, phase: Phase) -> dict[str, Tensor]:
+        for name in phase.rates:
+            track_spectral_norms(self.weighted[name])
+        return self.after_update()
+
+    def _update(
+        self,
+        index: int,
+        optimizer: LightningOptimizer,
+        repeat: int,
+        batch: Batch,
+        noise: DeviceNoise | None,
+        part: Part,
+    ) -> Tensor:
+        """One update of one phase. Returns 1 if its gradient was not finite, in which case nothing has changed."""
+        phase, parameters, plain = self.phases[index], self._trained[index], optimizer.optimizer
+        totals, gradients, failed = part(lambda: self._gradients(index, repeat, batch, noise))
+        with no_autocast(self.device), torch.no_grad():
+            for parameter, gradient in zip(parameters, gradients, strict=True):
+                parameter.grad = gradient
             plain.found_inf = failed  # type: ignore[attr-defined]  # fused Adam then skips the update, with no host sync
             if self.device.type == "mps" and failed:  # Apple's kernel ignores found_inf
                 plain.zero_grad()
+            factor = rate_factor(self.spec, self.steps, self.schedule_steps) * (self.steps >= phase.delay)
             for group, rate in zip(plain.param_groups, phase.rates.values(), strict=True):
-                group["lr"] = (
-                    rate * rate_factor(self.spec, self.steps, self.schedule_steps) * (self.steps >= phase.delay)
-                )
+                group["lr"] = rate * factor
             # Lightning counts the steps of wrapped optimisers, so this makes its global_step count ours.
             last = index == len(self.phases) - 1 and repeat == phase.repeats - 1
             (optimizer if last else plain).step()
             for parameter in parameters:
                 parameter.grad = None
-            for name in phase.rates:
-                track_spectral_norms(self.weighted[name])
             self.latest |= totals
-            self.latest = self.after_update() | self.latest  # the first update's, which saw real images too
+            self.latest = part(lambda: self._advance(phase)) | self.latest  # the first update's, which saw reals too
         return failed
 
     @classmethod

@@ -8,6 +8,8 @@ The paper's distance is LPIPS. Here φ is VGG-16's features, or the pixels at si
 margins, and the discriminator has DCGAN's blocks with no excitation.
 """
 
+from collections.abc import Hashable
+
 from torch import Tensor
 
 from ganzoo.losses import LossContext, Requires
@@ -18,6 +20,9 @@ from ganzoo.networks.fastgan import FastDiscriminator
 
 class SelfSupervision(PerceptualDistance):
     requires = Requires.REAL_FEATURES
+
+    def variant(self, step: int) -> Hashable:
+        return super().variant(step), step % 4
 
     def discriminator(self, ctx: LossContext) -> Tensor:
         network = ctx.networks["discriminator"]

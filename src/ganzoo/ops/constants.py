@@ -1,7 +1,7 @@
 """Small tensors that never change, made once for each device and not in every pass."""
 
 from collections.abc import Callable
-from functools import lru_cache, wraps
+from functools import cache, wraps
 from typing import Any
 
 import torch
@@ -14,7 +14,7 @@ def constant(make: Callable[..., Tensor]) -> Callable[..., Tensor]:
     Callers share the tensor, so none may change it.
     """
 
-    @lru_cache(maxsize=256)
+    @cache  # none is ever let go, since a CUDA graph may still read it
     def kept(device: torch.device, *values: Any) -> Tensor:
         with torch.inference_mode(False):
             return make(*values).to(device, non_blocking=device.type == "cuda")

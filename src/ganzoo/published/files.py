@@ -13,12 +13,12 @@ from torch import Tensor
 
 from ganzoo.core import UserError
 from ganzoo.core.errors import out_of_memory
+from ganzoo.files.pickles import STAND_INS, Forbidden, Inert, unpickled
 from ganzoo.models import checkpoint
-from ganzoo.published.pickles import NUMPY, Forbidden, Inert, Module, unpickled, weights_of
+from ganzoo.published.nvlabs import CLASSES, Module, weights_of
 from ganzoo.published.weights import Weights
 
-_TORCH_MAGIC = pickle.dumps(torch.serialization.MAGIC_NUMBER, 2)[2:-1]  # with which its format before zips starts
-_STAND_INS = [(type("Inert", (Inert,), {}), name) for name in ("argparse.Namespace", *NUMPY)]
+_STAND_INS = [(type("Inert", (Inert,), {}), name) for name in STAND_INS]
 _GENERATOR = re.compile(r"(?:(?<![A-Za-z])|(?<=net))G(?:_ema)?(?![A-Za-z])")  # in a file's name
 _CONVERT = "Convert it with legacy.py of NVlabs/stylegan2-ada-pytorch, which writes a .pkl that ganzoo reads."
 
@@ -32,8 +32,8 @@ def load(path: Path) -> Any:
         if not (head.startswith((b"PK", b"\x80")) or checkpoint.is_safetensors(head)):
             raise UserError(checkpoint.damaged(path))
         try:
-            if head.startswith(b"\x80") and _TORCH_MAGIC not in head and not checkpoint.is_safetensors(head):
-                return unpickled(file)
+            if head.startswith(b"\x80") and not checkpoint.is_safetensors(head):
+                return unpickled(file, CLASSES)
             with torch.serialization.safe_globals(_STAND_INS):  # type: ignore[arg-type]
                 return checkpoint.load(path)
         except Forbidden as error:

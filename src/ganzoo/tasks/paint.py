@@ -184,7 +184,7 @@ class Paint(Task[Painter]):
 
 def _object_numbers(mask: Image.Image) -> Tensor:
     """(1, H, W), from a mask whose values or colours tell its objects apart."""
-    values = np.asarray(mask) if len(mask.getbands()) == 1 else codes_of(mask, "")
+    values: np.ndarray = np.asarray(mask) if len(mask.getbands()) == 1 else codes_of(mask, "")
     return torch.from_numpy(values.astype(np.float32))[None]
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 from PIL import Image
@@ -16,8 +16,6 @@ from ganzoo.files.outputs import Outputs
 from ganzoo.files.paths import check_apart, picture_paths
 from ganzoo.metrics.result import Result
 from ganzoo.models.base import ZooModule
-
-Model = TypeVar("Model", bound=ZooModule)
 
 
 class Evaluator(ABC):
@@ -46,7 +44,7 @@ class Graph(NamedTuple):
     outputs: list[str]
 
 
-class Task(ABC, Generic[Model]):
+class Task[Model: ZooModule](ABC):
     draws_images = True  # or else it reads them
     next_steps: tuple[tuple[str, str, str], ...] = ()  # what a user may do with a run: a title, a command, its keys
     sample_keys: tuple[str, ...] = ()  # the optional keys of those commands that mean something here

@@ -43,6 +43,7 @@ class TrainSettings:
     minutes: Positive | None
     schedule_steps: Count | None
     accumulate: Annotated[int | str, rule(lambda own: own == "auto" or not whole(1)(own), "auto or a count, such as 4")]
+    cuda_graphs: bool
     compile: bool
     cores: Count | None
     log_every: Count

@@ -120,7 +120,7 @@ def _usual_side(source: Source) -> int:
     sides: Counter[int] = Counter()
     for index in islice(stream(0, 0, "sides").permutation(len(source.names)), 1000):
         with suppress(Exception):  # broken files are named when all are read
-            sides[min(source.read(index, None).size)] += 1
+            sides[min(source.read(int(index), None).size)] += 1
         if sides.total() == 16:
             break
     if not sides:

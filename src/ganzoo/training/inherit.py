@@ -11,7 +11,17 @@ from ganzoo.training.config import PATHS, follow_links
 
 _WHERE_DATA_IS = ("data.format", "data.images", "data.annotations", "data.masks", *PATHS)
 _HOW_OFTEN = ("checkpoint", "log_every", "grid_every", "score_every", "schedule_steps")
-FREE_ON_RESUME = ("trainer", "logger", "callbacks", "accumulate", "compile", "cores", *_WHERE_DATA_IS, *_HOW_OFTEN)
+FREE_ON_RESUME = (
+    "trainer",
+    "logger",
+    "callbacks",
+    "accumulate",
+    "cuda_graphs",
+    "compile",
+    "cores",
+    *_WHERE_DATA_IS,
+    *_HOW_OFTEN,
+)
 NOT_SETTINGS = ("resume", "out", "trust", "init", "finetune", "steps", "minutes", "experiment", "stages", "seeds")
 
 

@@ -70,6 +70,7 @@ def transposed_conv(self: Any, x: Tensor) -> Tensor:
     return F.conv_transpose2d(x.contiguous(), self.kernel(), self.bias, stride=2, padding=1)
 
 
+FORMS["ganzoo.ops.convolution.ConvTranspose2d.forward"] = torch.nn.ConvTranspose2d.forward
 FORMS["ganzoo.ops.convolution.Conv2d.forward"] = FORMS["ganzoo.ops.convolution.CachedConv2d.forward"] = (
     nn.Conv2d.forward
 )

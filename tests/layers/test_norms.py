@@ -10,6 +10,8 @@ from ganzoo.networks.translators import ClassActivation
 
 def test_instance_norm_and_its_mix_with_layer_norm():
     assert_equivalent(InstanceNorm(), InstanceNorm(), F.instance_norm, (2, 3, 4, 5))
+    for count in (1, 3):
+        assert_equivalent(InstanceNorm(), InstanceNorm(), F.instance_norm, (count, 8, 64, 64))
     layer = LayerInstanceNorm(3, adaptive=False)
 
     def textbook(x):

@@ -4,8 +4,11 @@ from pathlib import Path
 
 import authors
 import pytest
+import torch
 import unsaved
+from support import loader_for, output_of
 
+import ganzoo
 from ganzoo.models.checkpoint import restore
 from ganzoo.published import reading
 
@@ -41,3 +44,22 @@ def test_loss_terms_and_gradients_are_the_authors(name):
         for own, expected in recorded.items():
             found = authors.gradient_digest(own, gradients[role][own])
             assert found == pytest.approx(expected, rel=0, abs=1e-3 * expected[0] + rounding), f"{role} {own}"
+
+
+@pytest.mark.parametrize(("settings", "count"), [({}, 105_684_175), ({"original": "lite"}, 79_354_307)])
+def test_projected_gans_generators_have_the_authors_counts_of_weights(settings, count):
+    with torch.device("meta"):
+        generator = ganzoo.create("projected", size="paper", generator=settings).networks["generator"]
+    assert sum(own.numel() for own in generator.parameters()) == count
+
+
+@pytest.mark.parametrize("name", ["stylegan2", "r3gan", "gaugan", "ugatit", "projected", "fastgan"])
+def test_a_spec_from_before_these_settings_builds_the_networks_that_it_had(name):
+    """Every size had what size=tiny still has, which tests/models/recorded.json holds to."""
+    newer = {"original", "edges", "clamp", "smallest", "upsampling", "raw"}
+    model = ganzoo.create(name, size="tiny", classes=3)
+    sections = {key: own for key, own in model.spec.items() if isinstance(own, dict)}
+    older = type(model)(model.spec | {key: {k: own[k] for k in own.keys() - newer} for key, own in sections.items()})
+    for own in (model, older):
+        loader_for(own)
+    assert older.spec != model.spec and torch.equal(output_of(older), output_of(model))

@@ -13,6 +13,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from ganzoo.runtime.precision import no_gpu_autocast
 
 Norm = Literal["batch", "layer", "instance", None]
+LARGE_MAP = 1 << 15  # values of one image
 VECTOR = 32  # bfloat16 numbers
 
 
@@ -112,9 +113,15 @@ def refitting(network: nn.Module) -> Iterator[None]:
 
 
 class InstanceNorm(nn.Module):
-    """It leaves channels-last and comes back, which on a CPU is up to ten times as fast as torch's kernel for that."""
+    """torch's kernel for channels-last maps is slow. So small ones leave that layout and come back.
+
+    On a CPU, each large one is a batch of its own for BatchNorm, which is four times as fast again.
+    """
 
     def forward(self, x: Tensor) -> Tensor:
+        if x.is_cpu and not torch.compiler.is_compiling() and x[0].numel() >= LARGE_MAP:
+            each = [F.batch_norm(own, None, None, training=True) for own in x.split(1)]
+            return each[0] if len(each) == 1 else torch.cat(each)
         with no_gpu_autocast(x):
             return F.group_norm(x.contiguous(), x.shape[1]).contiguous(memory_format=torch.channels_last)
 

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from ganzoo.layers.blur import blur
 from ganzoo.layers.weights import Conv
 from ganzoo.ops.constants import constant
-from ganzoo.ops.convolution import convolve_up
+from ganzoo.ops.convolution import convolve, convolve_up
 
 WIDE = 48  # channels, from which the saving is worth a further pass over the map
 
@@ -45,7 +45,7 @@ class UpConv(Conv):
     def forward(self, x: Tensor) -> Tensor:
         kernel, bias = self.applied()
         if _is_wide(kernel := kernel.transpose(0, 1)):
-            return blur(F.conv_transpose2d(x, kernel.flip(2, 3).mul_(4), bias, stride=2), 2, 0)
+            return blur(convolve_up(x, kernel.flip(2, 3).mul_(4), bias, 0), 2, 0)
         return convolve_up(x, _averaged(kernel, up=True), bias)
 
 
@@ -55,5 +55,5 @@ class DownConv(Conv):
     def forward(self, x: Tensor) -> Tensor:
         kernel, bias = self.applied()
         if _is_wide(kernel):
-            return F.conv2d(blur(x, 2, 1), kernel, bias, stride=2)
+            return convolve(blur(x, 2, 1), kernel, bias, 2, 0)
         return F.conv2d(x, _averaged(kernel, up=False), bias, stride=2, padding=1)

@@ -12,7 +12,7 @@ from ganzoo.layers.norm import InstanceNorm, adds_slowly, modulated
 from ganzoo.layers.resample import UpConv
 from ganzoo.layers.weights import Conv, Embedding, Linear, linear, weighted_layers
 from ganzoo.ops.constants import constant
-from ganzoo.ops.convolution import convolve
+from ganzoo.ops.convolution import convolve, convolve_up
 from ganzoo.ops.demodulation import EPSILON, Demodulation
 from ganzoo.runtime.precision import no_autocast
 
@@ -122,7 +122,7 @@ class ModulatedConv(nn.Module):
         kernel, scales = self.conv.kernel(), 1 + self.affine(style)
         x = x * scales.to(x.dtype)[:, :, None, None]
         if self.up:
-            x = blur(F.conv_transpose2d(x, kernel.transpose(0, 1), stride=2), 4, gain=4)
+            x = blur(convolve_up(x, kernel.transpose(0, 1), None, 0), 4, gain=4)
         else:
             x = convolve(x, kernel, None, 1, self.conv.padding)
         return x * _demodulation(scales, kernel).to(x.dtype)[:, :, None, None]

@@ -22,7 +22,7 @@ class Pix2PixHD(Painter):
 
 
 class GauGAN(Painter):
-    """The map sets the gain and the shift of each BatchNorm (SPADE). The generator never starts below 4×4."""
+    """The map sets the gain and the shift of each BatchNorm (SPADE). Below size=paper it starts no lower than 4×4."""
 
     class Settings(Painter.Settings):
         spade: bool

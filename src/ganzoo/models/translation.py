@@ -229,5 +229,5 @@ class UNIT(Translator):
 class UGATIT(Translator):
     """Class activation maps in all networks, the loss `cam` on them, and a learned mix of instance and layer norm.
 
-    Its variances are biased, its resampling pads with zeros, and its global discriminator stops at 4×4.
+    Its global discriminator stops at 4×4. Below size=paper its variances are biased, and it pads with zeros.
     """

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from ganzoo.layers.norm import InstanceNorm
 from ganzoo.layers.resample import UpConv
-from ganzoo.ops.convolution import CachedConv2d, Conv2d
+from ganzoo.ops.convolution import Conv2d, ConvTranspose2d
 
 
 def _channels_last(conv: nn.Module) -> nn.Module:
@@ -40,7 +40,7 @@ def resnet_encoder(
     options: dict[str, Any] = {"bias": bias, "padding_mode": "reflect" if reflect else "zeros"}
     return nn.Sequential(
         normed(mirrored_conv(inputs, sizes[0], outer, bias=bias)),
-        *(normed(_channels_last(CachedConv2d(a, b, 3, 2, 1, **options))) for a, b in pairwise(sizes)),
+        *(normed(_channels_last(Conv2d(a, b, 3, 2, 1, **options))) for a, b in pairwise(sizes)),
         *(ResnetBlock(sizes[-1], bias) for _ in range(depth)),
     )
 
@@ -53,7 +53,7 @@ def resnet(
     `transposed` convolutions leave a chequered pattern that a short run does not unlearn. Without, it resizes.
     """
     ups = (
-        _channels_last(nn.ConvTranspose2d(a, b, 3, 2, 1, 1)) if transposed else UpConv(a, b)
+        _channels_last(ConvTranspose2d(a, b, 3, 2, 1, 1)) if transposed else UpConv(a, b)
         for a, b in pairwise(reversed(sizes))
     )
     return nn.Sequential(

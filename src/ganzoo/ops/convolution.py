@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.ops import thin, winograd
+from ganzoo.ops import strided, thin, winograd
 from ganzoo.ops.cached_weights import Weights, cached_weights
 from ganzoo.runtime.precision import no_autocast
 
@@ -21,14 +21,19 @@ def convolve(
     if reflect:
         with no_autocast(x.device):  # which would pad in float32
             x = F.pad(x, [padding] * 4, "reflect")
-    return F.conv2d(x, kernel, bias, stride, 0 if reflect else padding, groups=groups)
+    padding = 0 if reflect else padding
+    if stride == 2 and groups == 1 and strided.pays(x, kernel):
+        return strided.convolved(x, kernel, bias, padding, transposed=False)
+    return F.conv2d(x, kernel, bias, stride, padding, groups=groups)
 
 
-def convolve_up(x: Tensor, kernel: Tensor, bias: Tensor | None) -> Tensor:
-    """conv_transpose2d with a 4×4 kernel, which doubles the size."""
-    if thin.suits(x, kernel):
+def convolve_up(x: Tensor, kernel: Tensor, bias: Tensor | None, padding: int = 1, extra: int = 0) -> Tensor:
+    """conv_transpose2d of stride two, with `extra` as its output_padding."""
+    if (kernel.shape[-1], padding, extra) == (4, 1, 0) and thin.suits(x, kernel):
         return thin.strided(x, kernel, bias, 1, transposed=True)
-    return F.conv_transpose2d(x, kernel, bias, stride=2, padding=1)
+    if strided.pays(x, kernel):
+        return strided.convolved(x, kernel, bias, padding, True, extra)
+    return F.conv_transpose2d(x, kernel, bias, 2, padding, extra)
 
 
 class CachedConv2d(nn.Conv2d):
@@ -47,6 +52,13 @@ class Conv2d(CachedConv2d):
     def forward(self, x: Tensor) -> Tensor:
         reflect = self.padding_mode == "reflect"
         return convolve(x, *self.applied(), self.stride[0], int(self.padding[0]), self.groups, reflect)
+
+
+class ConvTranspose2d(nn.ConvTranspose2d):
+    """torch's layer through `convolve_up`. Its stride must be two."""
+
+    def forward(self, x: Tensor, output_size: None = None) -> Tensor:  # type: ignore[override]
+        return convolve_up(x, self.weight, self.bias, int(self.padding[0]), self.output_padding[0])
 
 
 def use_fast_convolutions(network: nn.Module) -> nn.Module:

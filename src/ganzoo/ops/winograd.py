@@ -15,8 +15,10 @@ from torch.nn import functional as F
 
 from ganzoo.ops.gradients import wanted
 from ganzoo.ops.sparse import Sparse
+from ganzoo.runtime.hardware import ONLY_AVX2
 
-LEAST_CHANNELS, LEAST_TILES, LEAST_VALUES = 80, 32, 3 << 16  # below any, the transforms cost more than they save
+# Below any of these, the transforms cost more than they save.
+LEAST_CHANNELS, LEAST_TILES, LEAST_VALUES = 64 if ONLY_AVX2 else 80, 32, 3 << 16
 TILES_AT_ONCE = 2048  # so that neither the matrices nor what lies between them grow with the batch
 MOST_PIXELS = 256**2  # of an image, since the matrices take a kilobyte for each
 POINTS = (0.0, 1.0, -1.0, 0.5, -2.0)  # and infinity. These round less than ±1 and ±2 do (Barabasz et al. 2020)

@@ -13,6 +13,7 @@ from ganzoo.core import UserError
 from ganzoo.runtime.precision import no_autocast
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+ONLY_AVX2 = torch.backends.cpu.get_cpu_capability() == "AVX2"  # as in most laptops. Other kernels are then the fastest
 
 
 def keep_freed_memory() -> None:

@@ -1,0 +1,67 @@
+"""Wide convolutions of stride two, whose kernel's gradient is one matrix product.
+
+oneDNN has a fast kernel for that gradient only with AVX-512. With AVX2 it is two to seven times as slow as this.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ganzoo.ops.gradients import wanted
+from ganzoo.runtime.hardware import ONLY_AVX2
+
+LEAST_CHANNELS = 48
+ROWS_AT_ONCE = 2048  # windows, so that their copy stays small
+
+
+def _kernel_gradient(fine: Tensor, coarse: Tensor, size: int, padding: int) -> Tensor:
+    """(coarse's channels, fine's, size, size): the sum over pixels of the one times its window in the other."""
+    cells, height = F.pad(fine.movedim(1, -1), (0, 0, *[padding] * 4)), coarse.shape[2]
+    windows = cells.unfold(1, size, 2).unfold(2, size, 2)[:, :height, : coarse.shape[3]].movedim(3, -1)
+    lines = max(1, ROWS_AT_ONCE // coarse.shape[3])
+    images, total = max(1, lines // height), None
+    for left, right in zip(coarse.movedim(1, -1).split(images), windows.split(images), strict=True):
+        for a, b in zip(left.split(lines, 1), right.split(lines, 1), strict=True):
+            a, b = a.flatten(0, 2).T, b.flatten(3).flatten(0, 2)
+            total = a @ b if total is None else total.addmm_(a, b)
+    assert total is not None
+    return total.unflatten(1, (size, size, -1)).movedim(-1, 1)
+
+
+class _Strided(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, kernel: Tensor, padding: int, transposed: bool, extra: int) -> Tensor:
+        ctx.save_for_backward(x, kernel)
+        ctx.settings = [2, 2], [padding] * 2, [1, 1], transposed, [extra] * 2, 1
+        return torch.ops.aten.convolution(x, kernel, None, *ctx.settings)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (x, kernel), (of_x, of_kernel), (_, (padding, _), _, transposed, *_) = (
+            ctx.saved_tensors,
+            wanted(ctx),
+            ctx.settings,
+        )
+        slope = by_kernel = None
+        if of_x:
+            slope = torch.ops.aten.convolution_backward(gradient, x, kernel, None, *ctx.settings, [True, False, False])[
+                0
+            ]
+        if of_kernel:
+            fine, coarse = (gradient, x) if transposed else (x, gradient)
+            by_kernel = _kernel_gradient(fine, coarse, kernel.shape[-1], padding)
+        return slope, by_kernel, None, None, None
+
+
+def pays(x: Tensor, kernel: Tensor) -> bool:
+    if not (ONLY_AVX2 and x.is_cpu and kernel.requires_grad and min(kernel.shape[:2]) >= LEAST_CHANNELS):
+        return False
+    return x.element_size() >= 4 and not torch.is_autocast_enabled("cpu") and not torch.compiler.is_compiling()
+
+
+def convolved(x: Tensor, kernel: Tensor, bias: Tensor | None, padding: int, transposed: bool, extra: int = 0) -> Tensor:
+    """`extra` is a transposed convolution's output_padding."""
+    y = _Strided.apply(x.view_as(x), kernel.view_as(kernel), padding, transposed, extra)
+    return y if bias is None else y.add_(bias[:, None, None])

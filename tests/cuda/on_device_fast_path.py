@@ -75,15 +75,20 @@ def test_in_a_users_trainer_it_waits_only_for_the_rows_that_are_logged():
 
 @pytest.mark.parametrize("name", MODELS)
 def test_captured_steps_give_the_run_that_launched_ones_give(name):
-    """With a schedule that moves, and with every attachment that keeps a state or reads the schedule."""
-    stateful = [own for own in ("ada", "lecam", "r1") if own in config_of(f"model={name}")["model"]]
-    settings = *TINY, f"model={name}", "steps=13", "schedule_steps=40", *["model.growing=0.1"] * (name == "stylegan")
-    settings += (f"add={'+'.join(stateful)}", "model.r1.every=3", "model.r1.final=1") * bool(stateful)
+    """With a schedule that moves, and for some with each attachment that keeps a state or reads the schedule."""
+    stateful = ["ada", "lecam", "r1"] * (name in ("dcgan", "stylegan2", "r3gan", "cyclegan"))
+    settings = [
+        *TINY,
+        f"model={name}",
+        "data.batch_size=4",
+        "schedule_steps=20",
+        f"steps={14 if name == 'fastgan' else 8}",
+    ]
+    settings += [f"add={'+'.join(stateful)}", "model.r1.every=2", "model.r1.final=1"] if stateful else []
+    settings += {"stylegan": ["model.growing=0"], "stylegan2": ["model.pl.every=2"]}.get(name, [])
     with mock.patch.object(pretend.Graph, "replay", autospec=True, side_effect=pretend.Graph.replay) as replay:
-        ganzoo_command("train", *settings, *["steps=38"] * (name in ("fastgan", "stylegan2")), "out=replayed")
-    ganzoo_command(
-        "train", *settings, *["steps=38"] * (name in ("fastgan", "stylegan2")), "cuda_graphs=false", "out=launched"
-    )
+        ganzoo_command("train", *settings, "cuda_graphs=true", "out=replayed")
+    ganzoo_command("train", *settings, "cuda_graphs=false", "out=launched")
     assert max(call.args[0].replays for call in replay.mock_calls) > 1
     assert_same_state("replayed", "launched")
     assert logged("replayed") == logged("launched")

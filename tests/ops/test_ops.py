@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
 from ganzoo.layers.weights import Conv, ConvTranspose
-from ganzoo.ops import convolution, strided, thin, winograd
+from ganzoo.ops import convolution, thin, wide, winograd
 from ganzoo.ops.demodulation import Demodulation
 from ganzoo.ops.interpolation import gathered_bilinear
 from ganzoo.ops.sparse import Sparse
@@ -118,17 +118,17 @@ def test_demodulation_and_both_its_derivatives():
 
 
 @given(st.integers(1, 4), st.integers(0, 1), st.integers(4, 9), st.integers(4, 9), st.sampled_from([3, 40, 2048]))
-def test_wide_strided_convolutions(size, padding, height, width, rows):
-    down = convolution.Conv2d(3, 5, size, 2, padding)
+def test_wide_convolutions(size, padding, height, width, rows):
+    down = convolution.Conv2d(3, 5, size, 1 + width % 2, padding)
     up = convolution.ConvTranspose2d(5, 6, size, 2, padding, height % 2)
     with (
-        mock.patch.multiple(strided, ONLY_AVX2=True, LEAST_CHANNELS=1, ROWS_AT_ONCE=rows),
+        mock.patch.multiple(wide, ONLY_AVX2=True, LEAST_CHANNELS=1, ROWS_AT_ONCE=rows),
         mock.patch.object(thin, "MOST_CHANNELS", 0),
-        mock.patch.object(strided, "_kernel_gradient", wraps=strided._kernel_gradient) as fast,
+        mock.patch.object(wide, "_kernel_gradient", wraps=wide._kernel_gradient) as fast,
     ):
         for layer, plain in ((down, nn.Conv2d.forward), (up, nn.ConvTranspose2d.forward)):
             shape = 3, layer.in_channels, height, width
             assert_equivalent(
                 layer, lambda x, own=layer: own(x).tanh(), lambda x, a=layer, f=plain: f(a, x).tanh(), shape
             )
-    assert fast.call_count >= 2
+    assert fast.called

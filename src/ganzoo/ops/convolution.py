@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.ops import strided, thin, winograd
+from ganzoo.ops import thin, wide, winograd
 from ganzoo.ops.cached_weights import Weights, cached_weights
 from ganzoo.runtime.precision import no_autocast
 
@@ -22,8 +22,8 @@ def convolve(
         with no_autocast(x.device):  # which would pad in float32
             x = F.pad(x, [padding] * 4, "reflect")
     padding = 0 if reflect else padding
-    if stride == 2 and groups == 1 and strided.pays(x, kernel):
-        return strided.convolved(x, kernel, bias, padding, transposed=False)
+    if groups == 1 and kernel.shape[-1] > 1 and wide.pays(x, kernel):
+        return wide.convolved(x, kernel, bias, stride, padding)
     return F.conv2d(x, kernel, bias, stride, padding, groups=groups)
 
 
@@ -31,8 +31,8 @@ def convolve_up(x: Tensor, kernel: Tensor, bias: Tensor | None, padding: int = 1
     """conv_transpose2d of stride two, with `extra` as its output_padding."""
     if (kernel.shape[-1], padding, extra) == (4, 1, 0) and thin.suits(x, kernel):
         return thin.strided(x, kernel, bias, 1, transposed=True)
-    if strided.pays(x, kernel):
-        return strided.convolved(x, kernel, bias, padding, True, extra)
+    if wide.pays(x, kernel):
+        return wide.convolved(x, kernel, bias, 2, padding, True, extra)
     return F.conv_transpose2d(x, kernel, bias, 2, padding, extra)
 
 

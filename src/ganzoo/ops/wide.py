@@ -1,4 +1,4 @@
-"""Wide convolutions of stride two, whose kernel's gradient is one matrix product.
+"""Wide convolutions whose kernel's gradient is one matrix product.
 
 oneDNN has a fast kernel for that gradient only with AVX-512. With AVX2 it is two to seven times as slow as this.
 """
@@ -16,10 +16,10 @@ LEAST_CHANNELS = 48
 ROWS_AT_ONCE = 2048  # windows, so that their copy stays small
 
 
-def _kernel_gradient(fine: Tensor, coarse: Tensor, size: int, padding: int) -> Tensor:
+def _kernel_gradient(fine: Tensor, coarse: Tensor, size: int, stride: int, padding: int) -> Tensor:
     """(coarse's channels, fine's, size, size): the sum over pixels of the one times its window in the other."""
     cells, height = F.pad(fine.movedim(1, -1), (0, 0, *[padding] * 4)), coarse.shape[2]
-    windows = cells.unfold(1, size, 2).unfold(2, size, 2)[:, :height, : coarse.shape[3]].movedim(3, -1)
+    windows = cells.unfold(1, size, stride).unfold(2, size, stride)[:, :height, : coarse.shape[3]].movedim(3, -1)
     lines = max(1, ROWS_AT_ONCE // coarse.shape[3])
     images, total = max(1, lines // height), None
     for left, right in zip(coarse.movedim(1, -1).split(images), windows.split(images), strict=True):
@@ -30,20 +30,17 @@ def _kernel_gradient(fine: Tensor, coarse: Tensor, size: int, padding: int) -> T
     return total.unflatten(1, (size, size, -1)).movedim(-1, 1)
 
 
-class _Strided(torch.autograd.Function):
+class _Convolution(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, kernel: Tensor, padding: int, transposed: bool, extra: int) -> Tensor:
+    def forward(ctx: Any, x: Tensor, kernel: Tensor, stride: int, padding: int, transposed: bool, extra: int) -> Tensor:
         ctx.save_for_backward(x, kernel)
-        ctx.settings = [2, 2], [padding] * 2, [1, 1], transposed, [extra] * 2, 1
+        ctx.settings = [stride] * 2, [padding] * 2, [1, 1], transposed, [extra] * 2, 1
         return torch.ops.aten.convolution(x, kernel, None, *ctx.settings)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        (x, kernel), (of_x, of_kernel), (_, (padding, _), _, transposed, *_) = (
-            ctx.saved_tensors,
-            wanted(ctx),
-            ctx.settings,
-        )
+        (x, kernel), (of_x, of_kernel) = ctx.saved_tensors, wanted(ctx)
+        (stride, _), (padding, _), _, transposed, *_ = ctx.settings
         slope = by_kernel = None
         if of_x:
             slope = torch.ops.aten.convolution_backward(gradient, x, kernel, None, *ctx.settings, [True, False, False])[
@@ -51,8 +48,8 @@ class _Strided(torch.autograd.Function):
             ]
         if of_kernel:
             fine, coarse = (gradient, x) if transposed else (x, gradient)
-            by_kernel = _kernel_gradient(fine, coarse, kernel.shape[-1], padding)
-        return slope, by_kernel, None, None, None
+            by_kernel = _kernel_gradient(fine, coarse, kernel.shape[-1], stride, padding)
+        return slope, by_kernel, None, None, None, None
 
 
 def pays(x: Tensor, kernel: Tensor) -> bool:
@@ -61,7 +58,9 @@ def pays(x: Tensor, kernel: Tensor) -> bool:
     return x.element_size() >= 4 and not torch.is_autocast_enabled("cpu") and not torch.compiler.is_compiling()
 
 
-def convolved(x: Tensor, kernel: Tensor, bias: Tensor | None, padding: int, transposed: bool, extra: int = 0) -> Tensor:
+def convolved(
+    x: Tensor, kernel: Tensor, bias: Tensor | None, stride: int, padding: int, transposed: bool = False, extra: int = 0
+) -> Tensor:
     """`extra` is a transposed convolution's output_padding."""
-    y = _Strided.apply(x.view_as(x), kernel.view_as(kernel), padding, transposed, extra)
+    y = _Convolution.apply(x.view_as(x), kernel.view_as(kernel), stride, padding, transposed, extra)
     return y if bias is None else y.add_(bias[:, None, None])

@@ -4,10 +4,11 @@ data:
   resolution: 256  # set to the model's
 
 gan:
-  add: [ada]
-  freeze: ${by_resolution:{28:0,32:1,128:2,256:3}}
+  add: [ada, ema]
+  freeze: ${by_resolution:{28:0,32:2,256:3}}
   model:
     ada: {span: 0.1}
+    ema: {ramp: 0.15}  # the first weights are worth keeping in the average
     d_steps: 1
     shared_pass: true
 

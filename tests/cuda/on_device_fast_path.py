@@ -85,6 +85,7 @@ def test_captured_steps_give_the_run_that_launched_ones_give(name):
         f"steps={14 if name == 'fastgan' else 8}",
     ]
     settings += [f"add={'+'.join(stateful)}", "model.r1.every=2", "model.r1.final=1"] if stateful else []
+    settings += ["trainer.precision=32-true"] * (name != "dcgan")  # most processors only emulate bfloat16
     settings += {"stylegan": ["model.growing=0"], "stylegan2": ["model.pl.every=2"]}.get(name, [])
     with mock.patch.object(pretend.Graph, "replay", autospec=True, side_effect=pretend.Graph.replay) as replay:
         ganzoo_command("train", *settings, "cuda_graphs=true", "out=replayed")
@@ -96,7 +97,7 @@ def test_captured_steps_give_the_run_that_launched_ones_give(name):
 
 def replays(model, loader, *callbacks):
     counts = []
-    count = pl.callbacks.LambdaCallback(on_train_batch_end=lambda *_: counts.append(len(model.graphs.captured)))
+    count = pl.callbacks.LambdaCallback(on_train_batch_end=lambda *_: counts.append(len(model.updates.graphs.captured)))
     quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
     pl.Trainer(max_steps=8, callbacks=[*callbacks, count], **quiet).fit(model, loader)
     return counts[-1]
@@ -202,7 +203,8 @@ def test_the_trial_that_chooses_changes_nothing():
     assert_same_state("auto", "1")
 
 
-def test_check_passes_and_finds_a_wrong_gradient():
+def test_check_passes_and_finds_a_wrong_gradient(monkeypatch):
+    monkeypatch.setattr("ganzoo.checking.runs.GRAPH_STEPS", 4)
     settings = "size=tiny", "models=sagan", "seconds=0.01"
     assert "on cuda (Pretend)" in (output := ganzoo_command("check", *settings)) and "All checks passed" in output
     wrong = {torch.ops.aten.threshold_backward: lambda gradient, *_: deepcopy(gradient)}

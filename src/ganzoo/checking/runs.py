@@ -57,7 +57,7 @@ def replay_error(name: str, device: torch.device) -> float | None:
 
         def note(*_: object) -> None:
             losses.extend(model.latest.values())
-            replayed[:] = model.graphs.captured if model.graphs else []
+            replayed[:] = model.updates.graphs.captured if model.updates and model.updates.graphs else []
 
         options = config["trainer"] | {"benchmark": False}
         callbacks: list[pl.Callback] = [pl.callbacks.LambdaCallback(on_train_batch_end=note)]

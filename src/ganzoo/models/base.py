@@ -1,21 +1,17 @@
 """The one training loop, over the phases that a model declares."""
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import replace
-from functools import cached_property, reduce
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 from os import PathLike
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pytorch_lightning as pl
 import torch
-from pytorch_lightning.core.optimizer import LightningOptimizer
 from torch import Tensor, nn
 
 from ganzoo.core import Batch, Draws, UserError, registry
-from ganzoo.core.console import say
-from ganzoo.core.draws import DeviceNoise
 from ganzoo.core.settings import Config, Decay, NotNegative, Share, construct, list_of, whole
 from ganzoo.data.adapter import BatchAdapter
 from ganzoo.data.dataset import Dataset
@@ -23,19 +19,17 @@ from ganzoo.data.module import ImageDataModule
 from ganzoo.data.readers import Needs
 from ganzoo.files.paths import checkpoint_of
 from ganzoo.layers.kernel_cache import KernelCache
-from ganzoo.layers.norm import batch_norms, not_counting_batches, running_statistics, synchronise_batch_norms
+from ganzoo.layers.norm import running_statistics, synchronise_batch_norms
 from ganzoo.layers.scheduled import Scheduled
 from ganzoo.layers.tiles import resized, scaled_size
-from ganzoo.layers.weights import track_spectral_norms, weighted_layers
+from ganzoo.layers.weights import weighted_layers
 from ganzoo.models import checkpoint as checkpoints
 from ganzoo.models.builder import Builder, check_model, model_class
-from ganzoo.models.compiling import CompiledNetworks
 from ganzoo.models.ema import EMA, AveragedNetworks
-from ganzoo.models.graphs import Part, StepGraphs, launched
-from ganzoo.models.memory import micro_batches
 from ganzoo.models.migration import FORMAT_VERSION, migrate
-from ganzoo.models.optimizers import Phase, adam, load_named_state, named_state, rate_factor
+from ganzoo.models.optimizers import Phase, adam, load_named_state, named_state
 from ganzoo.models.spec import facts_of, preset_config, spec_without_data
+from ganzoo.models.updates import Updates
 from ganzoo.networks.perceptual import Frozen
 from ganzoo.runtime import ranks
 from ganzoo.runtime.clock import TrainingClock
@@ -46,11 +40,7 @@ USUAL_SCHEDULE = 10_000  # steps, under a Trainer that has no end
 
 
 class ZooModule(pl.LightningModule):
-    """A subclass gives `build`, `configure_phases` and `losses`. A step runs each phase in turn.
-
-    Ranks average their gradients here, in one exchange per update, and DDP's own reducer stays idle. That reducer
-    expects one backward pass through all parameters, which no phase makes.
-    """
+    """A subclass gives `build`, `configure_phases` and `losses`. A step runs each phase in turn."""
 
     preset: str  # its file in conf/model, which for our own classes is their name in lower case
     needs: Needs = "images"
@@ -121,7 +111,6 @@ class ZooModule(pl.LightningModule):
         self.accumulate: int | Literal["auto"] = "auto"
         self.micro_batches = 1  # of each update: `accumulate`, or what was chosen for it at the first step
         self.cuda_graphs = True  # whether one GPU may replay its steps
-        self.graphs: StepGraphs | None = None
         self.schedule_steps: int | None = None
         self.time_share: float | None = None  # of a budget in minutes; it stands in until there is a schedule
         self.logs_itself = True  # or else a `LogLosses` callback does, with any scores in the same row
@@ -134,11 +123,15 @@ class ZooModule(pl.LightningModule):
         self.progress = 0.0  # through the schedule, at the last step
         self.pending: list[Batch] = []  # the batches so far of a step that takes several
         self.weighted = {name: weighted_layers(network) for name, network in self.networks.items()}
-        self._scheduled = [module for module in self.modules() if isinstance(module, Scheduled)]
+        self.scheduled = [module for module in self.modules() if isinstance(module, Scheduled)]
         self._prepared_at: int | None = None
-        self._compile_options: Config | None = None
-        self._compiled: CompiledNetworks | None = None
+        self.compile_options: Config | None = None
+        self.updates: Updates | None = None  # during a fit
         self._optimizer_state: dict[str, dict[str, Tensor]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A CUDA graph can be neither copied nor pickled."""
+        return super().__getstate__() | {"updates": None}
 
     def build(self, builder: Builder) -> None:
         """Add to `self.networks`."""
@@ -216,7 +209,7 @@ class ZooModule(pl.LightningModule):
 
     def compile(self, **options: Any) -> None:
         """Train through torch.compile, which is given the `options`. A growing model waits until it has grown."""
-        self._compile_options = options
+        self.compile_options = options
 
     @property
     def may_wait(self) -> bool:
@@ -228,7 +221,7 @@ class ZooModule(pl.LightningModule):
 
     def set_progress(self, progress: float) -> None:
         self.progress = progress
-        for module in self._scheduled:
+        for module in self.scheduled:
             module.set_progress(progress)
 
     def setup(self, stage: str) -> None:
@@ -248,17 +241,15 @@ class ZooModule(pl.LightningModule):
             steps, batches = self.trainer.max_steps, self.trainer.estimated_stepping_batches
             known = steps if steps > 0 else batches / self.batches_per_step
             self.schedule_steps = max(1, round(known)) if 0 < known < USUAL_SCHEDULE * 1000 else USUAL_SCHEDULE
-        self._first_step = True
+        self.updates = None
         self.clock.start()
 
     def teardown(self, stage: str) -> None:
         self.clock.stop()
-        self.logs_itself, self.time_share, self._compiled, self.graphs = True, None, None, None
+        self.logs_itself, self.time_share, self.updates = True, None, None
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
-        self._trained = [self.trained_in(phase) for phase in self.phases]
         self._statistics = running_statistics(self.networks)
-        self._batch_norms = batch_norms(self.networks)
         self._followed = self.average.paired(self.networks)
         optimizers = [adam(phase, self.networks) for phase in self.phases]
         load_named_state(optimizers, self.networks, self._optimizer_state)
@@ -273,21 +264,9 @@ class ZooModule(pl.LightningModule):
         optimizers = self.optimizers()
         optimizers = optimizers if isinstance(optimizers, list) else [optimizers]
 
-        self.latest = {}
         self.set_progress(self.steps / self.schedule_steps if self.schedule_steps else self.time_share or 0.0)
-        self._prepare_step(batches[0])
-        on_gpu = self.device.type == "cuda"
-        noise = DeviceNoise(self.seed, self.steps, self.device, ranks.world_size() == 1) if on_gpu else None
-        batches, part = self.graphs.step(self._variant(), batches) if self.graphs else (batches, launched)
-        failures = [
-            self._update(index, optimizers[index], repeat, batch, noise, part)
-            for index, phase in enumerate(self.phases)
-            for repeat, batch in enumerate(batches[-phase.repeats :])
-            if self.steps % phase.every == 0
-        ]
-        if self.graphs:  # the next replay writes over what this one gave
-            self.latest = dict(zip(self.latest, torch.stack(list(self.latest.values())), strict=True))
-        self.skipped = (self.skipped + 1) * reduce(torch.maximum, failures)
+        self.updates = self.updates or Updates(self, batches[0])
+        self.skipped = (self.skipped + 1) * self.updates.step(batches, optimizers)
         self.steps += 1
         ranks.average_(self._statistics)
         self.average.follow(*self._followed, self.steps)
@@ -304,99 +283,6 @@ class ZooModule(pl.LightningModule):
             latest = dict(zip(latest, torch.stack(list(latest.values())).cpu(), strict=True))
         self.log_dict(latest, prog_bar=True, batch_size=batch_size)
         self.log("step", torch.tensor(float(self.steps)), batch_size=1)  # loggers would otherwise count batches
-
-    def _prepare_step(self, batch: Batch) -> None:
-        if self._first_step:
-            self._first_step, self.micro_batches = False, 1 if self.accumulate == "auto" else self.accumulate
-            if self.accumulate == "auto" and self.device.type == "cuda":
-                self.micro_batches = micro_batches(self, batch)
-                if self.micro_batches > 1 and ranks.rank() == 0:
-                    say(f"To fit the GPU's memory, each batch is split: accumulate={self.micro_batches}.")
-            alone = ranks.world_size() == 1 and self.micro_batches == 1 and not self._compile_options
-            if self.cuda_graphs and self.device.type == "cuda" and alone:
-                self.graphs = StepGraphs(self, self.device)
-        if self._compile_options is not None and self._compiled is None and self.progress >= self.full_size_from:
-            self._compiled = CompiledNetworks([*self.networks.values(), *self.fetch()], self._compile_options)
-
-    def _variant(self) -> Hashable:
-        """All on the host that decides which kernels this step launches, and on what."""
-        parts = [*self.networks.values(), *self._scheduled]
-        plain = (own for part in parts for name, own in vars(part).items() if name != "progress")
-        return (
-            *(self.steps % phase.every == 0 for phase in self.phases),
-            *(own.variant(self.steps) for own in self._scheduled),
-            *(own for own in plain if isinstance(own, int | float | str)),  # which a callback may have changed
-            *(own.requires_grad and own.data_ptr() for trained in self._trained for own in trained),
-            self._compiled is None,
-        )
-
-    @contextmanager
-    def _computing_losses(self, index: int) -> Iterator[None]:
-        with ExitStack() as stack:
-            if self.device.type == "cuda":
-                stack.enter_context(not_counting_batches(self._batch_norms))
-            if self._compiled is not None:  # a pass of an earlier phase may be shared with a later one
-                stack.enter_context(self._compiled.active([p for own in self._trained[:index] for p in own]))
-            yield
-
-    def _gradients(
-        self, index: int, repeat: int, batch: Batch, noise: DeviceNoise | None
-    ) -> tuple[dict[str, Tensor], list[Tensor | None], Tensor]:
-        """A phase's losses, its gradients, and 1 if any of those is not finite."""
-        phase, parameters, rows = self.phases[index], self._trained[index], len(batch.images)
-        draws = Draws.for_rank(self.seed, self.steps, rows, self.device, ranks.rank(), ranks.world_size())
-        draws = replace(draws, on_device=noise)
-        pieces = min(self.micro_batches, rows)
-        totals: dict[str, Tensor] = {}
-        for piece in range(pieces):
-            start, stop = rows * piece // pieces, rows * (piece + 1) // pieces
-            with self._computing_losses(index):
-                terms = self.losses(phase, repeat, batch.rows(start, stop), draws.rows(start, stop))
-            values = torch.stack([value.float() for value in terms.values()])
-            values = values if pieces == 1 else values * ((stop - start) / rows)
-            with no_autocast(self.device):
-                values.sum().backward(inputs=parameters)  # no other network's weight gradients are computed
-            for key, value in zip(map(phase.log_key, terms), values.detach(), strict=True):
-                totals[key] = totals[key] + value if key in totals else value
-        with no_autocast(self.device), torch.no_grad():
-            gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
-            ranks.average_([*gradients, *totals.values()])
-            return totals, [own.grad for own in parameters], (nn.utils.get_total_norm(gradients) * 0).nan_to_num(1)
-
-    def _advance(self, phase: Phase) -> dict[str, Tensor]:
-        for name in phase.rates:
-            track_spectral_norms(self.weighted[name])
-        return self.after_update()
-
-    def _update(
-        self,
-        index: int,
-        optimizer: LightningOptimizer,
-        repeat: int,
-        batch: Batch,
-        noise: DeviceNoise | None,
-        part: Part,
-    ) -> Tensor:
-        """One update of one phase. Returns 1 if its gradient was not finite, in which case nothing has changed."""
-        phase, parameters, plain = self.phases[index], self._trained[index], optimizer.optimizer
-        totals, gradients, failed = part(lambda: self._gradients(index, repeat, batch, noise))
-        with no_autocast(self.device), torch.no_grad():
-            for parameter, gradient in zip(parameters, gradients, strict=True):
-                parameter.grad = gradient
-            plain.found_inf = failed  # type: ignore[attr-defined]  # fused Adam then skips the update, with no host sync
-            if self.device.type == "mps" and failed:  # Apple's kernel ignores found_inf
-                plain.zero_grad()
-            factor = rate_factor(self.spec, self.steps, self.schedule_steps) * (self.steps >= phase.delay)
-            for group, rate in zip(plain.param_groups, phase.rates.values(), strict=True):
-                group["lr"] = rate * factor
-            # Lightning counts the steps of wrapped optimisers, so this makes its global_step count ours.
-            last = index == len(self.phases) - 1 and repeat == phase.repeats - 1
-            (optimizer if last else plain).step()
-            for parameter in parameters:
-                parameter.grad = None
-            self.latest |= totals
-            self.latest = part(lambda: self._advance(phase)) | self.latest  # the first update's, which saw reals too
-        return failed
 
     @classmethod
     def sign(cls, model: Config) -> None:

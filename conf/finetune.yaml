@@ -5,10 +5,9 @@ data:
 
 gan:
   add: [ada, ema]
-  freeze: ${by_resolution:{28:0,32:2,256:3}}
+  freeze: ${by_resolution:{28:0,32:1,128:2,256:3}}
   model:
     ada: {span: 0.1}
-    ema: {ramp: 0.15}  # the first weights are worth keeping in the average
     d_steps: 1
     shared_pass: true
 

@@ -76,12 +76,14 @@ class ZooModule(pl.LightningModule):
         drop: str | Sequence[str] | None = None,
         trust: registry.Trust = None,
         pretrained: bool = True,
+        loaded: Collection[str] = (),
         **settings: Any,
     ) -> None:
         """The initial weights depend on `seed` alone. `classes` is a count or a list of names.
 
         `settings` are the keys below `model.`, such as `loss="hinge"` or `generator={"width": 32}`. The commands give
         a whole `spec` instead, with a `trust` if it is from a file. Without `pretrained`, no weights are downloaded.
+        The networks named in `loaded` are about to be given their weights.
         """
         super().__init__()
         if spec is None:
@@ -99,7 +101,7 @@ class ZooModule(pl.LightningModule):
         self.networks = nn.ModuleDict()
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            self.build(Builder(spec, self.Settings, trust, pretrained))
+            self.build(Builder(spec, self.Settings, trust, pretrained, loaded))
         ema = construct("model.ema", EMA, spec["ema"], {}) if "ema" in spec["attached"] else None
         self.average = AveragedNetworks({n: self.networks[n] for n in self.averaged if n in self.networks}, ema)
         self.phases = self.configure_phases()

@@ -3,6 +3,7 @@
 A spec is the `model` section of a resolved config, together with facts about the data. Checkpoints hold it.
 """
 
+from collections.abc import Collection
 from typing import Annotated, Any
 
 from torch import nn
@@ -52,9 +53,15 @@ def check_model(owner: Any, model: Config, trust: registry.Trust, strict: bool =
 
 
 class Builder:
-    """`declared` is the model's `Settings` class. A model that is not `fresh` is about to be given its weights."""
+    """`declared` is the model's `Settings` class. A model that is not `fresh` is about to be given weights.
 
-    def __init__(self, spec: Config, declared: type, trust: registry.Trust, fresh: bool) -> None:
+    The networks that are `loaded` get all of theirs, and so skip their initialisation, which can take many seconds.
+    """
+
+    def __init__(
+        self, spec: Config, declared: type, trust: registry.Trust, fresh: bool, loaded: Collection[str] = ()
+    ) -> None:
+        self.loaded = loaded
         self.spec, self.declared, self.trust = spec, annotations_of(declared), trust
         self.facts: Config = {"resolution": spec["resolution"], "channels": spec["channels"], "fresh": fresh}
         self.facts |= {"classes": len(spec["classes"]), "latent": spec.get("latent", {}).get("size", 0)}
@@ -74,7 +81,7 @@ class Builder:
 
     def initialised(self, name: str, network: nn.Module) -> nn.Module:
         """By the scheme `model.init`, unless the section `name` is a class of the user's, which sees to that itself."""
-        if "_target_" not in self.spec[name]:
+        if "_target_" not in self.spec[name] and name not in self.loaded:
             initialise(network, self.spec.get("init", "xavier"))
         return network
 

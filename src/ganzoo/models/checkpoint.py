@@ -88,8 +88,9 @@ def trusted(trust: Collection[str]) -> list[str]:
 def restore(checkpoint: Checkpoint, trust: Collection[str] = ()) -> "ZooModule":
     try:
         spec = checkpoint["ganzoo"]["spec"]
-        model = model_class(spec, trusted(trust))(spec, trust=trusted(trust), pretrained=False)
         state = checkpoint["state_dict"]
+        loaded = {name.split(".")[1] for name in state if name.startswith(("networks.", "average."))}
+        model = model_class(spec, trusted(trust))(spec, trust=trusted(trust), pretrained=False, loaded=loaded)
         if checkpoint.get("inference"):
             own = {
                 name: x for name, x in model.state_dict().items() if name.startswith((*TRAINING_ONLY, TRAINING_DATA))

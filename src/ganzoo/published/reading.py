@@ -100,7 +100,7 @@ def spec_of(converted: Converted) -> Config:
         check_model(owner, config["model"], ())
         spec = spec_without_data(config, converted.classes, owner.needs) | converted.facts
         with torch.device("meta"):
-            wanted = owner(spec, trust=(), pretrained=False).state_dict()
+            wanted = owner(spec, trust=(), pretrained=False, loaded=spec.keys()).state_dict()
     except UserError as error:
         raise Mismatch(str(error).partition(". ")[0].rstrip(".")) from None
     parts = tuple({".".join(name.split(".")[:2]) + "." for name in converted.state})

@@ -10,6 +10,7 @@ from ganzoo.config.compose import compose_training, composed, plain
 from ganzoo.config.keys import assign, flattened
 from ganzoo.config.presets import choose_size
 from ganzoo.core import Config
+from ganzoo.core.console import say
 from ganzoo.models.checkpoint import Checkpoint
 from ganzoo.models.spec import FACTS
 from ganzoo.models.transfer import has_network
@@ -57,4 +58,6 @@ def start_from(init: Checkpoint, asked: DictConfig, given: Sequence[str]) -> boo
         asked.freeze = asked.freeze or freeze
     if tuning and model["family"] == "gan" and spec["classes"] and not (asked.data.classes or asked.data.keep):
         asked.data.classes = "one"  # or its layers for classes would have to start afresh
+    if asked.data.channels == 1 and "data.channels" not in given and "run" not in init:
+        say("init= draws in grey, so the photos are made grey. To train it in colour, give data.channels=3.")
     return inherited

@@ -27,7 +27,7 @@ steps: null  # the budget in generator updates, and in minutes of training; with
 minutes: null
 schedule_steps: null  # the length that schedules follow; by default the size's own, or an estimate from the minutes
 accumulate: auto  # micro-batches per update; auto is 1, or as many as it takes to fit a GPU's memory
-cuda_graphs: true  # whether one GPU may replay its steps, and need not wait for Python
+cuda_graphs: false  # whether one GPU may replay its steps, so that it need not wait for Python. Not yet run on a GPU
 compile: false  # true runs the networks through torch.compile
 cores: null  # CPU cores for each run, by default all; a sweep or a study on the CPU runs as many jobs at once as fit
 

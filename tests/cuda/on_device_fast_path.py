@@ -96,7 +96,7 @@ def test_captured_steps_give_the_run_that_launched_ones_give(name):
 
 
 def replays(model, loader, *callbacks):
-    counts = []
+    counts, model.cuda_graphs = [], True
     count = pl.callbacks.LambdaCallback(on_train_batch_end=lambda *_: counts.append(len(model.updates.graphs.captured)))
     quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
     pl.Trainer(max_steps=8, callbacks=[*callbacks, count], **quiet).fit(model, loader)

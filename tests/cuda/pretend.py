@@ -290,9 +290,6 @@ class Steps(pl.Callback):
     def __init__(self):
         self.traces, self._tracing = [], None
 
-    def on_train_start(self, trainer, model):
-        model.cuda_graphs = False  # a replay launches nothing
-
     def on_train_batch_start(self, trainer, model, *_):
         if not model.pending and model.steps:
             self.teardown()

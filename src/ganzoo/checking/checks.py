@@ -52,7 +52,7 @@ class _Checks:
             if not (error := runs.resume_error(name, self.device, scratch)) <= RESUME_LIMIT:
                 raise RuntimeError(f"a resumed step differs by {error:.0%} from an unbroken one")
             cells.append("passed")
-        with self._attempt(name, "as CUDA graphs (cuda_graphs=false avoids them)", cells):
+        with self._attempt(name, "with cuda_graphs=true", cells):
             replay = runs.replay_error(name, self.device) if self.device.type == "cuda" else None
             if replay is not None and not replay <= REPLAY_LIMIT:
                 raise RuntimeError(f"replayed steps differ by {replay:.1%} from launched ones")

@@ -112,7 +112,7 @@ class ZooModule(pl.LightningModule):
 
         self.accumulate: int | Literal["auto"] = "auto"
         self.micro_batches = 1  # of each update: `accumulate`, or what was chosen for it at the first step
-        self.cuda_graphs = True  # whether one GPU may replay its steps
+        self.cuda_graphs = False  # whether one GPU may replay its steps
         self.schedule_steps: int | None = None
         self.time_share: float | None = None  # of a budget in minutes; it stands in until there is a schedule
         self.logs_itself = True  # or else a `LogLosses` callback does, with any scores in the same row

@@ -61,7 +61,7 @@ def train(config: Config, out: Path | None, *, last: Checkpoint | None, init: Ch
     model, data = new_model(config, init, trust) if last is None else resumed_model(config, last)
     freeze(model, config["freeze"])
     model.accumulate, model.schedule_steps = config["accumulate"], config["schedule_steps"]
-    model.cuda_graphs = config.get("cuda_graphs", True)
+    model.cuda_graphs = config.get("cuda_graphs", False)
     if config.get("compile"):
         check_compiler(place.strategy.root_device)
         model.compile()

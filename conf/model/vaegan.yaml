@@ -62,7 +62,7 @@ sizes:
     lr: {generator: 1e-3, encoder: 5e-4, discriminator: 2e-3}
   paper:
     latent: {size: 128}
-    generator: {width: 64, max_width: 1024}
+    generator: {width: 64, max_width: 1024, original: null}
     discriminator: {depth: 5, levels: 4, side: 224, max_width: 512, pixels: 32}
     encoder:
       resolution: 128

@@ -7,6 +7,7 @@ name: vaegan
 kind: vaegan
 generator:
   kind: conv
+  original: null
   blocks: plain
   spectral: false
 discriminator:

@@ -30,7 +30,6 @@ TAKE_HOST_INDICES = {aten.index, aten.index_put, aten.index_put_, aten._index_pu
 NEVER_DETERMINISTIC = {
     aten.grid_sampler_2d_backward,
     aten._adaptive_avg_pool2d_backward,
-    aten.upsample_bilinear2d_backward,
     aten.upsample_bicubic2d_backward,
     aten.nll_loss2d_forward,
     aten.histc,

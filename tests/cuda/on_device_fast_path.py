@@ -23,6 +23,7 @@ from ganzoo.data.batches import TrainingBatches
 from ganzoo.layers.flat_weights import FlatWeights
 from ganzoo.layers.norm import synchronise_batch_norms
 from ganzoo.models import memory
+from ganzoo.models.updates import Updates
 
 TINY = "size=tiny", "metrics=none", "data.options.count=40", "callbacks.sample_grids=null", "callbacks.final=null"
 
@@ -116,6 +117,15 @@ def test_a_step_is_not_captured_if_a_users_code_or_a_wait_is_in_it():
         model, data = made(config_of("model=dcgan", "size=tiny"))
         change(model.networks["generator"])
         assert replays(model, data) == 0
+
+
+def test_a_compiled_model_is_not_replayed():
+    model, _ = made(config_of("model=dcgan", "size=tiny"))
+    model.cuda_graphs, model.accumulate = True, 1
+    model.compile()
+    assert Updates(model.cuda(), None).graphs is None
+    model.compile_options = None
+    assert Updates(model, None).graphs is not None
 
 
 def test_a_setting_that_a_callback_changes_is_captured_anew():

@@ -90,10 +90,7 @@ def run_checks(models: list[str], config: Config) -> None:
     say("\nThe relative errors of losses and of gradients, against the CPU in float32:")
     table(["model", *checks.precisions, "save and resume", "CUDA graphs", "two ranks"], correct)
     say(f"\nTraining in {checks.precisions[-1]}{', compiled' * config['compile']}:")
-    table(
-        ["model", "px", "batch", "accumulate", f"first {runs.warm_up_steps(checks.device)} steps, s", "images/s", "MB"],
-        timed,
-    )
+    table(["model", "px", "batch", "accumulate", f"first {runs.WARM_UP} steps, s", "images/s", "MB"], timed)
     if checks.faults:
         fix = "Try the newest torch for this device. Until then, trainer.accelerator=cpu avoids it."
         raise UserError(f"{counted(len(checks.faults), 'check')} failed. {fix}{listed(checks.faults, None)}")

@@ -18,6 +18,7 @@ from ganzoo.training import fit
 from ganzoo.training.trainer import make_trainer
 
 BRIEF = "size=tiny", "trainer.precision=32-true", "callbacks.sample_grids=null", "callbacks.final=null"
+WARM_UP = 3  # steps
 GRAPH_STEPS = 50  # by which even a term that runs on one step in 16 has been captured and replayed
 MOST_SECONDS_ON_RANKS = 300
 
@@ -70,10 +71,6 @@ def replay_error(name: str, device: torch.device) -> float | None:
     return max(float((a - b).norm() / a.norm()) for a, b in pairs) if replayed else None
 
 
-def warm_up_steps(device: torch.device) -> int:
-    return GRAPH_STEPS if device.type == "cuda" else 3
-
-
 def train_on_two_ranks(name: str, device: torch.device, folder: Path) -> None:
     settings = f"model={name}", *BRIEF, "metrics=none", "steps=3", "data.options.count=64", "out=run"
     ranks = f"trainer.accelerator={device.type}", "trainer.devices=2"
@@ -98,11 +95,11 @@ class _Timer(pl.Callback):
         self.seconds, self.start_seconds = seconds, 0.0
 
     def on_train_batch_end(self, trainer: pl.Trainer, model: Any, *_: Any) -> None:
-        if model.steps == warm_up_steps(model.device) and not model.pending:
+        if model.steps == WARM_UP and not model.pending:
             with model.clock.paused(model.device):
                 self.start_seconds, self._since = model.clock.seconds, time.monotonic()
                 model.clock.load_state_dict({})
-        elif model.steps > warm_up_steps(model.device) and time.monotonic() - self._since >= self.seconds:
+        elif model.steps > WARM_UP and time.monotonic() - self._since >= self.seconds:
             with model.clock.paused(model.device):
                 trainer.should_stop, self.peak_bytes = True, hardware.memory_in_use(model.device)
                 if model.skipped:

@@ -43,7 +43,7 @@ class Updates:
             model.micro_batches = micro_batches(model, batch)
             if model.micro_batches > 1 and ranks.rank() == 0:
                 say(f"To fit the GPU's memory, each batch is split: accumulate={model.micro_batches}.")
-        alone = ranks.world_size() == 1 and model.micro_batches == 1 and not model.compile_options
+        alone = ranks.world_size() == 1 and model.micro_batches == 1 and model.compile_options is None
         self.graphs = StepGraphs(model, model.device) if model.cuda_graphs and on_gpu and alone else None
 
     def step(self, batches: list[Batch], optimizers: Sequence[LightningOptimizer]) -> Tensor:
@@ -75,7 +75,6 @@ class Updates:
             *(own.variant(model.steps) for own in model.scheduled),
             *(own for own in plain if isinstance(own, int | float | str)),  # which a callback may have changed
             *(own.requires_grad and own.data_ptr() for trained in self._trained for own in trained),
-            self._compiled is None,
         )
 
     @contextmanager

@@ -114,7 +114,7 @@ def dictionary(shape: tuple[int, ...], codes: int, peer: bool, turns: Turns) -> 
 def ssd_loss(batch: int, peer: bool, turns: Turns) -> None:
     """Matching, mining and the gradient, for SSD300's 8,732 default boxes, 20 classes and 8 objects an image."""
     shapes, sides = spread_shapes([size / 300 for size in PAPER_SIZES], PAPER_RATIOS), [38, 19, 10, 5, 3, 1]
-    defaults = default_boxes(shapes, sides, [1 / side for side in sides], turns.device)
+    defaults = default_boxes(shapes, [(side, side) for side in sides], [1 / side for side in sides], turns.device)
     with torch.device(turns.device):
         objects = torch.cat([torch.rand(batch * 8, 2), 0.05 + 0.5 * torch.rand(batch * 8, 2)], 1)
         corners = box_convert(objects, "cxcywh", "xyxy")

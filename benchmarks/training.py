@@ -28,7 +28,7 @@ def peer(overrides: str, turns: Turns) -> None:
     model.to(turns.device)
     if overrides == MIMICRY:
         turns.repeat(peers.mimicry_step(model, turns.device))
-    batches = TrainingBatches(data.dataset, data.settings, data.needs, 0, turns.device)
+    batches = TrainingBatches(data.dataset, data.settings, data.needs, 0, turns.device, 1, model.geometry)
     with textbook.textbook_forms(model):
         stepping = peers.torchvision_step if overrides.startswith(SSD) else textbook.training_step
         turns.repeat(stepping(model, batches.batch))

@@ -4,6 +4,8 @@ defaults:
 
 run: null  # a run folder, a checkpoint, an export, a published file, or hf://OWNER/REPO[/FILE]
 n: 64
+per_class: null  # in place of n: this many of each class, in a folder for each
+keep: null  # a share, such as 0.5: more are drawn, and those that are most like the training photos are written
 out: null  # a folder, a .zip, a .png for one grid, or a .gif that walks through the latents; by default a new folder under outputs/
 overwrite: false
 seed: 0

@@ -157,7 +157,9 @@ def output_of(model):
 
 
 def batches_of(data, needs, **settings):
-    settings = plain(composed("train", ["model=dcgan"]))["data"] | settings
+    settings = (
+        plain(composed("train", ["model=dcgan"]))["data"] | {"resolution": data.train.images.resolution} | settings
+    )
     return TrainingBatches(data, settings, needs, 0, CPU)
 
 

@@ -1,10 +1,12 @@
 # What all image sets share. `reader` is the code that finds the images.
 root: null
-resolution: ${oc.select:model.recipe.resolution,64}
+resolution: ${oc.select:model.recipe.resolution,64}  # a side, or width by height, such as 256x128; with crop, also native
+crop: null  # train on squares of this side, which are cut at random from the photos at that resolution
 batch_size: ${oc.select:model.recipe.batch_size,16}  # over all devices
 channels: 3
 fit: ${oc.select:model.recipe.fit,crop}  # the centre; or pad, with white; or stretch
 classes: false  # true conditions the model on each image's first folder or described class, leaf on its deepest, and one on a single class
+balance: true  # with classes: show each as often as any other, however few photos it has
 keep: null  # [name,…] of the folders, at any depth, that are the classes; the rest is left out
 format: null  # coco, voc, yolo, labelme, cvat, createml, csv, masks or folders, where a set holds more than one
 images: null  # where the photos, the annotation files and the masks are, if the set leaves that open:

@@ -1,6 +1,10 @@
 # What the noise-to-image models share.
 # In every config file, the block of `sizes` that size= names wins over the keys outside it.
 # ${by_resolution:{32:a,128:b}} is a below 128 px, and b from there on.
+defaults:
+  - upsampling
+  - _self_
+
 family: gan
 latent:
   size: 128

@@ -1,4 +1,8 @@
 # What the models that paint from label maps share.
+defaults:
+  - upsampling
+  - _self_
+
 family: paint
 latent:
   kind: normal

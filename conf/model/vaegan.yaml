@@ -36,6 +36,7 @@ diffaug:
 # `encoder.resolution`: it sees images at no more than this
 sizes:
   tiny:
+    base_resolution: null
     latent: {size: 8}
     generator: {width: 4, max_width: 16}
     discriminator: {network: pixels, depth: 3, levels: 2, side: 32, max_width: 16, pixels: 8}
@@ -44,6 +45,7 @@ sizes:
       trunk: {width: 4, max_width: 16}
     lr: {generator: 8e-3, encoder: 2e-3, discriminator: 4e-3}
   small:
+    base_resolution: 64
     latent: {size: 24}
     generator:
       width: ${by_resolution:{32:48,64:24,128:12,256:8}}
@@ -54,6 +56,7 @@ sizes:
       trunk: {width: 16, max_width: 64}
     lr: {generator: 3e-3, encoder: 2e-3, discriminator: 5e-3}
   medium:
+    base_resolution: 128
     latent: {size: 64}
     generator: {width: 48, max_width: 512}
     discriminator: {depth: 4, levels: 3, side: 128, max_width: 256, pixels: 32}
@@ -62,6 +65,7 @@ sizes:
       trunk: {width: 32, max_width: 256}
     lr: {generator: 1e-3, encoder: 5e-4, discriminator: 2e-3}
   paper:
+    base_resolution: null
     latent: {size: 128}
     generator: {width: 64, max_width: 1024, original: null}
     discriminator: {depth: 5, levels: 4, side: 224, max_width: 512, pixels: 32}

@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Annotated
 
 from ganzoo.cli.launch import command, given_keys, load_libraries
-from ganzoo.core import Config, Device, Seed, UserError, whole
+from ganzoo.core import Config, Device, Seed, UserError
+from ganzoo.core.geometry import shape_of
+from ganzoo.core.settings import rule
 from ganzoo.data.readers import Fit
 from ganzoo.files.outputs import Outputs
 from ganzoo.files.parsing import load_json
@@ -13,8 +15,14 @@ from ganzoo.files.paths import checkpoint_of, existing, user_path
 from ganzoo.metrics.settings import MetricsSettings
 
 
+def _is_size(value: object) -> bool:
+    return all(8 <= side <= 1024 for side in shape_of(value) or [0])
+
+
 class _DataSettings:
-    resolution: Annotated[int, whole(8, 1024)] | None
+    resolution: (
+        Annotated[int | str, rule(_is_size, "a side from 8 to 1024, or width by height, such as 256x128")] | None
+    )
     fit: Fit
 
 

@@ -14,7 +14,7 @@ def main(config: Config) -> None:
     config["label"] = {"true": True, "false": False}.get(label, config["label"])
     check({"label": bool}, config)
     boxes = reader_of(data) is BOXES
-    check_resolution(data["resolution"], any_side=boxes, further=28)
+    check_resolution(data, any_side=boxes, further=28)
     out = output_path(config["out"], data["name"])
     check_paths(data)
     sources = [user_path(data[key]) for key in ("root", "a", "b", "extra") if data.get(key) is not None]

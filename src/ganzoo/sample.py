@@ -1,17 +1,20 @@
 """python -m ganzoo.sample: draw images from a run."""
 
+import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 from zipfile import ZipFile
 
-from ganzoo.cli.launch import command, load_libraries
-from ganzoo.core import Config, Count, Device, NotNegative, Seed, UserError
+from ganzoo.cli.launch import command, given_keys, load_libraries
+from ganzoo.config.keys import words
+from ganzoo.core import Config, Count, Device, NotNegative, Seed, UserError, number
 from ganzoo.files.outputs import Outputs
-from ganzoo.files.paths import checkpoint_of, output_path
+from ganzoo.files.paths import CLASSES_FILE, checkpoint_of, output_path
 from ganzoo.files.signatures import is_ours, proven_role, signed
 
 if TYPE_CHECKING:
@@ -21,11 +24,19 @@ if TYPE_CHECKING:
 MOST_GRID_PIXELS = 100_000_000
 
 
-def _earlier_samples(out: Path) -> Iterator[Path]:
-    """The files that `sample` wrote in a folder, as far as they are unchanged."""
-    pictures = (path for folder in ("", "images", "masks") for path in sorted((out / folder).glob("[0-9]*.png")))
+def _earlier_samples(out: Path, planned: Iterable[str] = ()) -> Iterator[Path]:
+    """The files that `sample` wrote in a folder, as far as they are unchanged.
+
+    It looks in the folders of the `planned` names, and in those of the classes that were last written there.
+    """
+    lists = [path for name in ("labels.json", "boxes.json", CLASSES_FILE) if is_ours(path := out / name)]
+    lines = (out / CLASSES_FILE).read_bytes().splitlines() if out / CLASSES_FILE in lists else []
+    names = chain(planned, (json.loads(line)["file_name"] for line in lines))
+    folders = {"", "images", "masks", *map(os.path.dirname, names)}
+    inside = (out / folder for folder in sorted(folders) if folder == os.path.basename(folder) != "..")
+    pictures = (path for folder in inside for path in sorted(folder.glob("[0-9]*.png")))
     yield from (path for path in pictures if path.stem.isdecimal() and proven_role(path) == "sample")
-    yield from (path for name in ("labels.json", "boxes.json") if is_ours(path := out / name))
+    yield from lists
 
 
 def _write_files(task: "Task", config: Config, outputs: Outputs, zipped: bool) -> None:
@@ -39,9 +50,12 @@ def _write_files(task: "Task", config: Config, outputs: Outputs, zipped: bool) -
             for name, content in files:
                 archive.writestr(name, content)
         return
-    earlier = set(_earlier_samples(out))
-    outputs.check(path for name in task.sample_names(config["n"]) if (path := out / name) not in earlier)
+    earlier = set(_earlier_samples(out, names := task.sample_names(config)))
+    outputs.check(path for name in names if (path := out / name) not in earlier)
     outputs.remove(list(earlier))
+    for folder in {path.parent for path in earlier} - {out}:
+        with suppress(OSError):  # it holds other files too
+            folder.rmdir()
     for name, content in files:
         outputs.write(out / name, content)
 
@@ -55,14 +69,27 @@ def _check_not_training_data(file: Path, saved: "Checkpoint") -> None:
         raise UserError(f"The run was trained on {file}, so it is never replaced. Choose another out=.")
 
 
-def _write(path: Path, kind: str, config: Config, outputs: Outputs) -> None:
+def _write(path: Path, kind: str, config: Config, outputs: Outputs) -> int:
+    """Returns how many samples it drew."""
     from ganzoo.files.pictures import GIF_COMMENT, png
     from ganzoo.tasks import task_of
-    from ganzoo.training.opening import open_model
+    from ganzoo.training.opening import data_of_run, open_model
 
     model, saved = open_model(path, config)
-    task, out, n = task_of(model), outputs.path, config["n"]
-    task.check_keys(config, ("label", "truncation", "mix"), task.sample_keys)
+    task, out = task_of(model), outputs.path
+    task.check_keys(config, ("label", "truncation", "mix", "per_class", "keep"), task.sample_keys)
+    if (config["keep"] or 1) < 1:
+        if "run" not in saved:
+            raise UserError(
+                "keep= compares samples with the training photos, which this file does not name. Give its run."
+            )
+        settings = saved["run"]["config"]["data"] | {"extra": None}
+        task.photos = data_of_run(saved, settings, words(config["trust"])).train
+        if task.photos.names != model.classes:
+            raise UserError(
+                "keep= compares samples with the training photos, whose classes have changed. Put them back."
+            )
+    n = task.sample_count(config)
     if out.is_file():
         _check_not_training_data(out, saved)
     if kind == "grid":
@@ -79,12 +106,15 @@ def _write(path: Path, kind: str, config: Config, outputs: Outputs) -> None:
             )
     else:
         _write_files(task, config, outputs, kind == "zip")
+    return n
 
 
 @command(
     "sample",
     "run",
     n=Count,
+    per_class=Count | None,
+    keep=Annotated[float, number(lambda share: 0.01 <= share <= 1, "a share from 0.01 to 1, such as 0.5")] | None,
     overwrite=bool,
     seed=Seed,
     truncation=NotNegative | None,
@@ -99,14 +129,19 @@ def main(config: Config) -> None:
         raise UserError(f"out={out} is not a kind that sample writes. Give a folder, a .zip, a .png or a .gif.")
     if config["mix"] and kind != "grid":
         raise UserError("mix=true draws one grid. Give out= a name that ends in .png.")
+    if config["per_class"] is not None and "n" in given_keys():
+        raise UserError("n= and per_class= both say how many to draw. Leave one out.")
+    for key in ("per_class", "keep"):
+        if config[key] is not None and (config["mix"] or kind == "walk"):
+            raise UserError(f"{key}= does not go with mix=true or with a .gif. Leave one out.")
     with Outputs(out, config["overwrite"], [path]) as outputs:
         outputs.check(islice(_earlier_samples(out), 1) if kind == "folder" else [out])
         load_libraries()
-        _write(path, kind, config, outputs)
+        count = _write(path, kind, config, outputs)
 
     from ganzoo.core.console import counted, say
 
-    say(f"Wrote {counted(config['n'], 'image')} to {out}")
+    say(f"Wrote {counted(count, 'image')} to {out}")
 
 
 if __name__ == "__main__":

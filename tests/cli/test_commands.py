@@ -80,15 +80,15 @@ def test_sample(trained):
     for out in ("drawn", "drawn.zip", "grid.png"):
         ganzoo_command("sample", f"run={trained}", "n=37", "seed=2", f"out={out}")
         assert "overwrite=true" in refusal("sample", f"run={trained}", f"out={out}")
-    assert torch.equal(torch.stack([pixels(path) for path in sorted(Path("drawn").iterdir())]), expected)
+    assert torch.equal(torch.stack([pixels(path) for path in sorted(Path("drawn").glob("*.png"))]), expected)
     with ZipFile("drawn.zip") as archive:
-        assert torch.equal(torch.stack([pixels(archive.open(name)) for name in archive.namelist()]), expected)
+        assert torch.equal(torch.stack([pixels(archive.open(name)) for name in archive.namelist()[:-1]]), expected)
     assert torch.equal(pixels("grid.png")[:, 2:34, 36:68], expected[1])
 
     assert "Did you mean lemon" in refusal("sample", f"run={trained}", "label=lemn", "out=drawn", "overwrite=true")
-    assert len(list(Path("drawn").iterdir())) == 37
+    assert len(list(Path("drawn").glob("*.png"))) == 37
     ganzoo_command("sample", f"run={trained}", "n=2", "label=lemon", "truncation=0.5", "out=drawn", "overwrite=true")
-    assert len(list(Path("drawn").iterdir())) == 2
+    assert len(list(Path("drawn").glob("*.png"))) == 2
     assert torch.equal(pixels("drawn/000001.png"), ganzoo.load(trained).sample(2, label=1, truncation=0.5)[1])
 
 

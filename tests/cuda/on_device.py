@@ -97,3 +97,21 @@ def test_the_default_size_and_precision_with_pretrained_networks(name):
     small += ["model.perceptual.network=resnet18.a1_in1k", "model.perceptual.layers=[1,1]"] * (name == "sygan")
     ganzoo_command("train", f"model={name}", *small, "callbacks.final=null", "callbacks.sample_grids=null", "out=run")
     assert [summary("run")[key] for key in ("size", "device", "precision")] == ["medium", "cuda", "bf16-mixed"]
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes"),
+    [
+        ("bigbigan", "data.resolution=320x200 model.base_resolution=32 data.classes=true"),
+        ("sygan", "data.resolution=96x64 model.base_resolution=32"),
+        ("cyclegan", "data.resolution=native data.crop=32"),
+        ("ssd", "data.resolution=96x64 data.crop=48"),
+    ],
+)
+def test_an_upsampler_and_crops_give_the_same_losses_when_steps_are_replayed(name, sizes):
+    for graphs in ("true", "false"):
+        train("bf16-mixed", f"model={name}", *sizes.split(), f"cuda_graphs={graphs}", out=graphs)
+    assert losses("true") == losses("false")
+    if name == "bigbigan":
+        ganzoo_command("sample", "run=true", "per_class=1", "keep=0.5", "out=drawn")
+        assert len(list(Path("drawn").rglob("*.png"))) == 4

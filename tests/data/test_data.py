@@ -30,7 +30,7 @@ from ganzoo.data import cache, folder
 from ganzoo.data.augment import Augmentation
 from ganzoo.data.batches import shuffled
 from ganzoo.data.cache import Form, cached
-from ganzoo.data.decode import as_rgb, open_image, square, upright
+from ganzoo.data.decode import as_rgb, fitted_photo, open_image, upright
 from ganzoo.data.described import open_pictures
 from ganzoo.data.orchard import Orchard
 from ganzoo.files.paths import picture_paths
@@ -97,15 +97,15 @@ def test_every_awkward_file_is_read_upright(real_data):
 @given(st.integers(1, 90), st.integers(1, 90))
 def test_pad_and_crop(width, height):
     black = Image.new("RGB", (width, height))
-    assert not square(black, 32, "crop", 3).any()
-    padded = square(black, 32, "pad", 1)
+    assert not fitted_photo(black, (32, 32), "crop", 3).any()
+    padded = fitted_photo(black, (32, 32), "pad", 1)
     assert padded.shape == (32, 32, 1) and set(np.unique(padded)) <= {0, 255}
     assert (padded == 0).sum() == 32 * max(1, round(32 * min(width, height) / max(width, height)))
 
 
 def test_pad_equals_pillows():
     image = noise_image(0, (263, 165))
-    assert np.array_equal(square(image, 64, "pad", 3), ImageOps.pad(image, (64, 64), color="white"))
+    assert np.array_equal(fitted_photo(image, (64, 64), "pad", 3), ImageOps.pad(image, (64, 64), color="white"))
 
 
 def messy_folder():

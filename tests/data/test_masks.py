@@ -136,7 +136,7 @@ def test_a_photo_in_both_splits_is_not_trained_on():
 
 def augmented(augmentation, batch, side, draws):
     drawn = augmentation.drawn(draws, 3, batch.maps is not None, batch.boxes)
-    return augmentation.applied(batch.images, batch.maps, side, drawn)
+    return augmentation.applied(batch.images, batch.maps, (side, side), drawn)
 
 
 @given(st.integers(0, 999))

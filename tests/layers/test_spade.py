@@ -7,7 +7,6 @@ from references import assert_equivalent, conv
 from torch.nn import functional as F
 
 from ganzoo.layers.spade import Layout, Spade
-from ganzoo.layers.tiles import tiled
 from ganzoo.ops.sparse import Picking
 
 
@@ -37,9 +36,3 @@ def test_one_label_reaches_a_window_of_five():
     changed[0, 10, 20] = 1
     differs = (layer(x, Layout(maps, 2)) - layer(x, Layout(changed, 2))).abs().amax((0, 1)) > 1e-5
     assert differs[8:13, 18:23].all() and differs.sum() == 25
-
-
-@given(st.integers(1, 70), st.booleans())
-def test_tiles_leave_a_picture_as_it_is(length, tall):
-    x = torch.randn(2, 3, length, 16) if tall else torch.randn(2, 3, 16, length)
-    torch.testing.assert_close(tiled(lambda tile: tile.view(2, 3, 16, 16), x, 16, 0.0), x)

@@ -16,7 +16,7 @@ from ganzoo.core.batch import IGNORED, padded
 from ganzoo.losses.multibox import decode, encode, match, multibox_loss, suppress
 from ganzoo.networks.ssd import default_boxes, spread_shapes
 
-DEFAULTS = default_boxes(spread_shapes([0.15, 0.4, 0.9], ((2,), (2, 3))), [7, 3], [1 / 7, 1 / 3], CPU)
+DEFAULTS = default_boxes(spread_shapes([0.15, 0.4, 0.9], ((2,), (2, 3))), [(7, 7), (3, 3)], [1 / 7, 1 / 3], CPU)
 
 
 ANCHORS, CODER = box_convert(DEFAULTS, "cxcywh", "xyxy"), theirs.BoxCoder((10.0, 10.0, 5.0, 5.0))
@@ -37,7 +37,7 @@ def test_ssd300_has_the_published_boxes_and_parameters():
     network = model.networks["network"]
     assert network(torch.empty(1, 3, 300, 300, device="meta"))[1].shape == (1, 8732, 21)
     assert model.trained_parameters() == 26_285_486
-    first = default_boxes(network.shapes, [38, 19, 10, 5, 3, 1], network.steps, CPU)[0]
+    first = default_boxes(network.shapes, [(side, side) for side in (38, 19, 10, 5, 3, 1)], network.steps, CPU)[0]
     assert first.tolist() == pytest.approx([4 / 300, 4 / 300, 0.1, 0.1])
 
 

@@ -7,6 +7,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+import safetensors.torch
 import timm
 import torch
 from hypothesis import given
@@ -165,6 +166,19 @@ def test_features_are_timms_own(name, side):
         torch.testing.assert_close(found, plain.forward_head(maps, pre_logits=True), atol=2e-3, rtol=1e-3)
         if name != "dinov2":
             torch.testing.assert_close(network.classify(found), plain.forward_head(maps), atol=2e-3, rtol=1e-3)
+
+
+def test_clip_features_are_the_projection_of_timms_quick_gelu_network(monkeypatch):
+    """Small random weights stand in for the download."""
+    create, small = timm.create_model, {"depth": 1, "embed_dim": 48}
+    plain = create("vit_base_patch16_clip_quickgelu_224.openai", **small).eval()
+    safetensors.torch.save_file(plain.state_dict(), "clip.safetensors")
+    monkeypatch.setattr(timm, "create_model", lambda *given, **named: create(*given, **named | small))
+    images = torch.randint(256, (2, 3, 224, 224), dtype=torch.uint8)
+    mean, std = (torch.tensor(plain.pretrained_cfg[key]).view(3, 1, 1) for key in ("mean", "std"))
+    network = load_features("clip", 64, "clip.safetensors")
+    torch.testing.assert_close(network([images], CPU), plain((images / 255 - mean) / std).detach())
+    assert network.width == 512 and network.classify is None
 
 
 def test_fid2015_from_a_local_file_is_torch_fidelitys(monkeypatch):

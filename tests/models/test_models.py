@@ -16,9 +16,12 @@ from torch.utils.data import DataLoader
 
 import ganzoo
 from ganzoo.core.draws import Draws
+from ganzoo.core.geometry import Geometry
 from ganzoo.data.adapter import BatchAdapter
 from ganzoo.data.opening import open_data
 from ganzoo.networks.prior import Prior
+
+SQUARE = Geometry.of({"resolution": 32}, "images")
 
 
 @pytest.mark.parametrize(
@@ -84,9 +87,9 @@ def test_any_loaders_batch_means_the_same():
     pixels = torch.randint(256, (4, 3, 32, 32), dtype=torch.uint8)
     forms = [pixels, (pixels / 255, torch.zeros(4)), [pixels / 127.5 - 1], {"image": pixels.float()}, pixels.double()]
     for form in forms:
-        torch.testing.assert_close(BatchAdapter(32, 3, 0)(form).images, pixels / 127.5 - 1)
-    assert BatchAdapter(32, 3, 0)(torch.rand(2, 1, 50, 70)).images.shape == (2, 3, 32, 32)
-    adapter = BatchAdapter(32, 3, 0)
+        torch.testing.assert_close(BatchAdapter(SQUARE, 3, 0)(form).images, pixels / 127.5 - 1)
+    assert BatchAdapter(SQUARE, 3, 0)(torch.rand(2, 1, 50, 70)).images.shape == (2, 3, 32, 32)
+    adapter = BatchAdapter(SQUARE, 3, 0)
     adapter(pixels / 127.5 - 1)
     assert adapter(torch.full((1, 3, 32, 32), 0.5)).images.mean() == 0.5
 

@@ -67,7 +67,9 @@ def test_translation_is_scored_each_way_and_predicts_at_the_inputs_size():
 def test_a_large_photo_is_translated_in_bands_that_equal_the_whole(monkeypatch):
     model, photo = ganzoo.create("cyclegan", size="tiny"), torch.randint(256, (1, 3, 300, 300), dtype=torch.uint8)
     with torch.no_grad():
-        change = F.interpolate(model(small := model.scaled(photo)) - small, 300, mode="bicubic", antialias=True)
+        change = F.interpolate(
+            model(small := model.as_input(model.at_scale(photo))) - small, 300, mode="bicubic", antialias=True
+        )
     floats, signed = [], model.adapter.signed
     monkeypatch.setattr("ganzoo.layers.tiles.BAND_VALUES", 9000)
     monkeypatch.setattr(model.adapter, "signed", lambda images: floats.append(images.numel()) or signed(images))

@@ -57,6 +57,14 @@ def reference():
     return assert_equal_gradients
 
 
+def test_an_upsampler_trains_on_two_ranks_in_micro_batches():
+    sizes = "data.resolution=128x64", "model.base_resolution=32", "data.options.count=16"
+    finish(spawn(*UNSCORED, *TWO, *sizes, "model=bigbigan", "accumulate=2", "steps=2", "out=run"))
+    moments = {name: own["exp_avg"] for name, own in last_checkpoint("run")["optimizers"].items()}
+    weights = [name for name in moments if name.startswith("upsampler") and name.endswith("weight")]
+    assert len(weights) > 5 and all(moments[name].any() for name in weights)
+
+
 def test_micro_batches_give_the_whole_batchs_gradient(reference):
     ganzoo_command("train", *PER_SAMPLE, "accumulate=3", "out=pieces")
     reference("pieces")

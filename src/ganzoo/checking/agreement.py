@@ -27,7 +27,9 @@ class Errors(NamedTuple):
 def _results(model: ZooModule, data: ImageDataModule, precision: str) -> list[tuple[Tensor, Tensor]]:
     """For each phase of step 0, on which every lazy term runs: its losses, and the gradient of their sum."""
     device, results = model.device, []
-    batch = model.adapter(TrainingBatches(data.dataset, data.settings, data.needs, 0, device).batch(0))
+    batch = model.adapter(
+        TrainingBatches(data.dataset, data.settings, data.needs, 0, device, 1, model.geometry).batch(0)
+    )
     for phase in model.phases:
         with torch.autocast(device.type, torch.bfloat16, enabled=precision == "bf16-mixed", cache_enabled=False):
             terms = model.losses(phase, phase.repeats - 1, batch, Draws.for_rank(0, 0, len(batch.images), device))

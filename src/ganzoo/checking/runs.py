@@ -63,7 +63,8 @@ def replay_error(name: str, device: torch.device) -> float | None:
         options = config["trainer"] | {"benchmark": False}
         callbacks: list[pl.Callback] = [pl.callbacks.LambdaCallback(on_train_batch_end=note)]
         (trainer := make_trainer(options, callbacks, max_steps=GRAPH_STEPS)).fit(model, data)
-        squares = [state["exp_avg_sq"].flatten() for own in trainer.optimizers for state in own.state.values()]
+        states = [state for own in trainer.optimizers for state in own.state.values()]
+        squares = [state.get("exp_avg_sq", state["exp_avg"].square()).flatten() for state in states]
         return [torch.stack(losses).cpu(), torch.cat(squares).sqrt().cpu()]
 
     replayed: list[object] = []

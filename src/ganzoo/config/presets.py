@@ -10,7 +10,11 @@ from ganzoo.config.compose import plain
 from ganzoo.config.keys import words
 from ganzoo.config.sizes import Size
 from ganzoo.core import UserError, check_choice, registry
+from ganzoo.core.geometry import NATIVE, Geometry, needs_of, resolution_of, shape_of
 from ganzoo.core.settings import Config, Resolution, Seed, check, whole
+
+MOST_WITH_CROP = 16384  # pixels a side
+UPSAMPLING = ("base_resolution", "upsampling", "upsampler", "upsampler_discriminator")  # keys below model.
 
 
 class _Settings:
@@ -26,16 +30,40 @@ def choose_size(composed: DictConfig) -> None:
         composed.size = "medium" if pick_device(composed.trainer.accelerator).type == "cuda" else "small"
 
 
-def check_resolution(value: Any, any_side: bool = False, further: int | None = None) -> None:
-    """Unless `any_side` will do, it must be a power of two, or the one `further` side."""
+def _check_side(key: str, value: Any, any_side: bool, further: int | None = None, other_forms: str = "") -> None:
     allowed = (further, *get_args(Resolution)) if further else get_args(Resolution)
     if any_side:
         if fix := whole(32, 2048)(value):
-            raise UserError(f"data.resolution={value} is not valid. {fix}")
+            raise UserError(f"{key}={value} is not valid. {fix}{other_forms}")
     elif type(value) is not int or value not in allowed:
         size = value if type(value) in (int, float) and value > 0 else allowed[0]
         near = min(allowed, key=lambda choice: abs(log2(choice / size)))
-        raise UserError(f"data.resolution={value} is not valid: use a power of two from 32 to 1024, such as {near}.")
+        raise UserError(f"{key}={value} is not valid: use a power of two from 32 to 1024, such as {near}.{other_forms}")
+
+
+def check_resolution(data: Config, any_side: bool = False, further: int | None = None) -> None:
+    """A single side must be a power of two, or the one `further` side, unless `any_side` will do.
+
+    It also brings data.resolution to its usual spelling.
+    """
+    value, crop = data["resolution"], data["crop"]
+    shape, native = shape_of(value), str(value).strip().lower() == NATIVE
+    if crop is not None:
+        _check_side("data.crop", crop, any_side)
+    if native and crop is None:
+        raise UserError(
+            "data.resolution=native needs data.crop too, such as data.crop=128, since photos differ in size."
+        )
+    least, most = (crop, MOST_WITH_CROP) if crop else (32, 2048 if any_side else 1024)
+    if (shape is None and not native) or (type(value) is int and crop is None):
+        _check_side("data.resolution", value, any_side, further, " For another shape, give width by height: 256x128.")
+    elif shape and not least <= min(shape) <= max(shape) <= most:
+        reason = f", to hold crops of {crop}" if crop else ""
+        raise UserError(f"data.resolution={value} is not valid: each side must be from {least} to {most}{reason}.")
+    if native or (shape and (shape[0] != shape[1] or shape[0] in get_args(Resolution))):
+        data["resolution"] = resolution_of(shape)
+    elif shape and type(value) is not int:
+        data["resolution"] = f"{shape[1]}x{shape[0]}"
 
 
 def attachment_names(model: Config) -> list[str]:
@@ -69,7 +97,8 @@ def with_attachments(composed: DictConfig) -> Config:
     """Plain values, in which `model.attached` follows add= and drop=. size=auto has the values of size=small."""
     config = plain(composed)
     model, recipe = config["model"], config["model"]["recipe"]
-    check_resolution(config["data"]["resolution"], recipe.get("any_resolution", False), recipe.get("mnist_resolution"))
+    check({"base_resolution": Resolution | None}, model, "model.")
+    check_resolution(config["data"], recipe.get("any_resolution", False), recipe.get("mnist_resolution"))
     check(_Settings, config)
     if not isinstance(model.get("loss", {}), dict):
         check_choice("model.loss", model["loss"], registry.names("adversarial"))
@@ -77,9 +106,17 @@ def with_attachments(composed: DictConfig) -> Config:
     return config
 
 
-def unused_sections(model: Config) -> set[str]:
-    """Those of the attachments that are not attached. The network of `aided` has a section of its own."""
-    return set(attachment_names(model)) - set(model["attached"]) | (set() if "aided" in model["attached"] else {"aid"})
+def geometry_of(config: Config) -> Geometry:
+    model = config["model"]
+    return Geometry.of(config["data"] | {"base_resolution": model.get("base_resolution")}, needs_of(model))
+
+
+def unused_sections(config: Config) -> set[str]:
+    """Those of the attachments that are not attached, and of an upsampler that is not needed."""
+    model = config["model"]
+    unused = set(attachment_names(model)) - set(model["attached"])
+    unused |= set() if "aided" in model["attached"] else {"aid"}  # its network has a section of its own
+    return unused | set(UPSAMPLING if geometry_of(config).upsampling == 1 else ())
 
 
 def check_attached(model: Config, given: Sequence[str]) -> None:

@@ -9,6 +9,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from ganzoo.config.keys import flattened
 from ganzoo.config.sizes import SIZES
+from ganzoo.core.geometry import Geometry, needs_of
 from ganzoo.files.paths import output_path
 
 
@@ -19,9 +20,19 @@ def sized(*values: Any, _root_: DictConfig) -> Any:
 
 
 def by_resolution(values: dict[str, Any], *, _root_: DictConfig) -> Any:
-    """Each value holds from the resolution that is its key up to the next. The first also holds below its own."""
-    sides, resolution = sorted(values, key=int), _root_.data.resolution
-    reached = [side for side in sides if type(resolution) is int and int(side) <= resolution]
+    """Each value holds from the resolution that is its key up to the next. The first also holds below its own.
+
+    The resolution is that of the networks, which is less than the data's with data.crop or with an upsampler.
+    """
+    sides, model = sorted(values, key=int), _root_.get("model", {})
+    sizes = {key: _root_.data.get(key) for key in ("resolution", "crop")} | {
+        "base_resolution": model.get("base_resolution")
+    }
+    try:
+        side = Geometry.of(sizes, needs_of(model)).side
+    except (TypeError, ValueError, ArithmeticError, AssertionError):  # the checks that follow will name what is wrong
+        side = 0
+    reached = [own for own in sides if int(own) <= side]
     return values[(reached or sides[:1])[-1]]
 
 

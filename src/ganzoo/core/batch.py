@@ -24,6 +24,7 @@ class Batch(NamedTuple):
     boxes: Tensor | None = None  # (B, M, 6)
     images_b: Tensor | None = None  # as many unrelated images of a second domain
     ids: Tensor | None = None  # (B,) each image's place in the training set, or -1
+    patches: Tensor | None = None  # (B, C, S, S) at the full resolution, if an upsampler is to learn from them
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
         return Batch(change(self.images), *(None if field is None else change(field) for field in self[1:]))

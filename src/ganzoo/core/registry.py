@@ -49,6 +49,7 @@ _add("discriminator", "networks.projected", projected="ProjectedDiscriminator")
 # Each of these networks is the default for the section of its name.
 _add("network", "networks", encoder="encoders.Encoder", aid="projected.ProjectedDiscriminator")
 _add("network", "networks.discriminators", joint="JointDiscriminator", critic="CodeCritic")
+_add("network", "networks", upsampler="upsampler.Upsampler", upsampler_discriminator="projected.ProjectedDiscriminator")
 _add("network", "networks", backbone="backbones.backbone", decoder="unet.UNet")
 
 _add("adversarial", "losses.adversarial", minimax="Minimax", nonsaturating="NonSaturating")

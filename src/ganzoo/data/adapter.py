@@ -10,8 +10,10 @@ from torch.nn import functional as F
 
 from ganzoo.core import UserError
 from ganzoo.core.batch import VOID, Batch, padded
+from ganzoo.core.geometry import Geometry, Shape, times
 from ganzoo.data.readers import Needs
-from ganzoo.layers.tiles import resized, resized_maps
+from ganzoo.layers.tiles import resized, resized_maps, size_of
+from ganzoo.layers.warp import random_crops
 
 LABEL_KEYS = {
     "images": ("label", "labels"),
@@ -29,11 +31,11 @@ class BatchAdapter:
     """Takes images, (images, labels, …) or a dict of them; uint8, or float in [0, 1], [-1, 1] or [0, 255].
 
     A float range is told from the values, and is remembered once it is certain, so that one bright batch of a
-    [-1, 1] loader is not read as [0, 1].
+    [-1, 1] loader is not read as [0, 1]. Each image counts as one of the model's pictures, and is fitted to that shape.
     """
 
-    def __init__(self, resolution: int, channels: int, classes: int, needs: Needs = "images") -> None:
-        self.resolution, self.channels, self.classes, self.needs = resolution, channels, classes, needs
+    def __init__(self, geometry: Geometry, channels: int, classes: int, needs: Needs = "images") -> None:
+        self.geometry, self.channels, self.classes, self.needs = geometry, channels, classes, needs
         self.low, self.high = 0.0, 1.0
 
     def __call__(self, raw: Any) -> Batch:
@@ -51,15 +53,35 @@ class BatchAdapter:
             if not isinstance(labels, Tensor) or labels.ndim != 4:
                 raise UserError("This model needs batches of (images of domain a, images of domain b).")
             count = min(len(images), len(labels))
-            return Batch(self.images(images[:count]), images_b=self.images(labels[:count]))
+            first, second = (self._for_training(own[:count]).images for own in (images, labels))
+            return Batch(first, images_b=second)
         if self.needs == "maps":
-            maps = resized_maps(_centre(self.maps(labels)), (self.resolution, self.resolution))
-            return Batch(self.images(images), maps=maps)
+            return self._for_training(images, self.maps(labels))
         if not self.classes:
-            return Batch(self.images(images))
+            return self._for_training(images)
         if not isinstance(labels, Tensor) or labels.min() < 0 or labels.max() >= self.classes:
             raise UserError(f"This model needs batches of (images, labels), with labels from 0 to {self.classes - 1}.")
-        return Batch(self.images(images), labels.long())
+        return self._for_training(images)._replace(labels=labels.long())
+
+    def _for_training(self, images: Any, maps: Tensor | None = None) -> Batch:
+        geometry, signed = self.geometry, self.signed(images)
+        batch = Batch(
+            self._fitted(signed, geometry.layout),
+            maps=maps if maps is None else self.fitted_maps(maps, geometry.layout),
+        )
+        if geometry.window != geometry.layout:
+            places = torch.rand(len(signed), 2, device=signed.device)
+            maps = batch.maps if batch.maps is None else random_crops(batch.maps[:, None], geometry.side, places)[:, 0]
+            batch = Batch(random_crops(batch.images, geometry.side, places), maps=maps)
+        return batch._replace(patches=self._fitted(signed, geometry.picture) if geometry.patch else None)
+
+    def fitted_maps(self, maps: Tensor, shape: Shape) -> Tensor:
+        """Their middle in a picture's proportions, at `shape`."""
+        return resized_maps(_centre(maps, self.geometry.picture), shape)
+
+    def map_windows(self, maps: Tensor) -> Tensor:
+        """What `images` gives, for label maps."""
+        return _middle(self.fitted_maps(maps, self.geometry.layout), self.geometry.window)
 
     def maps(self, maps: Any) -> Tensor:
         """Label maps as uint8 (B, H, W)."""
@@ -78,13 +100,16 @@ class BatchAdapter:
             raise UserError("This model needs batches of (images, targets), with a dict of boxes and labels per image.")
         stretched, rows = [], []
         for image, target in zip(images, targets, strict=True):
-            stretched.append(resized(self.signed(image[None]), (self.resolution, self.resolution)))
+            stretched.append(resized(self.signed(image[None]), self.geometry.picture))
             corners = target["boxes"].reshape(-1, 4) / stretched[-1].new_tensor([image.shape[-1], image.shape[-2]] * 2)
             labels = target["labels"].reshape(-1, 1)
             if ((labels < 0) | (labels >= self.classes)).any():
                 raise UserError(f"Boxes' labels must be from 0 to {self.classes - 1}. The background has none.")
             rows.append(torch.cat([corners, labels, (corners[:, 2:] > corners[:, :2]).all(1, keepdim=True)], 1).float())
-        return Batch(torch.cat(stretched).contiguous(memory_format=torch.channels_last), boxes=padded(rows))
+        images, boxes = torch.cat(stretched), padded(rows)
+        if self.geometry.window != self.geometry.picture:
+            raise UserError("This detector learns on crops. Make it with resolution='native', and yield the crops.")
+        return Batch(images.contiguous(memory_format=torch.channels_last), boxes=boxes)
 
     def signed(self, images: Any) -> Tensor:
         """In [-1, 1] and with the model's channels, at their own size."""
@@ -96,12 +121,16 @@ class BatchAdapter:
             return (images * images.new_tensor([0.299, 0.587, 0.114])[:, None, None]).sum(1, keepdim=True)
         return images.expand(-1, self.channels, -1, -1)
 
-    def images(self, images: Any) -> Tensor:
-        """The same, cropped and resized to the model's square."""
-        images = _centre(self.signed(images))
-        if images.shape[-1] != self.resolution:
-            images = F.interpolate(images, self.resolution, mode="bilinear", antialias=True)
+    def _fitted(self, images: Tensor, shape: Shape) -> Tensor:
+        images = _centre(images, self.geometry.picture)
+        if size_of(images) != shape:
+            images = F.interpolate(images, shape, mode="bilinear", antialias=True)
         return images.contiguous(memory_format=torch.channels_last)
+
+    def images(self, images: Any) -> Tensor:
+        """The same as the networks see them: fitted to a picture, at their scale, and cut to their window."""
+        window = _middle(self._fitted(self.signed(images), self.geometry.layout), self.geometry.window)
+        return window.contiguous(memory_format=torch.channels_last)
 
     def _signed(self, images: Tensor) -> Tensor:
         if not images.is_floating_point():
@@ -119,7 +148,10 @@ class BatchAdapter:
         return ((images.float() - self.low) * (2 / (self.high - self.low)) - 1).clamp_(-1, 1)
 
 
-def _centre(x: Tensor) -> Tensor:
-    height, width = x.shape[-2:]
-    side = min(height, width)
-    return x.narrow(-2, (height - side) // 2, side).narrow(-1, (width - side) // 2, side)
+def _middle(x: Tensor, shape: Shape) -> Tensor:
+    return x.narrow(-2, (x.shape[-2] - shape[0]) // 2, shape[0]).narrow(-1, (x.shape[-1] - shape[1]) // 2, shape[1])
+
+
+def _centre(x: Tensor, like: Shape) -> Tensor:
+    """The largest middle part that has the proportions of `like`."""
+    return _middle(x, times(like, min(x.shape[-2] / like[0], x.shape[-1] / like[1])))

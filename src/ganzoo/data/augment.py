@@ -8,6 +8,7 @@ from torch.nn import functional as F
 from torchvision.transforms.v2 import functional as TF
 
 from ganzoo.core import Batch, Draws, to_signed
+from ganzoo.core.geometry import Shape
 from ganzoo.layers.warp import color_mix, flip, recolor
 from ganzoo.layers.windows import Windows
 
@@ -43,15 +44,15 @@ class Augmentation:
             drawn["mix"] = color_mix(drawn["color"], channels)
         return drawn
 
-    def applied(self, images: Tensor, maps: Tensor | None, side: int, drawn: dict[str, Tensor]) -> Batch:
-        """From uint8 images of `side` or a multiple of it, to images of `side` in [-1, 1]."""
+    def applied(self, images: Tensor, maps: Tensor | None, shape: Shape, drawn: dict[str, Tensor]) -> Batch:
+        """From uint8 images of `shape` or a multiple of it, to images of `shape` in [-1, 1]."""
         if "flip" in drawn:
             images = flip(images, drawn["flip"])
         images = to_signed(_photometric(images, drawn["photometric"]) if self.photometric else images)
         if "windows" in drawn:
             windows = Windows(drawn["windows"])
-            images = windows.images(images, side, "boxes" not in drawn).contiguous(memory_format=torch.channels_last)
-            maps = None if maps is None else windows.maps(maps, side)
+            images = windows.images(images, shape, "boxes" not in drawn).contiguous(memory_format=torch.channels_last)
+            maps = None if maps is None else windows.maps(maps, shape)
         if maps is not None and self.background is not None and self.backdrop:
             images = _with_backdrops(images, maps == self.background, self.backdrop, drawn)
         if self.color:

@@ -1,23 +1,25 @@
 """The batches of training. Each is a function of the seed and of its number, so a run resumes on any devices."""
 
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from math import ceil
 
 import numpy as np
 import torch
 
 from ganzoo.core import Config, Draws, UserError, stream
-from ganzoo.core.batch import Batch
+from ganzoo.core.batch import Batch, to_signed
+from ganzoo.core.geometry import Geometry
 from ganzoo.data.augment import Augmentation
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.readers import Needs
 from ganzoo.data.rows import Rows
+from ganzoo.layers.warp import flip
 from ganzoo.runtime import ranks
 from ganzoo.runtime.uploads import uploaded
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def _order(seed: int, epoch: int, size: int) -> np.ndarray:
     return stream(seed, epoch, "order").permutation(size)
 
@@ -28,6 +30,20 @@ def shuffled(seed: int, size: int, start: int, stop: int) -> np.ndarray:
     return np.concatenate([_order(seed, e, size)[max(start - e * size, 0) : stop - e * size] for e in epochs])
 
 
+def balanced(seed: int, members: list[np.ndarray], start: int, stop: int) -> np.ndarray:
+    """The same with every class as often as any other. Each goes through all its `members` before it repeats one."""
+    rows = []
+    for place, label in enumerate(shuffled(seed, len(members), start, stop).tolist(), start):
+        epoch, turn = divmod(place // len(members), size := len(members[label]))
+        rows.append(members[label][_class_order(seed, label, epoch, size)[turn]])
+    return np.array(rows, int)
+
+
+@lru_cache(maxsize=2048)
+def _class_order(seed: int, label: int, epoch: int, size: int) -> np.ndarray:
+    return stream(seed, epoch, f"class {label}").permutation(size).astype(np.int32)
+
+
 class TrainingBatches:
     """Yields this rank's rows of each batch, augmented and in [-1, 1]. `position` is the number of the next one.
 
@@ -36,9 +52,20 @@ class TrainingBatches:
     """
 
     def __init__(
-        self, data: Dataset, settings: Config, needs: Needs, seed: int, device: torch.device, per_step: int = 1
+        self,
+        data: Dataset,
+        settings: Config,
+        needs: Needs,
+        seed: int,
+        device: torch.device,
+        per_step: int = 1,
+        geometry: Geometry | None = None,
     ) -> None:
-        """The length of a pass is a multiple of `per_step`, so that none ends in the middle of a model's step."""
+        """The length of a pass is a multiple of `per_step`, so that none ends in the middle of a model's step.
+
+        `geometry` is the model's, which may see the photos smaller than they are.
+        """
+        self.geometry = geometry or Geometry.of(settings, needs)
         self.data, self.seed, self.device, self.batch_size = data, seed, device, settings["batch_size"]
         if self.batch_size % (world := ranks.world_size()):
             raise UserError(f"batch_size={self.batch_size} is over all devices. Give a multiple of {world}.")
@@ -46,6 +73,10 @@ class TrainingBatches:
         self.augmentation = Augmentation(**changes, background=data.legend.named_background if data.legend else None)
         self.domains = data.train.by_class(2) if needs == "domains" else []
         self.extra_share = settings["extra_share"] if data.extra else 0.0
+        self._rows = Rows(self.domains or [own for own in (data.train, data.extra) if own], self.geometry, device)
+        self._members: list[np.ndarray] = []
+        if settings.get("balance") and needs == "images" and (classes := data.train.classes) is not None:
+            self._members = [own for label in range(len(data.names)) if len(own := np.flatnonzero(classes == label))]
         images = max(map(len, self.domains or [data.train]))
         self.position, self._length = 0, per_step * ceil(images / self.batch_size / per_step)
 
@@ -63,16 +94,15 @@ class TrainingBatches:
     def load_state_dict(self, state: dict[str, int]) -> None:
         self.position = state["position"]
 
-    @cached_property
-    def _rows(self) -> Rows:
-        return Rows(self.domains or [own for own in (self.data.train, self.data.extra) if own], self.device)
-
     def _places(self, start: int, stop: int) -> np.ndarray:
         """The rows at places `start` to `stop` of the run, among which the extra set's are spread evenly."""
         train, extra = self.data.train, self.data.extra
         extras = (np.arange(start, stop + 1) * self.extra_share).astype(int)  # how many come before each place
         first, last = int(extras[0]), int(extras[-1])
-        real = shuffled(self.seed, len(train), start - first, stop - last)
+        span = start - first, stop - last
+        real = (
+            balanced(self.seed, self._members, *span) if self._members[1:] else shuffled(self.seed, len(train), *span)
+        )
         if extra is None or first == last:
             return real
         added = len(train) + shuffled(self.seed + 1, len(extra), first, last)
@@ -80,11 +110,17 @@ class TrainingBatches:
 
     def _made(self, places: np.ndarray, draws: Draws) -> Batch:
         """One copy takes all that it needs to the device."""
-        images, rows = self.data.train.images, self._rows
-        drawn = self.augmentation.drawn(draws, images.pixels.shape[3], bool(rows.splits[0].maps), rows.boxes_of(places))
-        sent = uploaded(rows.to_send(places) | drawn, self.device)
-        batch = self.augmentation.applied(*rows.pixels(sent), images.resolution, sent)
-        return batch._replace(labels=sent.get("labels"), ids=sent["ids"])
+        rows, first, patch = self._rows, self._rows.splits[0], self.geometry.patch
+        corners = draws.uniform("corner", 2).numpy() if rows.cutting else None
+        boxes = rows.boxes_of(places, corners)
+        parts = self.augmentation.drawn(draws, first.images.pixels.channels, bool(first.maps), boxes)
+        if patch:
+            parts |= rows.patches(places, patch, draws.uniform("patch", 2).numpy())
+            parts["mirror"] = draws.uniform("mirror") < 0.5 * self.augmentation.flip
+        sent = uploaded(rows.to_send(places, corners) | parts, self.device)
+        batch = self.augmentation.applied(*rows.pixels(sent), self.geometry.window, sent)
+        patches = to_signed(flip(sent["patches"].movedim(-1, 1), sent["mirror"])) if patch else None
+        return batch._replace(labels=sent.get("labels"), ids=sent["ids"], patches=patches)
 
     def batch(self, number: int) -> Batch:
         rows, host = self.batch_size // ranks.world_size(), torch.device("cpu")

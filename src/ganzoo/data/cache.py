@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import warnings
-import weakref
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,19 +11,23 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
+from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from filelock import FileLock
+from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
 from ganzoo.core.console import tracked
 from ganzoo.core.errors import UserError, out_of_memory
+from ganzoo.core.geometry import NATIVE, Shape, at_least, in_words, resolution_of, shape_of
 from ganzoo.data.cache_folder import entry_path, read_entry
 from ganzoo.data.decode import quiet_pillow
+from ganzoo.data.pixels import Pixels
 from ganzoo.data.source import NotAnImage, Source, no_readable_image
 from ganzoo.files.atomic import atomic, write_text
 
@@ -66,16 +69,11 @@ def read_all[T](count: int, read: Callable[[int], T], per_job: int = ITEMS_PER_J
             yield from job.result()
 
 
-class _Pixels:
-    """An entry's array. Its file stays open, so that pruning the cache does not disturb a run that uses it."""
+class Cut(NamedTuple):
+    """A square of each of some images, as `Pixels.squares` takes it."""
 
-    def __init__(self, path: Path, shape: tuple[int, int, int, int]) -> None:
-        self.path, self.shape, self._file = path, shape, path.open("rb")
-        weakref.finalize(self, self._file.close)
-
-    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
-        """The file is mapped anew each time, because the pages of a lasting map would count as the run's memory."""
-        return np.asarray(np.memmap(self._file, np.uint8, "r", shape=self.shape)[rows])
+    side: int  # in stored pixels
+    places: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -83,7 +81,7 @@ class ImageSet:
     """A cached set, or some rows of one."""
 
     title: str
-    pixels: _Pixels  # (N, H, W, C)
+    pixels: Pixels
     rows: np.ndarray  # this set's places in those
     items: np.ndarray  # and in its source
     hashes: np.ndarray  # (N, 32) of each image's pixels
@@ -93,18 +91,22 @@ class ImageSet:
     broken: dict[str, str]  # name: reason
     enlarged: int  # images smaller than they are stored
     shrink: int = 1  # images are stored this many times larger than `resolution`, to leave room for zooming in
+    crop: int | None = None  # if it is given, each image stands for one square of this side, always the same
 
     def __len__(self) -> int:
         return len(self.rows)
 
     @property
-    def resolution(self) -> int:
-        return self.pixels.shape[1] // self.shrink
+    def resolution(self) -> int | str:
+        """That of its whole images, as data.resolution gives it."""
+        shape = self.pixels.shape
+        return resolution_of(shape and (shape[0] // self.shrink, shape[1] // self.shrink))
 
     @cached_property
     def digest(self) -> str:
         """It depends on these images' pixels alone, so it tells equal sets."""
-        return sha256("{} {}".format(*self.pixels.shape[2:]).encode() + self.hashes.tobytes()).hexdigest()[:24]
+        form = f"{(self.pixels.shape or (0, 0))[1]} {self.pixels.channels}" + (f" {self.crop}" if self.crop else "")
+        return sha256(form.encode() + self.hashes.tobytes()).hexdigest()[:24]
 
     @property
     def keys(self) -> np.ndarray:
@@ -120,13 +122,20 @@ class ImageSet:
             groups[kinds[row]].append(self.names[row])
         return list(groups.values())
 
-    def take_stored(self, indices: np.ndarray | range) -> Tensor:
-        """uint8 (N, C, H, W), channels-last."""
-        return torch.from_numpy(self.pixels[self.rows[np.asarray(indices, int)]]).permute(0, 3, 1, 2)
+    def cut_of(self, indices: np.ndarray | range) -> Cut | None:
+        """The squares that these images stand for."""
+        return Cut(self.crop * self.shrink, self.hashes[np.asarray(indices, int), 8:10] / 256) if self.crop else None
 
-    def take(self, indices: np.ndarray | range) -> Tensor:
+    def take_stored(self, indices: np.ndarray | range, cut: Cut | None = None) -> Tensor:
+        """uint8 (N, C, H, W), channels-last."""
+        rows, cut = self.rows[np.asarray(indices, int)], cut or self.cut_of(indices)
+        return torch.from_numpy(self.pixels[rows] if cut is None else self.pixels.squares(rows, *cut)).permute(
+            0, 3, 1, 2
+        )
+
+    def take(self, indices: np.ndarray | range, cut: Cut | None = None) -> Tensor:
         """The same at `resolution`."""
-        images = self.take_stored(indices)
+        images = self.take_stored(indices, cut)
         return images if self.shrink == 1 else F.avg_pool2d(images.float(), self.shrink).round_().byte()
 
     def only(self, indices: Sequence[int], title: str | None = None) -> "ImageSet":
@@ -156,25 +165,38 @@ def remembered(source: Source, what: str, make: Callable[[], Any], key: str = ""
 class Form(NamedTuple):
     """How an entry holds a source's images."""
 
-    resolution: int
+    resolution: int | str
     fit: str = "crop"
     channels: int = 3
     kind: str = "images"
+    least: int = 0  # at their native size, images with a shorter side are enlarged to this one
 
     @property
-    def image_bytes(self) -> int:
-        return self.resolution**2 * self.channels
+    def longer_side(self) -> int | None:
+        return max(shape) if (shape := shape_of(self.resolution)) else None
+
+    def fitted(self, source: Source, image: Image.Image) -> np.ndarray:
+        """uint8 (H, W, C), from an image that `source` has read."""
+        if (shape := shape_of(self.resolution)) is None:
+            return source.fitted(image, at_least((image.height, image.width), self.least), "stretch", self.channels)
+        return source.fitted(image, shape, self.fit, self.channels)
 
 
 def _path(source: Source, form: Form) -> Path:
-    return entry_path("images", f"{source.version} {form.resolution} {form.fit} {form.channels}", ".u8")
+    fit = form.least if form.resolution == NATIVE else form.fit
+    return entry_path("images", f"{source.version} {form.resolution} {fit} {form.channels}", ".u8")
+
+
+def _sizes(facts: dict[str, Any], form: Form) -> np.ndarray:
+    shape = shape_of(form.resolution)
+    return np.array(facts["sizes"]) if shape is None else np.tile(shape, (len(facts["items"]), 1))
 
 
 def _facts(path: Path, form: Form) -> dict[str, Any] | None:
     """Of an entry that is whole."""
     facts = read_entry(path.with_suffix(".json"))
-    whole = "items" in facts and path.exists() and path.stat().st_size == len(facts["items"]) * form.image_bytes
-    return facts if whole else None
+    listed = "items" in facts and path.exists()
+    return facts if listed and path.stat().st_size == _sizes(facts, form).prod(1).sum() * form.channels else None
 
 
 def cached(source: Source, form: Form, also: Form | None = None) -> ImageSet:
@@ -190,7 +212,7 @@ def cached(source: Source, form: Form, also: Form | None = None) -> ImageSet:
                 locks.enter_context(FileLock(other.with_suffix(".lock")))
                 wanted |= {} if _facts(other, also) else {other: also}
             facts = _build(source, wanted)[0]
-        pixels = _Pixels(path, (len(facts["items"]), form.resolution, form.resolution, form.channels))
+        pixels = Pixels(path, source.origin, _sizes(facts, form), form.channels)
     return ImageSet(
         source.title,
         pixels,
@@ -203,10 +225,15 @@ def cached(source: Source, form: Form, also: Form | None = None) -> ImageSet:
 
 
 def _check_room(source: Source, forms: list[Form], folder: Path) -> None:
-    needed, free = len(source.names) * sum(form.image_bytes for form in forms), shutil.disk_usage(folder).free
+    """Photos at their own size count as far as their sizes are known before they are read."""
+    photos = source.manifest.photos if forms[0].resolution == NATIVE else []
+    native = sum(photo.frame[0] * photo.frame[1] for photo in photos)
+    shapes = [(shape_of(form.resolution), form.channels) for form in forms]
+    needed = sum((len(source.names) * prod(shape) if shape else native) * channels for shape, channels in shapes)
+    free = shutil.disk_usage(folder).free
     if needed > free:
         raise UserError(
-            f"Caching {source.title} at {forms[0].resolution} px needs {needed / 1e9:.1f} GB, and {folder} has "
+            f"Caching {source.title} at {in_words(forms[0].resolution)} needs {needed / 1e9:.1f} GB, and {folder} has "
             f"{free / 1e9:.1f} GB free. Run `ganzoo cache`, set GANZOO_CACHE to a larger disk, "
             "or lower data.resolution."
         )
@@ -215,40 +242,43 @@ def _check_room(source: Source, forms: list[Form], folder: Path) -> None:
 def _build(source: Source, entries: dict[Path, Form]) -> list[dict[str, Any]]:
     """Writes each entry, and returns its facts."""
     forms = list(entries.values())
-    resolutions = [form.resolution for form in forms]
+    resolutions = [form.longer_side for form in forms]
     _check_room(source, forms, next(iter(entries)).parent)
 
-    def decode(index: int) -> tuple[list[bytes], list[str], int, bytes, list[bytes]]:
+    def decode(index: int) -> tuple[list[np.ndarray], list[str], int, bytes, list[bytes]]:
         images = source.read_for_each(index, resolutions)
-        squares = [source.square(image, *form[:3]).tobytes() for image, form in zip(images, forms, strict=True)]
-        return squares, [sha256(pixels).hexdigest() for pixels in squares], max(images[0].size), *source.identity(index)
+        fitted = [np.ascontiguousarray(form.fitted(source, image)) for image, form in zip(images, forms, strict=True)]
+        return fitted, [sha256(own.data).hexdigest() for own in fitted], max(images[0].size), *source.identity(index)
 
     items, prints, sides, broken = [], [], [], {}
     records: dict[str, str] = {}
     hashes: list[list[str]] = []
+    sizes: list[Shape] = []
     with ExitStack() as opened:
         files = [opened.enter_context(atomic(path)) for path in entries]
         for item in tracked(read_all(len(source.names), decode), len(source.names), "Reading images"):
             if item.value is None:
                 broken[source.names[item.index]] = item.problem or "not an image"
                 continue
-            squares, digests, side, fingerprint, chunks = item.value
+            fitted, digests, side, fingerprint, chunks = item.value
             items.append(item.index)
             sides.append(side)
             prints.append(fingerprint.hex())
             for chunk in chunks:
                 records[chunk[:8].hex()] = records.get(chunk[:8].hex()) or chunk[8 : len(chunk) // 8 * 8].hex()
             hashes.append(digests)
-            for pixels, file in zip(squares, files, strict=True):
-                file.write(pixels)
+            sizes.append(fitted[0].shape[:2])
+            for pixels, file in zip(fitted, files, strict=True):
+                file.write(pixels.data)
         if not items:
             raise no_readable_image(source, broken)
     built = []
     for (path, form), own in zip(entries.items(), zip(*hashes, strict=True), strict=True):
-        holds = f"{form.kind} at {form.resolution} px, {form.fit}{', grey' * (form.channels == 1)}"
+        holds = f"{form.kind} at {in_words(form.resolution)}, {form.fit}{', grey' * (form.channels == 1)}"
         facts: dict[str, Any] = {"origin": source.origin, "holds": holds, "items": items, "prints": prints}
         facts |= {"records": records, "broken": broken, "hashes": "".join(own)}
-        facts["enlarged"] = sum(side < form.resolution for side in sides)
+        facts["enlarged"] = sum(side < (form.longer_side or form.least) for side in sides)
+        facts |= {"sizes": sizes} if form.resolution == NATIVE else {}  # which only the first form may be
         write_text(path.with_suffix(".json"), json.dumps(facts))
         built.append(facts)
     return built

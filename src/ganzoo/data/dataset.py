@@ -1,6 +1,6 @@
 """A data set as a run sees it: cached images with their labels, in splits that do not overlap."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
 
@@ -8,10 +8,11 @@ import numpy as np
 import torch
 
 from ganzoo.core.batch import Batch, padded
-from ganzoo.data.cache import ImageSet
+from ganzoo.data.cache import Cut, ImageSet
 from ganzoo.data.legend import Legend
 from ganzoo.data.manifest import Manifest
 from ganzoo.data.provenance import fingerprints
+from ganzoo.layers.windows import clipped
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,25 @@ class Split:
     def __len__(self) -> int:
         return len(self.images)
 
-    def stored_maps(self, indices: np.ndarray | range) -> torch.Tensor:
+    def whole(self) -> "Split":
+        """With whole photos in place of any crops. If they differ in size, they must be taken one at a time."""
+        return replace(self, images=replace(self.images, crop=None))
+
+    def stored_maps(self, indices: np.ndarray | range, cut: Cut | None = None) -> torch.Tensor:
         assert self.maps is not None
-        maps = self.maps.take_stored(indices)[:, 0]
+        maps = self.maps.take_stored(indices, cut or self.images.cut_of(indices))[:, 0]
         return maps if self.relabel is None else torch.from_numpy(self.relabel[maps.numpy()])
+
+    def stored_boxes(self, indices: np.ndarray | range, cut: Cut | None = None) -> torch.Tensor:
+        """(N, M, 6), as shares of what `take_stored` gives of the images."""
+        assert self.boxes is not None
+        boxes = padded([torch.from_numpy(self.boxes[index]) for index in indices])
+        if (cut := cut or self.images.cut_of(indices)) is None:
+            return boxes
+        rows, pixels = self.images.rows[np.asarray(indices, int)], self.images.pixels
+        sides, corners = (np.tile(own[:, None, ::-1], 2) for own in (pixels.sizes[rows], pixels.corners(rows, *cut)))
+        boxes[..., :4] = torch.from_numpy((boxes[..., :4].numpy() * sides - corners) / cut.side)
+        return clipped(boxes)
 
     def stored(self, indices: np.ndarray | range) -> Batch:
         """uint8 images and maps as large as the cache has them."""
@@ -39,7 +55,7 @@ class Split:
         if self.maps is not None:
             return batch._replace(maps=self.stored_maps(indices))
         if self.boxes is not None:
-            return batch._replace(boxes=padded([torch.from_numpy(self.boxes[index]) for index in indices]))
+            return batch._replace(boxes=self.stored_boxes(indices))
         return batch._replace(labels=None if self.classes is None else torch.from_numpy(self.classes[indices]))
 
     def take(self, indices: np.ndarray | range) -> Batch:

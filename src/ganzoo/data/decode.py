@@ -1,4 +1,4 @@
-"""From a file to the square picture that a model sees."""
+"""From a file to the picture that a model sees."""
 
 import warnings
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps
 from pillow_heif import register_heif_opener
 
+from ganzoo.core.geometry import Shape, times
 from ganzoo.data.depth import depth_of, eight_bits
 from ganzoo.data.provenance import role_of
 
@@ -120,20 +121,20 @@ def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
         return None
 
 
-def fitted(image: Image.Image, side: int, fit: str, fill: int | str, resample: Image.Resampling) -> Image.Image:
-    """A square: the centre of the image (`crop`), all of it on `fill` (`pad`), or all of it pulled out (`stretch`)."""
+def fitted(image: Image.Image, shape: Shape, fit: str, fill: int | str, resample: Image.Resampling) -> Image.Image:
+    """The centre of the image (`crop`), all of it on `fill` (`pad`), or all of it pulled out (`stretch`)."""
+    height, width = shape
     if fit == "crop":
-        return ImageOps.fit(image, (side, side), resample)
+        return ImageOps.fit(image, (width, height), resample)
     if fit == "stretch":
-        return image.resize((side, side), resample)
-    scale = side / max(image.size)
-    small = image.resize((max(1, round(image.width * scale)), max(1, round(image.height * scale))), resample)
-    image = Image.new(image.mode, (side, side), fill)
-    image.paste(small, (round((side - small.width) / 2), round((side - small.height) / 2)))
+        return image.resize((width, height), resample)
+    small = image.resize(times(image.size, min(width / image.width, height / image.height)), resample)
+    image = Image.new(image.mode, (width, height), fill)
+    image.paste(small, (round((width - small.width) / 2), round((height - small.height) / 2)))
     return image
 
 
-def square(image: Image.Image, resolution: int, fit: str, channels: int) -> np.ndarray:
-    """A photo as uint8 (H, W, C). Resizing is bicubic, and padding is white."""
-    image = fitted(image, resolution, fit, "white", Image.Resampling.BICUBIC)
-    return np.asarray(image.convert("L" if channels == 1 else "RGB")).reshape(resolution, resolution, channels)
+def fitted_photo(image: Image.Image, shape: Shape, fit: str, channels: int) -> np.ndarray:
+    """uint8 (H, W, C). Resizing is bicubic, and padding is white."""
+    image = fitted(image, shape, fit, "white", Image.Resampling.BICUBIC)
+    return np.asarray(image.convert("L" if channels == 1 else "RGB")).reshape(*shape, channels)

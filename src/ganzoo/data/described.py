@@ -9,7 +9,8 @@ from torch import Tensor
 
 from ganzoo.core import UserError
 from ganzoo.core.console import counted, listed, say, tracked, warn
-from ganzoo.data.cache import ITEMS_PER_JOB, read_all
+from ganzoo.core.geometry import in_words
+from ganzoo.data.cache import ITEMS_PER_JOB, Form, read_all
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.formats import read_pictures
@@ -37,12 +38,14 @@ def readable[T](
 
 
 def readable_batches(
-    source: Source, resolution: int, fit: str, channels: int, doing: str
+    source: Source, form: Form, doing: str, crop: int | None = None
 ) -> Iterator[tuple[list[int], Tensor]]:
-    """Indices and square uint8 pixels, by the batch."""
+    """Indices and uint8 pixels, by the batch. With `crop`, they are the middle square of that side."""
 
     def read(index: int) -> np.ndarray:
-        return source.square(source.read(index, resolution), resolution, fit, channels)
+        pixels = form.fitted(source, source.read(index, form.longer_side))
+        top, left = ((length - (crop or length)) // 2 for length in pixels.shape[:2])
+        return pixels[top : top + crop, left : left + crop].copy() if crop else pixels
 
     items = readable(source, read, doing, ITEMS_PER_JOB)
     while batch := dict(pair for _, pair in zip(range(64), items, strict=False)):
@@ -87,14 +90,14 @@ def untrained_labels(data: Dataset) -> str | None:
     )
 
 
-def report(data: Dataset, most: int | None = 20, batch_size: int = 0) -> None:
+def report(data: Dataset, most: int | None = 20, batch_size: int = 0, crop: int | None = None) -> None:
     """Each list of files is cut to `most` lines."""
     images = data.train.images
     kinds = "" if data.train.classes is None else f" in {len(data.names):,} classes"
     others = {"for validation": data.val, "to pick checkpoints on": data.pick, "extra": data.extra}
     rest = "".join(f", {len(split):,} {what}" for what, split in others.items() if split)
     rest += f", {len(data.test):,} for testing, which are not used" if data.test else ""
-    say(f"Data: {images.title}, {len(images):,} images{kinds} at {images.resolution} px{rest}")
+    say(f"Data: {images.title}, {len(images):,} images{kinds} at {in_words(images.resolution, crop)}{rest}")
     if data.train.maps or data.train.boxes:
         say(f"Labels: {data.legend if data.train.maps else ', '.join(data.names)}")
     for manifest in filter(None, (data.manifest, data.extra_manifest)):

@@ -226,9 +226,9 @@ class FolderSource(Source):
         with self._image(index) as image:
             return self._decoded(index, image, resolution)
 
-    def read_for_each(self, index: int, resolutions: Sequence[int]) -> list[Image.Image]:
+    def read_for_each(self, index: int, resolutions: Sequence[int | None]) -> list[Image.Image]:
         with self._image(index) as image:
-            factors = {own: draft_factor(image, OVERSAMPLING * own) for own in resolutions}
+            factors = {own: draft_factor(image, OVERSAMPLING * own) if own else 1 for own in resolutions}
             first = self._decoded(index, image, resolutions[0])
         return [first if factors[own] == factors[resolutions[0]] else self.read(index, own) for own in resolutions]
 

@@ -11,6 +11,7 @@ from PIL import Image
 from ganzoo.core import UserError
 from ganzoo.core.batch import IGNORED, OBJECT, PADDING, VOID
 from ganzoo.core.console import tracked
+from ganzoo.core.geometry import Shape
 from ganzoo.data.cache import read_all, remembered
 from ganzoo.data.decode import SIDEWAYS, fitted
 from ganzoo.data.folder import FolderSource
@@ -58,13 +59,17 @@ class Maps(Source):
 
     def __init__(self, of: Labelled) -> None:
         self.of, self.title, self.names, self.origin = of, of.title, of.names, of.origin
+        self.manifest = of.manifest
         self.version = sha256(f"maps {of.labels_version} {of.legend!a}".encode()).hexdigest()
 
     def read(self, index: int, resolution: int | None) -> Image.Image:
-        return self.of.read_map(index, resolution or LARGEST_MAP)
+        if resolution is not None:
+            return self.of.read_map(index, resolution)
+        width, height, _ = self.of.manifest.photos[index].frame
+        return self.of.read_map(index, min(width, height)).resize((width, height), Image.Resampling.NEAREST)
 
-    def square(self, image: Image.Image, resolution: int, fit: str, channels: int) -> np.ndarray:
-        return np.asarray(fitted(image, resolution, fit, VOID, Image.Resampling.NEAREST))[..., None]
+    def fitted(self, image: Image.Image, shape: Shape, fit: str, channels: int) -> np.ndarray:
+        return np.asarray(fitted(image, shape, fit, VOID, Image.Resampling.NEAREST))[..., None]
 
 
 def _capped(size: Sequence[int]) -> tuple[int, int]:
@@ -92,11 +97,11 @@ def aligned(mask: Image.Image, frame: Sequence[int], name: str, photo: str) -> I
     )
 
 
-def fitted_boxes(boxes: np.ndarray, frame: Sequence[int], fit: str) -> np.ndarray:
-    """From shares of a photo's sides to shares of its fitted square's."""
-    if fit == "stretch":
+def fitted_boxes(boxes: np.ndarray, frame: Sequence[int], fit: str, shape: Shape | None) -> np.ndarray:
+    """From shares of a photo's sides to shares of those of the `shape` that it is fitted to."""
+    if fit == "stretch" or shape is None:
         return boxes
-    aspect = frame[0] / frame[1]
+    aspect = frame[0] / frame[1] / (shape[1] / shape[0])
     sides = np.array([aspect, 1] * 2, np.float32) / (max if fit == "pad" else min)(aspect, 1)
     boxes = clipped(torch.from_numpy(np.concatenate([(boxes[:, :4] - 0.5) * sides + 0.5, boxes[:, 4:]], 1))).numpy()
     return boxes[boxes[:, 5] != PADDING]
@@ -123,7 +128,7 @@ class LabelledPhotos(Labelled):
     def read(self, index: int, resolution: int | None) -> Image.Image:
         return self.photos.read(index, resolution)
 
-    def read_for_each(self, index: int, resolutions: Sequence[int]) -> list[Image.Image]:
+    def read_for_each(self, index: int, resolutions: Sequence[int | None]) -> list[Image.Image]:
         return self.photos.read_for_each(index, resolutions)
 
     def identity(self, index: int) -> Identity:

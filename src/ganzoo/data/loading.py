@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ganzoo.core import Config
+from ganzoo.core.geometry import Geometry, resolution_of, times
 from ganzoo.data.cache import Form, cached
 from ganzoo.data.dataset import Split
 from ganzoo.data.labelled import Labelled, Maps, fitted_boxes
@@ -14,9 +15,11 @@ from ganzoo.data.source import Source
 
 def loaded(source: Source, data: Config, needs: Needs, also: Form | None = None) -> Split:
     """All the source's readable images, whatever their split. They are cached in the form `also` too."""
-    shrink = 2 if needs == "maps" and data["resolution"] <= 128 else 1
-    side, fit, manifest = shrink * data["resolution"], data["fit"], source.manifest
-    images = replace(cached(source, Form(side, fit, data["channels"]), also), shrink=shrink)
+    geometry, fit, manifest = Geometry.of(data, needs), data["fit"], source.manifest
+    photo, crop = geometry.photo, None if geometry.picture == geometry.photo else data["crop"]
+    shrink = 2 if needs == "maps" and photo and max(photo) <= 128 else 1
+    form = Form(resolution_of(photo and times(photo, shrink)), fit, data["channels"], least=crop or 0)
+    images = replace(cached(source, form, also), shrink=shrink, crop=crop)
     if needs == "images" and not is_conditional(data):
         return Split(images)
     if needs == "images" and data["classes"] == "one":
@@ -26,7 +29,7 @@ def loaded(source: Source, data: Config, needs: Needs, also: Form | None = None)
         classes = np.array([places.get(manifest.photos[item].class_name, -1) for item in images.items])
         return Split(images, manifest.labels, classes)
     assert isinstance(source, Labelled)
-    maps = cached(Maps(source), Form(side, fit, 1, "label maps")) if needs == "maps" else None
+    maps = cached(Maps(source), form._replace(channels=1, kind="label maps")) if needs == "maps" else None
     boxes = source.boxes() if needs == "boxes" or manifest.maps_from == "boxes" else {}
     labelled = maps.items if maps else list(boxes)
     whole = np.isin(images.items, labelled)
@@ -36,5 +39,5 @@ def loaded(source: Source, data: Config, needs: Needs, also: Form | None = None)
         images,
         source.legend.names if maps else [source.legend.names[label] for label in source.legend.objects],
         maps=maps and maps.only(np.searchsorted(maps.items, images.items).tolist()),
-        boxes=[fitted_boxes(boxes[item], manifest.photos[item].frame, fit) for item in images.items] if boxes else None,
+        boxes=[fitted_boxes(boxes[i], manifest.photos[i].frame, fit, photo) for i in images.items] if boxes else None,
     )

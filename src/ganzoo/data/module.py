@@ -9,7 +9,9 @@ import torch
 from torch.utils.data import DataLoader, DistributedSampler, IterableDataset
 
 from ganzoo.config.compose import compose_training, plain
+from ganzoo.config.presets import check_resolution
 from ganzoo.core import Config, UserError, check, fixed_subset, to_bytes
+from ganzoo.core.geometry import Geometry, resolution_of
 from ganzoo.data.adapter import BatchAdapter
 from ganzoo.data.batches import TrainingBatches
 from ganzoo.data.cache import Form, cached
@@ -36,7 +38,7 @@ class ImageDataModule(pl.LightningDataModule):
         self,
         root: str | os.PathLike[str] | None = None,
         *,
-        resolution: int | None = None,
+        resolution: int | str | None = None,
         batch_size: int = 16,
         data: str | None = None,
         seed: int | None = None,
@@ -64,7 +66,7 @@ class ImageDataModule(pl.LightningDataModule):
         if self._given is None:
             return
         spec, needs = getattr(self._model, "spec", {}), getattr(self._model, "needs", None)
-        values = {key: spec[key] for key in ("resolution", "channels", "fit") if key in spec}
+        values = {key: spec[key] for key in ("resolution", "crop", "channels", "fit") if key in spec}
         values |= {"classes": True} if needs == "images" and spec["classes"] and "keep" not in self._given else {}
         values |= {key: os.fspath(own) if isinstance(own, os.PathLike) else own for key, own in self._given.items()}
         literal = {key: values.pop(key) for key, own in list(values.items()) if "${" in str(own)}  # such as a path
@@ -72,19 +74,22 @@ class ImageDataModule(pl.LightningDataModule):
         settings = plain(compose_training({"data": choice}, {"size": "small", "data": values}))["data"] | literal
         needs = needs or reader_of(settings).offers[0]
         if (settings, needs) != (self.settings, self.needs):
+            check_resolution(settings, any_side=needs == "boxes", further=28)
             check(DataSettings, settings, "data.")
             check_paths(settings)
             check_offers(settings, needs, spec.get("name", ""))
             self.dataset, self.settings, self.needs = open_data(settings, needs), settings, needs
             if ranks.rank() == 0:
-                report(self.dataset, batch_size=settings["batch_size"])
+                report(self.dataset, batch_size=settings["batch_size"], crop=settings["crop"])
         if spec:
             self._check_fits(spec)
 
     def _check_fits(self, spec: Config) -> None:
-        for key in ("resolution", "channels"):
-            if self.settings[key] != spec[key]:
-                raise UserError(f"The data has {key}={self.settings[key]} and the model {spec[key]}. Make them equal.")
+        for key in ("resolution", "crop", "channels"):
+            if self.settings.get(key) != spec.get(key):
+                raise UserError(
+                    f"The data has {key}={self.settings[key]} and the model {spec.get(key)}. Make them equal."
+                )
         found, own = self.dataset.names, spec["classes"]
         unnamed = own in (["a", "b"], [str(index) for index in range(len(found))]) and len(own) == len(found)
         if found != own and not unnamed:
@@ -97,7 +102,9 @@ class ImageDataModule(pl.LightningDataModule):
         device = self.trainer.strategy.root_device if self.trainer else torch.device("cpu")
         seed = getattr(model, "seed", 0) if self.seed is None else self.seed
         per_step = getattr(model, "batches_per_step", 1)
-        batches = TrainingBatches(self.dataset, self.settings, self.needs, seed, device, per_step)
+        batches = TrainingBatches(
+            self.dataset, self.settings, self.needs, seed, device, per_step, getattr(model, "geometry", None)
+        )
         batches.position = getattr(model, "steps", 0) * per_step
         return batches
 
@@ -116,7 +123,7 @@ def training_data(trainer: pl.Trainer, most: int) -> Dataset:
         rows = np.arange(len(loader.dataset)) if whole else np.unique(list(loader.sampler))  # type: ignore[arg-type]
         chosen = rows[fixed_subset(len(rows), most)].tolist()
         raw = DataLoader(loader.dataset, loader.batch_size and 64, sampler=chosen, collate_fn=loader.collate_fn)
-        adapter = BatchAdapter(model.resolution, model.channels, 0)
+        adapter = BatchAdapter(Geometry(*[shape := model.geometry.picture] * 4), model.channels, 0)
         images = torch.cat([to_bytes(adapter(batch).images) for batch in raw])[:most].expand(-1, 3, -1, -1)
     source = ArraySource("the training loader", images.permute(0, 2, 3, 1).numpy(), [""] * len(images))
-    return Dataset(Split(cached(source, Form(model.resolution, "crop", model.channels))), source.manifest)
+    return Dataset(Split(cached(source, Form(resolution_of(shape), "crop", model.channels))), source.manifest)

@@ -38,6 +38,7 @@ class DataSettings:
     instances: bool
     labels: Annotated[Any, rule(lambda value: isinstance(value, list | dict), "[name,…] or {name:value,…}")] | None
     defects: Annotated[list, list_of(Any, "a list of names, such as [rot]")] | None
+    balance: bool
     resplit: bool
     near_copies: bool
     flip: bool

@@ -8,7 +8,8 @@ import numpy as np
 from PIL import Image
 
 from ganzoo.core import UserError
-from ganzoo.data.decode import square
+from ganzoo.core.geometry import Shape
+from ganzoo.data.decode import fitted_photo
 from ganzoo.data.manifest import Manifest, Photo
 from ganzoo.data.provenance import Identity
 from ganzoo.data.readers import Needs
@@ -42,13 +43,13 @@ class Source(ABC):
     def read(self, index: int, resolution: int | None) -> Image.Image:
         """An RGB image that will be shrunk to `resolution`, if that is given."""
 
-    def read_for_each(self, index: int, resolutions: Sequence[int]) -> list[Image.Image]:
+    def read_for_each(self, index: int, resolutions: Sequence[int | None]) -> list[Image.Image]:
         """What `read` gives at each resolution. A source may decode the item only once for them."""
         return [self.read(index, resolution) for resolution in resolutions]
 
-    def square(self, image: Image.Image, resolution: int, fit: str, channels: int) -> np.ndarray:
+    def fitted(self, image: Image.Image, shape: Shape, fit: str, channels: int) -> np.ndarray:
         """What the cache keeps of an image that `read` gave: uint8 (H, W, C)."""
-        return square(image, resolution, fit, channels)
+        return fitted_photo(image, shape, fit, channels)
 
     def identity(self, index: int) -> Identity:
         """Eight bytes that stand for this picture in any set, and its records if ganzoo made it: see `provenance`."""

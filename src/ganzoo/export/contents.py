@@ -14,6 +14,7 @@ from ganzoo.config.catalogue import options
 from ganzoo.config.keys import words
 from ganzoo.core import Config
 from ganzoo.core.console import as_markdown, warn
+from ganzoo.core.geometry import in_words
 from ganzoo.files.paths import EXPORTED
 from ganzoo.metrics.display import ADVICE, protocol_line
 from ganzoo.metrics.result import Result
@@ -81,7 +82,11 @@ def _metadata(model: ZooModule) -> str:
 
 def _card(model: ZooModule, summary: Config, graphs: dict[str, Graph], training_data: bool) -> str:
     spec, result = model.spec, Result.from_dict(summary)
-    facts = {"Resolution": f"{model.resolution} px", "Steps": f"{model.steps:,}", "Trained on": summary.get("dataset")}
+    facts = {
+        "Resolution": in_words(model.spec["resolution"], model.spec.get("crop")),
+        "Steps": f"{model.steps:,}",
+        "Trained on": summary.get("dataset"),
+    }
     facts |= {"Attached": ", ".join(spec["attached"]), "Classes, in order": ", ".join(model.classes)}
     lines = [
         "---",

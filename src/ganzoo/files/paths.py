@@ -3,8 +3,10 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
+from itertools import count
 from pathlib import Path, PurePosixPath
 from shlex import quote
 from subprocess import list2cmdline
@@ -15,6 +17,7 @@ from ganzoo.core.errors import UserError, nearest
 from ganzoo.files.hub import HUB, downloaded
 
 EXPORTED = "model.safetensors"
+CLASSES_FILE = "metadata.jsonl"  # the class of each sample, as Hugging Face's image folders give it
 FAILURE_FILE = ".failure.txt"  # why a sweep's job failed
 RUN_ENTRIES = ("checkpoints", "config.yaml", "metrics.csv", "summary.json", "tensorboard", "wandb")
 RUN_PICTURE = re.compile(r"(samples|reconstructions|mixing|nearest|heat_maps)(_\d{7,})?\.png")
@@ -82,6 +85,17 @@ def checkpoint_of(key: str, run: str | os.PathLike[str], names: tuple[str, ...] 
         generator = next((own for own in reversed(theirs) if "G" in own.stem and "optim" not in own.stem), theirs[-1])
         hint = f"For a published model, give the generator's own file, such as {generator}."
     raise UserError(f"{key}={path} has no checkpoints/{names[-1]}.ckpt. {hint}")
+
+
+def folder_names(names: Sequence[str]) -> list[str]:
+    """For each name, one that every system allows for a folder, and that differs from the others in more than case."""
+    found: dict[str, str] = {}
+    for name in names:
+        plain = re.sub(r'[\x00-\x1f<>:"/\\|?*\ud800-\udfff]|^[. ]|[. ]$', "_", name[:60]) or "_"
+        plain = re.sub(r"(?i)^(con|prn|aux|nul|com\d|lpt\d|metadata)(?=\.|$)", r"\1_", plain)
+        own = next(own for n in count(1) if (own := plain if n == 1 else f"{plain}_{n}").casefold() not in found)
+        found[own.casefold()] = own
+    return list(found.values())
 
 
 def picture_paths(names: list[str], folder: Path) -> list[Path]:

@@ -18,6 +18,23 @@ def flip(images: Tensor, chosen: Tensor) -> Tensor:
 
 
 @constant
+def _counting(count: int) -> Tensor:
+    return torch.arange(count)
+
+
+def random_crops(images: Tensor, side: int, places: Tensor) -> Tensor:
+    """A square of each image, channels-last. Its `places` (B, 2) go from 0 at one edge to just under 1 at the other."""
+    if images.shape[2:] == (side, side):
+        return images
+    rows, columns = (
+        (own[:, None] * (length - side + 1)).long().clamp_max(length - side) + _counting(images.device, side)
+        for own, length in zip(places.unbind(1), images.shape[2:], strict=True)
+    )
+    each = _counting(images.device, len(images))[:, None, None]
+    return images.movedim(1, -1)[each, rows[:, :, None], columns[:, None]].movedim(-1, 1)
+
+
+@constant
 def _line_starts(batch: int, side: int, reach: int) -> Tensor:
     """(B, side): the pixel of a padded batch at which each row of each image starts."""
     whole = side + 2 * reach

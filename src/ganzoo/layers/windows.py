@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from ganzoo.core import Draws
 from ganzoo.core.batch import IGNORED, OBJECT, PADDING, VOID
+from ganzoo.core.geometry import Shape
 from ganzoo.ops.constants import constant
 from ganzoo.ops.interpolation import gathered_bilinear
 
@@ -19,6 +20,20 @@ JITTER = 0.08  # how far a window may reach past the image's edge, in half-sides
 @constant
 def _centres(side: int) -> Tensor:
     return (torch.arange(side) + 0.5) * (2 / side) - 1
+
+
+@constant
+def _aspects(aspect: float) -> Tensor:
+    return torch.tensor([[1, 1 / aspect, 1], [aspect, 1, 1]])
+
+
+def _unsheared(matrices: Tensor, shape: Shape) -> Tensor:
+    """Both axes run from -1 to 1, so a plain turn would shear a picture that is not square."""
+    return (
+        matrices
+        if shape[0] == shape[1]
+        else matrices * _aspects(matrices.device, shape[1] / shape[0])[:, : matrices.shape[2]]
+    )
 
 
 @dataclass(frozen=True)
@@ -38,24 +53,30 @@ class Windows:
         entries = [cos * mirror, -sin, (2 * x - 1) * reach, sin * mirror, cos, (2 * y - 1) * reach]
         return cls(torch.stack(entries, 1).unflatten(1, (2, 3)))
 
-    def grid(self, side: int) -> Tensor:
-        """Where each output pixel looks: (B, side, side, 2). No matrix product, which autocast would round."""
-        axis = _centres(self.matrices.device, side)
-        across, down, offset = self.matrices[:, None, None].unbind(-1)  # each (B, 1, 1, 2)
-        return axis[:, None] * across + (axis[:, None, None] * down + offset)
+    @classmethod
+    def turning(cls, turns: Tensor, middles: Tensor, shape: Shape) -> "Windows":
+        """Those that apply `turns` (B, 2, 2) about the points `middles` (B, 2) of pictures of `shape`."""
+        moved = (_unsheared(turns, shape) * middles[:, None]).sum(2)
+        return cls(torch.cat([turns, (middles - moved)[..., None]], 2))
 
-    def images(self, images: Tensor, side: int, mirrored: bool) -> Tensor:
-        """Float images, shrunk to `side` without aliasing. Beyond their edge lies their mirror image, or else 0."""
-        grid, padding = self.grid(images.shape[-1]), "reflection" if mirrored else "zeros"
+    def grid(self, shape: Shape) -> Tensor:
+        """Where each output pixel looks: (B, H, W, 2). No matrix product, which autocast would round."""
+        rows, columns = (_centres(self.matrices.device, length) for length in shape)
+        across, down, offset = _unsheared(self.matrices, shape)[:, None, None].unbind(-1)  # each (B, 1, 1, 2)
+        return columns[:, None] * across + (rows[:, None, None] * down + offset)
+
+    def images(self, images: Tensor, shape: Shape, mirrored: bool) -> Tensor:
+        """Float images, shrunk to `shape` without aliasing. Beyond their edge lies their mirror image, or else 0."""
+        grid, padding = self.grid((images.shape[2], images.shape[3])), "reflection" if mirrored else "zeros"
         if mirrored and images.is_cuda and images.requires_grad and torch.are_deterministic_algorithms_enabled():
             seen = gathered_bilinear(images, grid)
         else:
             seen = F.grid_sample(images, grid, padding_mode=padding, align_corners=False)
-        return F.avg_pool2d(seen, images.shape[-1] // side) if images.shape[-1] > side else seen
+        return F.avg_pool2d(seen, images.shape[3] // shape[1]) if images.shape[3] > shape[1] else seen
 
-    def maps(self, maps: Tensor, side: int, bend: Tensor | None = None, beyond: str = "reflection") -> Tensor:
-        """Label maps (B, H, W). `bend` (B, side, side, 2) is added to where each pixel looks."""
-        grid = self.grid(side) if bend is None else self.grid(side) + bend
+    def maps(self, maps: Tensor, shape: Shape, bend: Tensor | None = None, beyond: str = "reflection") -> Tensor:
+        """Label maps (B, H, W). `bend` (B, H, W, 2) is added to where each pixel looks."""
+        grid = self.grid(shape) if bend is None else self.grid(shape) + bend
         return F.grid_sample(maps[:, None].float(), grid, "nearest", beyond, align_corners=False)[:, 0].to(maps.dtype)
 
     def boxes(self, boxes: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ganzoo.core import Decay, Draws, NotNegative, Positive, Share
+from ganzoo.layers.tiles import size_of
 from ganzoo.layers.warp import mix_colors
 from ganzoo.layers.windows import Windows
 from ganzoo.losses.context import LossContext
@@ -83,10 +84,10 @@ class ADA(DiscriminatorAugmentation):
 
     def images(self, images: Tensor, draws: Draws) -> Tensor:
         with no_autocast(images.device):
-            return self._recolored(self._windows(draws).images(images, images.shape[-1], mirrored=True), draws)
+            return self._recolored(self._windows(draws).images(images, size_of(images), mirrored=True), draws)
 
     def maps(self, maps: Tensor, draws: Draws) -> Tensor:
-        return self._windows(draws).maps(maps, maps.shape[-1])
+        return self._windows(draws).maps(maps, size_of(maps))
 
     def discriminator(self, ctx: LossContext) -> None:
         middle = (ctx.real_logits.mean(0) + ctx.fake_logits.mean(0)) / 2 if self.boundary is None else self.boundary

@@ -31,6 +31,15 @@ class FrozenFeatureContext(LossContext):
             cache[network, side] = network.project(self.shared_batch(side).images)
         return cache[network, side]
 
+    def distances(self) -> list[Tensor]:
+        """Each fake's mean distance (B,) from the real in its row: in pixels, and then in each frozen map."""
+        network = self.networks["discriminator"]
+        assert isinstance(network, ProjectedDiscriminator)
+        sides = (
+            [self.shared_batch(side).images, *self.projection(network, side).features] for side in ("fake", "real")
+        )
+        return [(a - b).abs().sum((1, 2, 3)).float() / a[0].numel() for a, b in zip(*sides, strict=True)]
+
     @cached_property
     def real_input(self) -> DiscriminatorInput:
         return self._input(self.shared_batch("real"), self.generated.paired_latents("real"))

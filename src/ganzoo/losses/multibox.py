@@ -10,6 +10,7 @@ from ganzoo.ops.constants import indices
 
 CENTRE_SCALE, SIZE_SCALE = 0.1, 0.2
 MATCH_IOU = 0.5
+OVERLAP = 0.45  # above which a detection suppresses a weaker one of its class
 NEGATIVES_PER_POSITIVE = 3
 NEGATIVES_WITHOUT_OBJECTS = 8  # in an image that has no object, from which the original learns nothing
 
@@ -76,7 +77,7 @@ def multibox_loss(offsets: Tensor, logits: Tensor, defaults: Tensor, boxes: Tens
 
 
 def suppress(
-    offsets: Tensor, logits: Tensor, defaults: Tensor, least: float = 0.01, overlap: float = 0.45, keep: int = 200
+    offsets: Tensor, logits: Tensor, defaults: Tensor, least: float = 0.01, overlap: float = OVERLAP, keep: int = 200
 ) -> list[Tensor]:
     """Each image's detections (D, 6), best first: corners, class and score. Each class's best 400 compete."""
     corners = decode(offsets, defaults).clamp(0, 1)

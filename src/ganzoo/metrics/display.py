@@ -3,6 +3,7 @@
 from typing import Any
 
 from ganzoo.core.console import say, table, warn
+from ganzoo.core.geometry import in_words
 from ganzoo.metrics.result import Result
 
 MEANINGS = {
@@ -51,7 +52,7 @@ def protocol_line(protocol: dict[str, Any]) -> str:
     if "network" in protocol:
         line = f"{protocol['network']}, {protocol['resize']}; {protocol['fake_count']:,} samples against {line}"
     judge = f"; read by the U-Net {protocol['judge']}" if "judge" in protocol else ""
-    return f"{line}, at {protocol['resolution']} px{judge}"
+    return f"{line}, at {in_words(protocol['resolution'], protocol.get('crop'))}{judge}"
 
 
 def show(result: Result) -> None:

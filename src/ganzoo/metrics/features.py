@@ -22,6 +22,7 @@ from ganzoo.runtime.hardware import full_precision
 HUB_NAMES = {
     "inception": "inception_v3.tv_in1k",
     "dinov2": "vit_small_patch14_dinov2.lvd142m",
+    "clip": "vit_base_patch16_clip_224.openai",
     "fast": "resnet18.a1_in1k",
 }
 FID2015_FILE = "weights-inception-2015-12-05-6726825d.pth"
@@ -54,22 +55,31 @@ class _Resized(nn.Module):
         self.network, self.side, self.standardise = network, side, standardise
 
     def forward(self, images: Tensor) -> Tensor:
-        x = F.interpolate(to_signed(images), self.side, mode="bilinear", antialias=images.shape[-1] > self.side)
+        x = F.interpolate(to_signed(images), self.side, mode="bilinear", antialias=max(images.shape[2:]) > self.side)
         return self.network(self.standardise(x))
 
 
+def _hub_file(name: str) -> str:
+    return "open_clip_model.safetensors" if name == "clip" else "model.safetensors"
+
+
 def _from_hub(name: str, resolution: int, weights: Path | None) -> FeatureNetwork:
-    side = {"inception": 299, "fast": 96, "dinov2": 112 if resolution <= 64 else 224}[name]
+    side = {"inception": 299, "fast": 96, "clip": 224, "dinov2": 112 if resolution <= 64 else 224}[name]
     options: dict = {"img_size": side} if name == "dinov2" else {}
-    if weights is not None:
-        options["pretrained_cfg_overlay"] = {"file": str(weights)}
+    options |= {"act_layer": "quick_gelu"} if name == "clip" else {}  # as it was trained
+    options["pretrained_cfg_overlay"] = (
+        {"hf_hub_filename": _hub_file(name)} if weights is None else {"file": str(weights)}
+    )
     model = import_timm().create_model(HUB_NAMES[name], pretrained=True, **options).eval()
-    head = model.get_classifier()
-    model.reset_classifier(0)
+    head = None if name == "clip" else model.get_classifier()  # CLIP's is its projection, and not a classifier
+    if name != "clip":
+        model.reset_classifier(0)
     fold_batch_norms(model)
     network = _Resized(model, side, Standardise(model.pretrained_cfg))
     protocol = {"network": f"timm/{HUB_NAMES[name]}", "resize": f"antialiased bilinear to {side} px"}
-    return FeatureNetwork(network, model.num_features, head if isinstance(head, nn.Linear) else None, protocol)
+    return FeatureNetwork(
+        network, model.num_classes or model.num_features, head if isinstance(head, nn.Linear) else None, protocol
+    )
 
 
 def _fid2015(weights: Path | None) -> FeatureNetwork:
@@ -98,7 +108,7 @@ def load_features(name: str, resolution: int, weights: str | None = None) -> Fea
     source = (
         f"{FID2015_FILE} from the v0.2.0 release of github.com/toshas/torch-fidelity"
         if name == "fid2015"
-        else f"model.safetensors from huggingface.co/timm/{HUB_NAMES[name]}"
+        else f"{_hub_file(name)} from huggingface.co/timm/{HUB_NAMES[name]}"
     )
     with fetching(f"metrics={name}", f"Fetch {source} and give metrics.weights=FILE, or do without: metrics=none."):
         features = _fid2015(file) if name == "fid2015" else _from_hub(name, resolution, file)

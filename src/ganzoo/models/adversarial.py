@@ -3,15 +3,20 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
+import torch
 from torch import Tensor, nn
 
-from ganzoo.core import Batch, Component, Config, Count, Depth, Draws, NotNegative, UserError, registry, whole
+from ganzoo.core import Batch, Component, Config, Count, Depth, Draws, NotNegative, UserError, registry, to_bytes, whole
+from ganzoo.core.geometry import Shape, times
+from ganzoo.core.settings import Resolution
+from ganzoo.layers.tiles import resized, size_of
 from ganzoo.losses import GeneratorPass, LossContext, LossTerm, Requires
 from ganzoo.losses.adversarial import Adversarial, AdversarialLoss
 from ganzoo.losses.objective import Objective
 from ganzoo.models.base import ZooModule
 from ganzoo.models.builder import Builder
 from ganzoo.models.optimizers import Phase
+from ganzoo.models.upsampling import NETWORKS, Upsampling, UpsamplingSettings
 from ganzoo.networks.discriminators import Discriminator, plain_settings
 from ganzoo.networks.prior import Prior
 from ganzoo.networks.trunks import Trunk
@@ -26,7 +31,7 @@ class AdversarialModule(ZooModule):
     does. That saves a pass of the generator. Without it every update draws fresh latents, as SAGAN's does.
     """
 
-    averaged = ("generator", "encoder")  # the generator's update trains these, and the discriminator's all others
+    averaged = ("generator", "encoder", "upsampler")  # the discriminator's update trains all others
     takes_terms = True
     terms: Any  # its objective
     pass_class: type[GeneratorPass] = GeneratorPass
@@ -44,12 +49,23 @@ class AdversarialModule(ZooModule):
         d_every: Count
         g_delay: Annotated[int, whole(0, 1_000_000)]
         shared_pass: bool
+        base_resolution: Resolution | None
+        upsampling: UpsamplingSettings
+        upsampler: Annotated[Config, Component("network", "upsampler")]
+        upsampler_discriminator: Annotated[Config, Component("network", "upsampler_discriminator")]
+
+    @classmethod
+    def takes_upsampler(cls) -> bool:
+        """A subclass with updates of its own would not train it."""
+        return cls.losses is AdversarialModule.losses and cls.configure_phases is AdversarialModule.configure_phases
 
     def build(self, builder: Builder) -> None:
         self.prior = Prior(**self.spec.get("latent", {"size": 0, "kind": "normal"}))
         self._shared: GeneratorPass | None = None
         self.networks["generator"] = self.build_generator(builder)
         self.terms = self.build_terms(builder)
+        with torch.random.fork_rng(devices=[]):  # the other networks start as they would without it
+            self.upsampling = Upsampling(builder, self.geometry, self.networks) if self.geometry.patch else None
 
     def build_generator(self, builder: Builder) -> nn.Module:
         return builder.network("generator")
@@ -65,7 +81,7 @@ class AdversarialModule(ZooModule):
 
     def build_encoder(self, builder: Builder, settings: Config) -> nn.Module:
         """It sees images at no more than the model's resolution."""
-        side = {"resolution": min(settings["resolution"], self.resolution)} if "resolution" in settings else {}
+        side = {"resolution": min(settings["resolution"], self.geometry.side)} if "resolution" in settings else {}
         return builder.network("encoder", settings | side)
 
     def build_terms(self, builder: Builder) -> nn.Module:
@@ -107,7 +123,13 @@ class AdversarialModule(ZooModule):
         return ADVERSARIAL.build(loss if isinstance(loss, dict) else {"kind": loss}, "model.loss", trust, {})
 
     def configure_phases(self) -> list[Phase]:
-        spec, names = self.spec, sorted(self.networks, reverse=True)  # Lightning stores optimiser states by position
+        return [*self._own_phases(), *(self.upsampling.phases if self.upsampling else [])]
+
+    def _own_phases(self) -> list[Phase]:
+        spec = self.spec
+        names = sorted(
+            set(self.networks) - set(NETWORKS), reverse=True
+        )  # Lightning stores optimiser states by position
         generating = Phase.from_spec(
             "g", [n for n in names if n in self.averaged], spec, main_term="adversarial", delay=spec.get("g_delay", 0)
         )
@@ -124,7 +146,10 @@ class AdversarialModule(ZooModule):
         return self.pass_class(self.terms.networks, self.prior, batch, draws, differentiable)
 
     def losses(self, phase: Phase, repeat: int, batch: Batch, draws: Draws) -> dict[str, Tensor]:
-        discriminating = phase is not self.phases[-1]
+        if self.upsampling and phase in self.upsampling.phases:
+            with self.kernel_cache.active():
+                return self.upsampling.losses(phase, batch, draws, self.micro_batches == 1)
+        discriminating = phase is not self.phases[-3 if self.upsampling else -1]
         own = draws.within(f"{phase.name}{repeat}")
         shared = self.spec.get("shared_pass", False) and repeat == phase.repeats - 1
         keep = shared and discriminating and self.micro_batches == 1  # all micro-batches' graphs would save no memory
@@ -132,7 +157,21 @@ class AdversarialModule(ZooModule):
         generated = self._shared or self.generator_pass(batch, latent_draws, keep or not discriminating)
         self._shared = generated if keep else None
         with self.kernel_cache.active():
-            return self.terms(generated, own, discriminating)
+            values = self.terms(generated, own, discriminating)
+            if self.upsampling and not discriminating:
+                self.upsampling.fakes[draws.start] = generated.fakes.detach()
+        return values
+
+    def enlarged(self, images: Tensor, shape: Shape | None = None) -> Tensor:
+        """What the generator drew, through any upsampler, at `shape` or else at that of the model's pictures."""
+        shape = shape or self.geometry.picture
+        if self.upsampling:
+            images = self.average["upsampler"](resized(images, times(shape, 1 / self.geometry.upsampling)))
+        return images if size_of(images) == shape else resized(images, shape).clamp(-1, 1)
+
+    def as_pictures(self, images: Tensor) -> Tensor:
+        """`enlarged` as uint8. The upsampler takes one at a time, so that none depends on how many there are."""
+        return torch.cat([to_bytes(self.enlarged(own)) for own in images.split(1 if self.upsampling else len(images))])
 
     def after_update(self) -> dict[str, Tensor]:
         return self.terms.after_update()

@@ -1,8 +1,9 @@
 """The one training loop, over the phases that a model declares."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from math import prod
 from os import PathLike
 from typing import Annotated, Any, Literal, Self
 
@@ -12,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from ganzoo.core import Batch, Draws, UserError, registry
+from ganzoo.core.geometry import Geometry
 from ganzoo.core.settings import Config, Decay, NotNegative, Share, construct, list_of, whole
 from ganzoo.data.adapter import BatchAdapter
 from ganzoo.data.dataset import Dataset
@@ -21,13 +23,13 @@ from ganzoo.files.paths import checkpoint_of
 from ganzoo.layers.kernel_cache import KernelCache
 from ganzoo.layers.norm import running_statistics, synchronise_batch_norms
 from ganzoo.layers.scheduled import Scheduled
-from ganzoo.layers.tiles import resized, scaled_size
+from ganzoo.layers.tiles import Bands, resized, size_of, tiled
 from ganzoo.layers.weights import weighted_layers
 from ganzoo.models import checkpoint as checkpoints
 from ganzoo.models.builder import Builder, check_model, model_class
 from ganzoo.models.ema import EMA, AveragedNetworks
 from ganzoo.models.migration import FORMAT_VERSION, migrate
-from ganzoo.models.optimizers import Phase, adam, load_named_state, named_state
+from ganzoo.models.optimizers import Phase, load_named_state, named_state, optimizer_of
 from ganzoo.models.spec import facts_of, preset_config, spec_without_data
 from ganzoo.models.updates import Updates
 from ganzoo.networks.perceptual import Frozen
@@ -67,7 +69,8 @@ class ZooModule(pl.LightningModule):
         spec: Config | None = None,
         /,
         *,
-        resolution: int | None = None,
+        resolution: int | str | None = None,
+        crop: int | None = None,
         size: str = "auto",
         channels: int = 3,
         classes: int | Sequence[str] = 0,
@@ -87,28 +90,30 @@ class ZooModule(pl.LightningModule):
         """
         super().__init__()
         if spec is None:
-            data = {"channels": channels} | ({} if resolution is None else {"resolution": resolution})
+            data = {"channels": channels, "crop": crop} | ({} if resolution is None else {"resolution": resolution})
             values = {"size": size, "seed": seed, "add": add, "drop": drop, "data": data, "model": settings}
             config = preset_config(self.preset, values)
             self.sign(config["model"])
+            self.drop_upsampler(config["model"])
             check_model(type(self), config["model"], trust)
             names = [str(label) for label in (range(classes) if isinstance(classes, int) else classes)]
             spec = spec_without_data(config, names, self.needs)
         self.automatic_optimization = False
         self.spec, self.seed = spec, seed
-        self.resolution: int = spec["resolution"]
+        self.geometry = Geometry.of(spec, self.needs)
+        self.resolution = max(self.geometry.picture)
         self.channels: int = spec["channels"]
         self.networks = nn.ModuleDict()
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            self.build(Builder(spec, self.Settings, trust, pretrained, loaded))
+            self.build(Builder(spec, self.geometry.side, self.Settings, trust, pretrained, loaded))
         ema = construct("model.ema", EMA, spec["ema"], {}) if "ema" in spec["attached"] else None
         self.average = AveragedNetworks({n: self.networks[n] for n in self.averaged if n in self.networks}, ema)
         self.phases = self.configure_phases()
         self.batches_per_step = max(phase.repeats for phase in self.phases)
-        self.adapter = BatchAdapter(self.resolution, self.channels, len(self.classes), self.needs)
+        self.adapter = BatchAdapter(self.geometry, self.channels, len(self.classes), self.needs)
         # Kernels round differently at different batch sizes, so sampling always runs on chunks of this one size.
-        self.chunk = max(2, min(32, 2**19 // self.resolution**2))
+        self.chunk = max(2, min(32, 2**19 // prod(self.geometry.window)))
 
         self.accumulate: int | Literal["auto"] = "auto"
         self.micro_batches = 1  # of each update: `accumulate`, or what was chosen for it at the first step
@@ -154,6 +159,16 @@ class ZooModule(pl.LightningModule):
         """Make whatever statistics the averaged networks hold fit their weights."""
 
     @classmethod
+    def takes_upsampler(cls) -> bool:
+        return False
+
+    @classmethod
+    def drop_upsampler(cls, model: Config) -> None:
+        """Have a model that cannot take one train at the full resolution."""
+        if "base_resolution" in model and not cls.takes_upsampler():
+            model["base_resolution"] = None
+
+    @classmethod
     def spec_for(cls, config: Config, data: Dataset, start: checkpoints.Checkpoint | None) -> Config:
         """That of a new run on `data`, whose weights may `start` from a checkpoint."""
         return spec_without_data(config, data.names, cls.needs) | facts_of(data)
@@ -194,12 +209,24 @@ class ZooModule(pl.LightningModule):
         with torch.no_grad(), no_autocast(self.device):
             yield
 
-    def scaled(self, images: Tensor) -> Tensor:
-        """On the device, at the scale of training. uint8 images are shrunk first, as they may be very large."""
-        size = scaled_size(images.shape[-2], images.shape[-1], self.resolution, self.spec["fit"])
-        if images.dtype == torch.uint8 and images.ndim == 4:
-            images = resized(images.cpu(), size)
-        return resized(self.adapter.signed(images.to(self.device)), size).contiguous(memory_format=torch.channels_last)
+    def _on_device(self, images: Tensor) -> Tensor:
+        return self.adapter.signed(images.to(self.device)).contiguous(memory_format=torch.channels_last)
+
+    def at_scale(self, images: Tensor) -> Tensor:
+        """At the scale of training. uint8 images stay so, and on the CPU, since they may be very large."""
+        size = self.geometry.scaled(size_of(images), self.spec["fit"])
+        plain = images.dtype == torch.uint8 and images.ndim == 4
+        return resized(images.cpu() if plain else self._on_device(images), size)
+
+    def as_input(self, images: Tensor) -> Tensor:
+        """What `at_scale` gave, or a part of it, in [-1, 1] on the device."""
+        return self._on_device(images) if images.dtype == torch.uint8 else images
+
+    def in_tiles(self, network: Callable[[Tensor], Tensor], images: Tensor) -> Bands:
+        """The results of `network` at the scale of training, for images of any size. They are padded with white."""
+        scaled = self.at_scale(images)
+        white = 255 if scaled.dtype == torch.uint8 else 1
+        return tiled(lambda tiles: network(self.as_input(tiles)), scaled, self.geometry.side, white)
 
     def fetch(self) -> list[nn.Module]:
         """Load the frozen networks, which training needs and checkpoints do not hold."""
@@ -235,7 +262,7 @@ class ZooModule(pl.LightningModule):
 
     def on_fit_start(self) -> None:
         if isinstance(data := self.trainer.datamodule, ImageDataModule):  # type: ignore[attr-defined]
-            self.spec["fit"] = data.settings["fit"]
+            self.spec |= {key: data.settings.get(key, False) for key in ("fit", "balance") if key in self.spec}
             self.record_data(data.dataset)
 
     def on_train_start(self) -> None:
@@ -253,7 +280,7 @@ class ZooModule(pl.LightningModule):
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
         self._statistics = running_statistics(self.networks)
         self._followed = self.average.paired(self.networks)
-        optimizers = [adam(phase, self.networks) for phase in self.phases]
+        optimizers = [optimizer_of(phase, self.networks) for phase in self.phases]
         load_named_state(optimizers, self.networks, self._optimizer_state)
         self._optimizer_state = {}
         return optimizers

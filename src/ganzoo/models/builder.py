@@ -53,17 +53,18 @@ def check_model(owner: Any, model: Config, trust: registry.Trust, strict: bool =
 
 
 class Builder:
-    """`declared` is the model's `Settings` class. A model that is not `fresh` is about to be given weights.
+    """The networks are built for images of `side`, and `declared` is the model's `Settings` class.
 
-    The networks that are `loaded` get all of theirs, and so skip their initialisation, which can take many seconds.
+    A model that is not `fresh` is about to be given weights. The networks that are `loaded` get all of theirs, and so
+    skip their initialisation, which can take many seconds.
     """
 
     def __init__(
-        self, spec: Config, declared: type, trust: registry.Trust, fresh: bool, loaded: Collection[str] = ()
+        self, spec: Config, side: int, declared: type, trust: registry.Trust, fresh: bool, loaded: Collection[str] = ()
     ) -> None:
         self.loaded = loaded
         self.spec, self.declared, self.trust = spec, annotations_of(declared), trust
-        self.facts: Config = {"resolution": spec["resolution"], "channels": spec["channels"], "fresh": fresh}
+        self.facts: Config = {"resolution": side, "channels": spec["channels"], "fresh": fresh}
         self.facts |= {"classes": len(spec["classes"]), "latent": spec.get("latent", {}).get("size", 0)}
 
     def part(self, name: str, settings: Config | None = None, **facts: Any) -> Any:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ganzoo.core import VOID, Draws
+from ganzoo.layers.tiles import size_of
 from ganzoo.layers.windows import Windows
 
 ZOOM, TURN, BEND = (0.9, 1.25), 12.0, 0.05
@@ -35,9 +36,8 @@ class Memory(nn.Module):
 
 def warped(maps: Tensor, draws: Draws, flip: bool) -> Tensor:
     """Zoomed, shifted, turned a little and gently bent."""
-    side = maps.shape[-1]
-    bend = F.interpolate(BEND * draws.normal("bend", 2, 4, 4), side, mode="bicubic").permute(0, 2, 3, 1)
-    return Windows.drawn(draws, ZOOM, TURN, flip).maps(maps, side, bend)
+    bend = F.interpolate(BEND * draws.normal("bend", 2, 4, 4), size_of(maps), mode="bicubic").permute(0, 2, 3, 1)
+    return Windows.drawn(draws, ZOOM, TURN, flip).maps(maps, size_of(maps), bend)
 
 
 def _among(maps: Tensor, labels: list[int]) -> Tensor:
@@ -46,8 +46,8 @@ def _among(maps: Tensor, labels: list[int]) -> Tensor:
 
 def _middle(region: Tensor) -> Tensor:
     """The centroids (B, 2) of regions (B, H, W), as x and y in [-1, 1]."""
-    axis = (torch.arange(region.shape[-1], device=region.device) + 0.5) * (2 / region.shape[-1]) - 1
-    sums = torch.stack([(region.sum(1) * axis).sum(1), (region.sum(2) * axis).sum(1)], 1)
+    down, across = ((torch.arange(side, device=region.device) + 0.5) * (2 / side) - 1 for side in size_of(region))
+    sums = torch.stack([(region.sum(1) * across).sum(1), (region.sum(2) * down).sum(1)], 1)
     return sums / region.sum((1, 2)).clamp_min(1)[:, None]
 
 
@@ -67,7 +67,7 @@ def moved_defects(maps: Tensor, draws: Draws, defects: list[int], background: in
     angle, size = draws.uniform("defects", 2).unbind(1)
     cos, sin = (part(2 * pi * angle) * (0.85 + 0.45 * size) for part in (torch.cos, torch.sin))
     turn, middle = torch.stack([cos, -sin, sin, cos], 1).unflatten(1, (2, 2)), _middle(body)
-    windows = Windows(torch.cat([turn, (middle - (turn * middle[:, None]).sum(2))[..., None]], 2))
-    lifted = windows.maps((maps + 1) * blemished, maps.shape[-1], beyond="zeros")
+    windows = Windows.turning(turn, middle, size_of(maps))
+    lifted = windows.maps((maps + 1) * blemished, size_of(maps), beyond="zeros")
     moved = torch.where(body, torch.where(lifted > 0, lifted - 1, host), maps)
     return torch.where(sound.any(2, keepdim=True).any(1, keepdim=True), moved, maps)

@@ -1,6 +1,6 @@
-"""A model's phases, the Adam of each, and its schedule of rates."""
+"""A model's phases, the optimiser of each, and its schedule of rates."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,7 @@ NamedState = dict[str, dict[str, Tensor]]
 
 @dataclass(frozen=True)
 class Phase:
-    """One kind of update, with an Adam of its own. `rates` names the networks that it trains."""
+    """One kind of update, with an optimiser of its own. `rates` names the networks that it trains."""
 
     name: str
     rates: dict[str, float]
@@ -26,6 +26,7 @@ class Phase:
     every: int = 1  # it runs on one step in this many
     delay: int = 0  # steps for which its rates are 0
     main_term: str | None = None  # it is logged under the phase's name alone
+    muon: bool = False  # whether its matrices and kernels learn by Muon, and only the rest by Adam
 
     @classmethod
     def from_spec(cls, name: str, networks: Sequence[str], spec: Config, **options: Any) -> "Phase":
@@ -46,9 +47,53 @@ class _AdamW(torch.optim.AdamW):
         """
 
 
-def adam(phase: Phase, networks: nn.ModuleDict) -> Optimizer:
+def orthogonalised(matrix: Tensor) -> Tensor:
+    """With its singular values brought near to 1, by Newton-Schulz iterations."""
+    tall = matrix.shape[0] > matrix.shape[1]
+    x = (matrix.T if tall else matrix) / (matrix.norm() + 1e-12)
+    for _ in range(4):
+        gram = x @ x.T
+        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x.T if tall else x
+
+
+class _Muon(_AdamW):
+    """Muon (Jordan et al. 2024), with updates about as large as Adam's at the same rate. Its momentum suits a GAN.
+
+    torch's own takes no kernels, and works in bfloat16, which most processors only emulate.
+    """
+
+    MOMENTUM, SIZE, NARROWEST = 0.5, 0.3, 8
+
+    def step(self, closure: Callable[[], Any] | None = None) -> None:  # type: ignore[override]
+        if closure is not None:
+            closure()
+        for group in self.param_groups:
+            for weight in group["params"]:
+                if weight.grad is not None and weight.ndim > 1 and min(weight.shape[:2]) >= self.NARROWEST:
+                    self._update(weight, weight.grad, group["lr"], group["weight_decay"])
+                    weight.grad = None
+        super().step()
+
+    @torch.no_grad()
+    def _update(self, weight: Tensor, gradient: Tensor, rate: float, decay: float) -> None:
+        """Like fused Adam, it changes nothing after a gradient that was not finite, and the host need not know."""
+        taken = 1 - getattr(self, "found_inf", weight.new_zeros(()))
+        gradient, state = gradient.nan_to_num(0, 0, 0), self.state[weight]
+        if not state:
+            state["exp_avg"] = torch.zeros_like(weight)
+        state["exp_avg"].lerp_(gradient, taken * (1 - self.MOMENTUM))
+        order = sorted(range(weight.ndim), key=lambda axis: -weight.stride()[axis])  # as it lies in memory
+        ahead = gradient.lerp_(state["exp_avg"], self.MOMENTUM).mul_(taken).permute(order)
+        update = orthogonalised(ahead.flatten(1))
+        if decay:
+            weight.mul_(1 - taken * (rate * decay))
+        weight.permute(order).add_(update.reshape(ahead.shape), alpha=-rate * self.SIZE * max(update.shape) ** 0.5)
+
+
+def optimizer_of(phase: Phase, networks: nn.ModuleDict) -> Optimizer:
     groups = [{"params": networks[name].parameters(), "lr": rate} for name, rate in phase.rates.items()]
-    return _AdamW(groups, betas=phase.betas, weight_decay=phase.decay, fused=True)
+    return (_Muon if phase.muon else _AdamW)(groups, betas=phase.betas, weight_decay=phase.decay, fused=True)
 
 
 def rate_factor(spec: Config, steps: int, schedule_steps: int | None) -> float:
@@ -70,5 +115,7 @@ def load_named_state(optimizers: Sequence[Optimizer], networks: nn.Module, saved
     for name, parameter in networks.named_parameters():
         if parameter.requires_grad and (state := saved.get(name)):
             # The fused kernel needs the moments laid out in memory exactly as their parameter is.
-            moments = {key: torch.empty_like(parameter).copy_(state[key]) for key in ("exp_avg", "exp_avg_sq")}
-            owners[parameter].state[parameter] = {"step": state["step"].to(parameter.device, copy=True), **moments}
+            owners[parameter].state[parameter] = {
+                key: own.to(parameter.device, copy=True) if key == "step" else torch.empty_like(parameter).copy_(own)
+                for key, own in state.items()
+            }

@@ -9,10 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from ganzoo.core import Component, Config, Draws, UserError, fixed_subset, whole
-from ganzoo.core.batch import VOID, padded, to_bytes
+from ganzoo.core.batch import VOID, to_bytes
+from ganzoo.core.geometry import times
 from ganzoo.data.dataset import Dataset
 from ganzoo.layers.norm import batch_norms, refitting
-from ganzoo.layers.tiles import resized, resized_maps, scaled_size, tiled
+from ganzoo.layers.tiles import Bands, joined, resized, resized_maps, size_of, tiled
 from ganzoo.layers.windows import Windows, filled
 from ganzoo.losses import GeneratorPass
 from ganzoo.models.adversarial import AdversarialModule
@@ -71,15 +72,14 @@ class Painter(AdversarialModule):
     def record_data(self, data: Dataset) -> None:
         if not len(self.memory.maps) or not np.isin(data.seen, self.seen.numpy()).all():
             rows = fixed_subset(len(data.train), self.spec["memory"])
-            boxes = padded([torch.from_numpy(data.train.boxes[row]) for row in rows]) if data.train.boxes else None
+            boxes = data.train.stored_boxes(rows) if data.train.boxes else None
             self.remember(*data.train.pairs(rows), torch.from_numpy(rows), boxes)
         super().record_data(data)
 
     def remember(self, images: Tensor, maps: Tensor, ids: Tensor | None = None, boxes: Tensor | None = None) -> None:
         """Keep training maps to `sample` from. Training on an `ImageDataModule` does this by itself."""
-        batch = self.adapter((images, maps))
-        assert batch.maps is not None
-        self.memory.maps, self._prepared_at = batch.maps.to(self.device), None
+        fitted = self.adapter.fitted_maps(self.adapter.maps(maps), self.geometry.picture)
+        self.memory.maps, self._prepared_at = fitted.to(self.device), None
         self.memory.ids = (torch.arange(len(maps)) if ids is None else ids).to(self.device)
         self.memory.boxes = (torch.empty(0) if boxes is None else boxes).to(self.device)
 
@@ -101,10 +101,10 @@ class Painter(AdversarialModule):
         if batch_norms(self.average["generator"]) and len(self.memory.maps):
             with refitting(self.average["generator"]):
                 for draws, _ in self.chunks(range(self.chunk * min(4, 1 + self.steps // 16)), 0, "statistics"):
-                    self.painting(self._new_maps(draws)[0], self.prior.draw(draws))
+                    self.painting(self.adapter.map_windows(self._new_maps(draws)[0]), self.prior.draw(draws))
 
     def forward(self, maps: Tensor, latents: Tensor, instances: Tensor | None = None) -> Tensor:
-        """Images in [-1, 1], for maps at the model's resolution. `instances` number the objects in them."""
+        """Images in [-1, 1], for maps of the generator's own side. `instances` number the objects in them."""
         self.prepare_for_inference()
         if instances is None:
             return self.painting(maps, latents)
@@ -129,7 +129,7 @@ class Painter(AdversarialModule):
         if not len(memory.boxes):
             return self.warped(self.with_moved_defects(memory.maps[chosen], draws), draws), None
         boxes = Windows.drawn(draws, (1.0, ZOOM[1]), 0, self.spec["flip"]).boxes(memory.boxes[chosen])
-        maps = [filled(own, self.resolution, self.resolution) for own in boxes.cpu().numpy()]
+        maps = [filled(own, *self.geometry.picture[::-1]) for own in boxes.cpu().numpy()]
         return torch.from_numpy(np.stack(maps)).to(self.device), boxes
 
     def stream(
@@ -140,7 +140,7 @@ class Painter(AdversarialModule):
         for draws, rows in self.chunks(which, seed, purpose):
             with self.exact_inference():
                 maps, boxes = self._new_maps(draws)
-                images = to_bytes(self.painting(maps, self.prior.draw(draws, truncation)))
+                images = to_bytes(self.paint_small(maps, self.prior.draw(draws, truncation)))
             yield Pairs(images[rows], maps[rows], None if boxes is None else boxes[rows])
 
     def sample_pairs(self, n: int, seed: int = 0, truncation: float | None = None) -> tuple[Tensor, Tensor]:
@@ -166,25 +166,28 @@ class Painter(AdversarialModule):
         with self.exact_inference():
             return encoder.moments(self.adapter.images(photos.to(self.device)))[0].expand(count, -1)
 
-    def paint_small(self, maps: Tensor, latents: Tensor, instances: Tensor | None = None) -> Tensor:
-        """Images in [-1, 1] on the device, at the scale of training, for uint8 maps of any size.
-
-        A published model is given the whole map, stretched to its own shape, as its authors' code does.
-        """
-        side = self.resolution
-        size = (
-            (side, side * self.aspect)
-            if self.imported
-            else scaled_size(maps.shape[1], maps.shape[2], side, self.spec["fit"])
-        )
+    def _bands(self, maps: Tensor, latents: Tensor, instances: Tensor | None = None) -> Bands:
+        """A published model is given the whole map, stretched to its own shape, as its authors' code does."""
+        side = self.geometry.side
+        size = (side, side * self.aspect) if self.imported else self.geometry.scaled(size_of(maps), self.spec["fit"])
         planes = [maps] if instances is None else [maps.float(), instances.float()]
-        small = torch.stack([resized_maps(own, size) for own in planes], 1).to(self.device)
+        small = torch.stack([resized_maps(own, times(size, 1 / self.geometry.upsampling)) for own in planes], 1)
 
-        def painted(tile: Tensor) -> Tensor:
-            return self(tile[:, 0].byte(), latents, *tile.unbind(1)[1:])
+        def painted(tiles: Tensor) -> Tensor:
+            own, *objects = tiles.to(self.device).unbind(1)
+            return self(own.byte(), latents.repeat(len(tiles) // len(latents), 1), *objects)
 
+        if self.imported:
+            return iter([(slice(None), painted(small))])
+        bands = tiled(painted, small, side, VOID)
+        if self.upsampling:
+            return iter([(slice(None), torch.cat([self.enlarged(own, size) for own in joined(bands).split(1)]))])
+        return bands
+
+    def paint_small(self, maps: Tensor, latents: Tensor, instances: Tensor | None = None) -> Tensor:
+        """Images in [-1, 1] on the device, at the scale of training, for uint8 maps of any size."""
         with self.exact_inference():
-            return painted(small) if self.imported else tiled(painted, small, side, VOID)
+            return joined(self._bands(maps, latents, instances))
 
     def paint(
         self, maps: Tensor, seed: int = 0, style: Tensor | None = None, first: int = 0, instances: Tensor | None = None
@@ -204,9 +207,9 @@ class Painter(AdversarialModule):
             *([] if instances is None else [instances.to(maps.device)]),
         )
         parts = zip(*(own.split(self.chunk) for own in inputs), strict=True)
-        return torch.cat(
-            [resized(to_bytes(self.paint_small(*part)).cpu(), (maps.shape[1], maps.shape[2])) for part in parts]
-        )
+        with self.exact_inference():
+            painted = (joined((rows, to_bytes(band).cpu()) for rows, band in self._bands(*part)) for part in parts)
+            return torch.cat([resized(own, size_of(maps)) for own in painted])
 
     def edit(self, photo: Tensor, before: Tensor, after: Tensor, seed: int = 0) -> Tensor:
         """A uint8 photo (C, H, W) of any size, repainted where its map (H, W) has changed from `before` to `after`."""
@@ -217,4 +220,4 @@ class Painter(AdversarialModule):
             return self.paint_small(maps, self.styles(1, seed, crop[None] if self.has_encoder else None)).cpu()
 
         before, after = self.adapter.maps(torch.stack([before, after])).cpu()
-        return edited(photo.cpu(), before, after, repaint, self.resolution)
+        return edited(photo.cpu(), before, after, repaint, min(self.geometry.picture))

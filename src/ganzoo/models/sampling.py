@@ -1,16 +1,27 @@
 """What every noise-to-image model does at inference: sampling, and going between images and latents."""
 
 from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from ganzoo.core import Draws, UserError, suggestion, to_bytes
+from ganzoo.core import Draws, UserError, suggestion
 from ganzoo.layers.norm import batch_norms, refitting
 from ganzoo.losses.generator_pass import generate
 from ganzoo.models.adversarial import AdversarialModule
 from ganzoo.models.projection import SEARCH_STEPS, STARTS, search
 from ganzoo.runtime.precision import no_autocast
+
+
+class Drawn(NamedTuple):
+    """A chunk of samples as the generator drew them. Those that were asked for are its `rows`."""
+
+    latents: Tensor
+    labels: Tensor | None
+    images: Tensor
+    rows: slice
 
 
 class NoiseToImage(AdversarialModule):
@@ -23,20 +34,22 @@ class NoiseToImage(AdversarialModule):
             with refitting(generator):
                 # Early on there are fewer passes, or they would cost more than the training did.
                 for draws, _ in self.chunks(range(self.chunk * min(16, 1 + self.steps // 4)), 0, "statistics"):
-                    generate(generator, self.prior.draw(draws), self._labels(draws))
+                    generate(
+                        generator, self.prior.draw(draws), self._labels(draws, even=self.spec.get("balance", False))
+                    )
 
-    def _labels(self, draws: Draws, label: int | None = None) -> Tensor | None:
+    def _labels(self, draws: Draws, label: int | None = None, even: bool = False) -> Tensor | None:
         if label is not None:
             return torch.full((self.chunk,), label, device=self.device)
-        return draws.choice("label", self.spec["class_sizes"]) if self.classes else None
+        sizes = [min(size, 1) if even else size for size in self.spec["class_sizes"]]
+        return draws.choice("label", sizes) if self.classes else None
 
     def truncated(self, latents: Tensor, labels: Tensor | None, truncation: float | None) -> Tensor:
-        """Images in [-1, 1], with less variety and fewer faults the lower the `truncation` is."""
-        return self(self.prior.truncated(latents, truncation), labels)
+        """The generator's images, with less variety and fewer faults the lower the `truncation` is."""
+        return self._generated(self.prior.truncated(latents, truncation), labels)
 
-    def _drawn(self, latents: Tensor, labels: Tensor | None, truncation: float | None) -> Tensor:
-        with self.exact_inference():
-            return to_bytes(self.truncated(latents, labels, truncation))
+    def _generated(self, latents: Tensor, labels: Tensor | None) -> Tensor:
+        return generate(self.average["generator"], latents, labels)
 
     def class_index(self, label: int | str) -> int:
         """A class's index, from its name or else from its index."""
@@ -48,6 +61,17 @@ class NoiseToImage(AdversarialModule):
             raise UserError(f"This model has no class {label}. {suggestion(label, self.classes)}")
         return self.classes.index(str(label))
 
+    def drawn(
+        self, which: range, seed: int, label: int | str | None, truncation: float | None, purpose: str
+    ) -> Iterator[Drawn]:
+        index = None if label is None else self.class_index(label)
+        self.prepare_for_inference()
+        for draws, rows in self.chunks(which, seed, purpose):
+            latents, labels = self.prior.draw(draws), self._labels(draws, index)
+            with self.exact_inference():
+                images = self.truncated(latents, labels, truncation)
+            yield Drawn(latents, labels, images, rows)
+
     def stream(
         self,
         which: range,
@@ -57,10 +81,10 @@ class NoiseToImage(AdversarialModule):
         purpose: str = "sample",
     ) -> Iterator[Tensor]:
         """The samples numbered `which`, a chunk at a time, as uint8 on the model's device."""
-        index = None if label is None else self.class_index(label)
-        self.prepare_for_inference()
-        for draws, rows in self.chunks(which, seed, purpose):
-            yield self._drawn(self.prior.draw(draws), self._labels(draws, index), truncation)[rows]
+        for drawn in self.drawn(which, seed, label, truncation, purpose):
+            with self.exact_inference():
+                pictures = self.as_pictures(drawn.images[drawn.rows])
+            yield pictures
 
     def walk(
         self, n: int, frames: int, seed: int = 0, label: int | str | None = None, truncation: float | None = None
@@ -72,7 +96,9 @@ class NoiseToImage(AdversarialModule):
             parts = []
             for draws, rows in self.chunks(range(n), seed, "sample"):
                 latents = self.prior.circling(draws, frame / frames)
-                parts.append(self._drawn(latents, self._labels(draws, index), truncation)[rows].cpu())
+                with self.exact_inference():
+                    images = self.truncated(latents, self._labels(draws, index), truncation)
+                    parts.append(self.as_pictures(images[rows]).cpu())
             yield torch.cat(parts)
 
     def mix(self, n: int, seed: int = 0, label: int | str | None = None, truncation: float | None = None) -> Tensor:
@@ -86,7 +112,7 @@ class NoiseToImage(AdversarialModule):
         labels = torch.arange(len(starts), device=self.device) % len(self.classes) if self.classes else None
         with no_autocast(self.device):
             wanted = self.adapter.images(images.to(self.device))
-            latents, chosen = search(self, wanted, starts, labels, self.chunk, steps)
+            latents, chosen = search(self._generated, wanted, starts, labels, self.chunk, steps)
         return latents.cpu(), None if labels is None else labels[chosen].cpu()
 
     def sample(self, n: int, seed: int = 0, label: int | str | None = None, truncation: float | None = None) -> Tensor:
@@ -117,7 +143,7 @@ class NoiseToImage(AdversarialModule):
             for first in range(0, len(latents), self.chunk):
                 rows = slice(first, first + self.chunk)
                 inputs = latents[rows].to(self.device), None if labels is None else labels[rows].to(self.device)
-                parts.append(to_bytes(generate(self.average["generator"], *inputs)).cpu())
+                parts.append(self.as_pictures(self._generated(*inputs)).cpu())
         return torch.cat(parts).contiguous()
 
     def reconstruct(self, images: Tensor, labels: Tensor | None = None) -> Tensor:
@@ -134,15 +160,16 @@ class NoiseToImage(AdversarialModule):
         """Each latent's image, in the class that brings it closest to its counterpart in `images`."""
         if not self.classes:
             return self.decode(latents)
-        wanted = to_bytes(self.adapter.images(images.cpu())).float()
-        best, least = torch.empty(wanted.shape, dtype=torch.uint8), torch.full((len(images),), torch.inf)
-        for index in range(len(self.classes)):
-            tried = self.decode(latents, torch.full((len(images),), index))
-            error = (tried - wanted).abs().mean((1, 2, 3))
-            best[error < least], least = tried[error < least], torch.minimum(least, error)
-        return best
+        self.prepare_for_inference()
+        wanted, errors = self.adapter.images(images.cpu()), torch.empty(len(images), len(self.classes))
+        with self.exact_inference():
+            for rows, index in product(torch.arange(len(images)).split(self.chunk), range(len(self.classes))):
+                labels = torch.full((len(rows),), index, device=self.device)
+                tried = self._generated(latents[rows].to(self.device), labels).clamp(-1, 1).cpu()
+                errors[rows, index] = (tried - wanted[rows]).abs().mean((1, 2, 3))
+        return self.decode(latents, errors.argmin(1))
 
     def forward(self, latents: Tensor, labels: Tensor | None = None) -> Tensor:
         """The averaged generator's images in [-1, 1], differentiable in the latents."""
         self.prepare_for_inference()
-        return generate(self.average["generator"], latents, labels)
+        return self.enlarged(self._generated(latents, labels))

@@ -31,6 +31,7 @@ class SIMS(Painter):
     """With a generator of the user's own, which takes a latent, it pastes nothing."""
 
     _bank: SegmentBank | None = None
+    _banked: Tensor | None = None  # the maps that it was made from
 
     @property
     def keeps_photos(self) -> bool:
@@ -43,16 +44,17 @@ class SIMS(Painter):
 
     def _segments(self) -> SegmentBank:
         memory = self.remembered()
-        if self._bank is None or self._bank.maps is not memory.maps or self._bank.photos is not memory.photos:
-            self._bank = SegmentBank(memory.photos, memory.maps, memory.ids, len(self.classes))
+        if self._bank is None or self._banked is not memory.maps or self._bank.photos is not memory.photos:
+            self._banked, maps = memory.maps, self.adapter.map_windows(memory.maps)
+            self._bank = SegmentBank(memory.photos, maps, memory.ids, len(self.classes))
         return self._bank
 
     def _training_canvas(self, batch: Batch, latents: Tensor) -> Tensor:
         assert batch.maps is not None
         ids = batch.ids
         if ids is None:  # a plain loader does not say which photos these are, so this bars the likeliest
-            memory = self.remembered()
-            ids = torch.stack([memory.ids[(memory.maps == own).sum((1, 2)).argmax()] for own in batch.maps])
+            memory, known = self.remembered(), self._segments().maps
+            ids = torch.stack([memory.ids[(known == own).sum((1, 2)).argmax()] for own in batch.maps])
         covered = self._segments().canvas(batch.maps, latents, ids)[:, -1:]
         return torch.cat([batch.images * covered, covered], 1)
 

@@ -13,8 +13,26 @@ from ganzoo.data.dataset import Dataset
 from ganzoo.data.described import untrained_labels
 from ganzoo.data.readers import DataSettings, Needs
 
-DATA_FACTS = {"resolution", "channels", "fit", "flip", "ranges", "classes", "class_sizes", "legend", "background"}
-FACTS = DATA_FACTS | {"box_sizes", "published", "derived_from", "aspect", "only_into"}  # all that is not a setting
+DATA_FACTS = {
+    "resolution",
+    "crop",
+    "channels",
+    "fit",
+    "flip",
+    "ranges",
+    "classes",
+    "class_sizes",
+    "legend",
+    "background",
+}
+FACTS = DATA_FACTS | {
+    "balance",
+    "box_sizes",
+    "published",
+    "derived_from",
+    "aspect",
+    "only_into",
+}  # all that is not a setting
 
 
 def preset_config(preset: str, values: Config) -> Config:
@@ -33,9 +51,11 @@ def spec_without_data(config: Config, classes: Sequence[str], needs: Needs) -> C
     names = ["a", "b"] if needs == "domains" and len(classes) != 2 else list(classes)
     if needs != "images" and len(names) < 1 + (needs == "maps"):
         raise UserError(f"A {model['name']} needs classes: give the count or the names of its labels.")
-    unused = {"recipe", *unused_sections(model)}
+    unused = {"recipe", *unused_sections(config)}
     spec = {key: value for key, value in model.items() if key not in unused}
     spec |= {key: data[key] for key in ("resolution", "channels", "fit")}
+    spec |= {"crop": data["crop"]} if data.get("crop") else {}
+    spec |= {"balance": data["balance"]} if needs == "images" and names else {}
     spec |= {"classes": names, "class_sizes": [1] * len(names)}
     if needs == "maps":
         spec |= {"legend": {"names": names, "defects": []}, "background": 0, "flip": data["flip"]}

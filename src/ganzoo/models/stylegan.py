@@ -16,7 +16,7 @@ from typing import Annotated
 import torch
 from torch import Tensor
 
-from ganzoo.core import Config, Count, Draws, NotNegative, UserError, number, to_bytes
+from ganzoo.core import Config, Count, Draws, NotNegative, UserError, number
 from ganzoo.data.dataset import Dataset
 from ganzoo.losses import LossContext
 from ganzoo.losses.generator_pass import generate
@@ -90,7 +90,7 @@ class StyleBased(GAN):
             parts = [generator.styles(self.prior.draw(d), self._labels(d, index), psi=psi)[r] for d, r in chunks]
             styles, coarse = torch.cat(parts), torch.arange(generator.count, device=self.device) < generator.count // 2
             mixed = torch.where(coarse[:, None], styles[:, None], styles).flatten(0, 1)
-            images = [to_bytes(generator.synthesis(part)).cpu() for part in mixed.split(self.chunk)]
+            images = [self.as_pictures(generator.synthesis(part)).cpu() for part in mixed.split(self.chunk)]
         return torch.cat(images).unflatten(0, (n, n))
 
 

@@ -18,7 +18,7 @@ from torch.nn import functional as F
 
 from ganzoo.core import Batch, Component, Config, Draws, UserError, to_bytes
 from ganzoo.layers.norm import LayerInstanceNorm
-from ganzoo.layers.tiles import resized_in_bands, tiled
+from ganzoo.layers.tiles import joined, resized_in_bands, size_of
 from ganzoo.losses import GeneratorPass, LossContext, LossTerm
 from ganzoo.losses.generator_pass import own_noise
 from ganzoo.losses.objective import Objective
@@ -189,7 +189,7 @@ class Translator(AdversarialModule):
         )
 
     def forward(self, images: Tensor, to: str = "b") -> Tensor:
-        """For square images in [-1, 1] at the model's resolution."""
+        """For square images in [-1, 1] of the generator's own side."""
         if self.domain(to) not in self.targets:
             only = DOMAINS[self.targets[0]]
             raise UserError(
@@ -207,10 +207,11 @@ class Translator(AdversarialModule):
         found = torch.empty(len(images), self.channels, *images.shape[2:], dtype=torch.uint8)
         with self.exact_inference():
             for part, own in zip(images.split(self.chunk), found.split(self.chunk), strict=True):
-                small = self.scaled(part)
-                change = tiled(lambda tile: self(tile, to), small, self.resolution, fill=1.0) - small
-                for rows, band in resized_in_bands(change.cpu(), (part.shape[2], part.shape[3])):
-                    own[:, :, rows] = to_bytes(band.add_(self.adapter.signed(part[:, :, rows].cpu())))
+                changes = self.in_tiles(lambda tiles: self(tiles, to) - tiles, part)
+                if self.geometry.scaled(size_of(part), self.spec["fit"]) != size_of(part):
+                    changes = resized_in_bands(joined(changes).cpu(), size_of(part))
+                for rows, band in changes:
+                    own[:, :, rows] = to_bytes(band.cpu().add(self.adapter.signed(part[:, :, rows].cpu())))
         return found
 
 

@@ -16,7 +16,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ganzoo.core import VOID, Batch, Component, Config, Draws, NotNegative
-from ganzoo.layers.tiles import tiled
+from ganzoo.layers.tiles import joined, size_of
 from ganzoo.models.builder import Builder
 from ganzoo.models.optimizers import Phase
 from ganzoo.models.supervised import Supervised
@@ -57,7 +57,11 @@ class UNet(Supervised):
         found = []
         with self.exact_inference():
             for part in images.split(self.chunk):
-                logits = tiled(self, self.scaled(part), self.resolution, fill=1.0)
+                bands = self.in_tiles(self, part)
+                if self.geometry.scaled(size_of(part), self.spec["fit"]) == size_of(part):
+                    found.append(joined((rows, band.max(1).indices.byte().cpu()) for rows, band in bands))
+                    continue
+                logits = joined(bands)
                 best = labels = torch.empty(0)
                 for label, own in enumerate(logits.split(1, 1)):  # one at a time, since a photo may be very large
                     own = F.interpolate(own.contiguous(), images.shape[2:], mode="bilinear", antialias=True)[:, 0]

@@ -53,11 +53,9 @@ class FeatureReconstruction(LossTerm):
         self.pixels = pixels
 
     def generator(self, ctx: LossContext) -> Tensor:
-        network, generated = ctx.networks["discriminator"], ctx.generated
+        generated = ctx.generated
         assert isinstance(ctx, FrozenFeatureContext) and isinstance(generated, VariationalPass)
-        assert isinstance(network, ProjectedDiscriminator)
-        sides = ([ctx.shared_batch(side).images, *ctx.projection(network, side).features] for side in ("fake", "real"))
-        pixels, *layers = ((a - b).abs().sum((1, 2, 3)).float() / a[0].numel() for a, b in zip(*sides, strict=True))
+        pixels, *layers = ctx.distances()
         errors = self.pixels * pixels + torch.stack(layers).mean(0)
         return 2 * (errors * generated.reconstructed).mean()
 

@@ -34,7 +34,7 @@ def _sketch(maps: Tensor, label: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     regions = maps == label
     centres, halves = _bounds(regions)
     step = maps.shape[-1] // SKETCH
-    shapes = _window(centres, halves).maps(regions, SKETCH).flatten(1).float()
+    shapes = _window(centres, halves).maps(regions, (SKETCH, SKETCH)).flatten(1).float()
     return shapes, regions[:, ::step, ::step].flatten(1).float(), centres, halves
 
 
@@ -61,10 +61,10 @@ class SegmentBank:
                 choice = torch.minimum(pick, (scores >= 0).sum(1).clamp_min(1) - 1)
                 source, usable = found[rows, choice], scores[rows, choice] >= 0
                 window = _window(centres[source] - centre * halves[source] / half, halves[source] / half)
-                covered = window.maps(self.maps[source] == label, side, beyond="zeros") & (maps == label)
+                covered = window.maps(self.maps[source] == label, (side, side), beyond="zeros") & (maps == label)
                 covered = -F.max_pool2d(
                     -(covered & usable[:, None, None]).float()[:, None], 3, 1, 1
                 )  # borders are erased
-                pasted = window.images(to_signed(self.photos[source]), side, mirrored=True)
+                pasted = window.images(to_signed(self.photos[source]), (side, side), mirrored=True)
                 canvas += torch.cat([pasted * covered, covered], 1)
         return canvas.contiguous(memory_format=torch.channels_last)

@@ -1,6 +1,6 @@
 """The single-shot detector (Liu et al. 2016)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import sqrt
 
 import numpy as np
@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ganzoo.core.geometry import Shape
 from ganzoo.networks.backbones import Backbone, conv_norm_relu
 from ganzoo.networks.pretrained import Standardise, timm_model
 from ganzoo.ops.constants import constant
@@ -52,16 +53,16 @@ def fitted_sizes(sides: np.ndarray, count: int) -> list[list[float]]:
 
 
 @constant
-def _default_boxes(*maps: tuple[int, float, tuple[tuple[float, ...], ...]]) -> Tensor:
+def _default_boxes(*maps: tuple[Shape, float | None, tuple[tuple[float, ...], ...]]) -> Tensor:
     boxes = []
-    for side, step, own in maps:
-        axis = (torch.arange(side) + 0.5) * step
-        centres = torch.cartesian_prod(axis, axis).view(-1, 1, 2).flip(2).expand(-1, len(own), -1)
+    for shape, step, own in maps:
+        axes = ((torch.arange(side) + 0.5) * (step or 1 / side) for side in shape)
+        centres = torch.cartesian_prod(*axes).view(-1, 1, 2).flip(2).expand(-1, len(own), -1)
         boxes.append(torch.cat([centres, torch.tensor(own).expand(len(centres), -1, -1)], 2).flatten(0, 1))
     return torch.cat(boxes)
 
 
-def default_boxes(shapes: Shapes, sides: list[int], steps: list[float], device: torch.device) -> Tensor:
+def default_boxes(shapes: Shapes, sides: list[Shape], steps: Sequence[float | None], device: torch.device) -> Tensor:
     """(A, 4) as centre x, centre y, width and height: by map, then row, then column, then shape. None is clipped."""
     return _default_boxes(device, *zip(sides, steps, [tuple(map(tuple, own)) for own in shapes], strict=True))
 
@@ -187,6 +188,8 @@ class SSD(nn.Module):
             for head, x in zip(self.heads, maps, strict=True)
         ]
         offsets, logits = torch.cat(outputs, 1).float().split([4, self.classes + 1], 2)
-        sides = [x.shape[-1] for x in maps]
-        steps = self.steps or [1 / side for side in sides]
+        sides = [(x.shape[2], x.shape[3]) for x in maps]
+        steps: Sequence[float | None] = (
+            self.steps if self.steps and images.shape[2:] == (300, 300) else [None] * len(maps)
+        )
         return offsets, logits, default_boxes(self.shapes, sides, steps, images.device)

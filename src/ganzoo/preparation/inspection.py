@@ -21,14 +21,23 @@ from ganzoo.files.signatures import proven_role
 
 
 def _sheet(data: Dataset) -> Image.Image:
-    side = data.train.images.resolution
-    batch = data.train.take(fixed_subset(len(data.train), grid_count(side) // (2 if data.train.maps else 1)))
+    height, width = data.train.take(range(1)).images.shape[2:]
+    count = grid_count(max(height, width)) // (2 if data.train.maps else 1)
+    batch = data.train.take(fixed_subset(len(data.train), count))
     images = batch.images
     if data.legend and batch.maps is not None:
         return side_by_side(images, data.legend.shown(batch.maps), groups=4)
     if batch.boxes is not None:
         boxes = [
-            [([side * x for x in box[:4]], shown_color(1 + int(box[4])), "") for box in own if box[5]]
+            [
+                (
+                    [side * x for side, x in zip([width, height] * 2, box, strict=False)],
+                    shown_color(1 + int(box[4])),
+                    "",
+                )
+                for box in own
+                if box[5]
+            ]
             for own in batch.boxes.tolist()
         ]
         images = torch.stack(
@@ -39,11 +48,11 @@ def _sheet(data: Dataset) -> Image.Image:
 
 def _report(data: Dataset) -> None:
     train, images = data.train, data.train.images
-    report(data, most=None)
+    report(data, most=None, crop=images.crop)
     if gap := untrained_labels(data):
         warn(gap)
     if images.enlarged:
-        say(f"Smaller than {images.pixels.shape[1]} px, and so enlarged: {images.enlarged:,}")
+        say(f"Smaller than {max(images.pixels.shape or [images.crop or 0])} px, and so enlarged: {images.enlarged:,}")
     if sizes := [size for size in Counter(photo.group for photo in data.manifest.photos).values() if size > 1]:
         say(f"Near-copies: {sum(sizes):,} images in {counted(len(sizes), 'group')}, which no split divides")
     if train.classes is not None:
@@ -51,7 +60,7 @@ def _report(data: Dataset) -> None:
     if train.boxes:
         counts = np.bincount(np.concatenate(train.boxes)[:, 4].astype(int), minlength=len(data.names))
         table(["class", "training boxes"], zip(data.names, counts, strict=True))
-    say(f"Cached in {images.pixels.path} ({np.prod(images.pixels.shape) / 1e6:,.1f} MB)")
+    say(f"Cached in {images.pixels.path} ({images.pixels.nbytes / 1e6:,.1f} MB)")
 
 
 def inspect(config: Config, outputs: Outputs) -> None:
@@ -70,6 +79,8 @@ def inspect(config: Config, outputs: Outputs) -> None:
     say(f"Contact sheet: {sheet}\nEvery file, with its labels or why it is left out: {manifest}")
     stamp = Stamp(np.concatenate([split.seen for split in splits or [data.train]]))
     for (split, row), target in tracked(zip(places, targets, strict=True), len(targets), "Writing"):
-        outputs.write_png(target, png(as_image(split.images.take(range(row, row + 1))[0]), stamp.next()), "preview")
+        outputs.write_png(
+            target, png(as_image(split.whole().images.take(range(row, row + 1))[0]), stamp.next()), "preview"
+        )
     if targets:
         say(f"Wrote {len(targets):,} images to {out / 'images'}")

@@ -49,7 +49,9 @@ class Record:
     @property
     def flags(self) -> list[str]:
         model = self.config.get("model", {})
-        parts = (part for name, part in model.items() if isinstance(part, dict) and name not in unused_sections(model))
+        parts = (
+            own for name, own in model.items() if isinstance(own, dict) and name not in unused_sections(self.config)
+        )
         borrows = any(part.get("network") not in (None, "pixels") and part.get("weight", 1) for part in parts)
         kin = borrows and self.result.protocol.get("metrics") in ("inception", "fid2015", "fast")
         return self.result.flags + ["diverged"] * (self.summary.get("status") == "diverged") + ["kin judge"] * kin
@@ -57,10 +59,13 @@ class Record:
     @property
     def settings(self) -> dict[str, str]:
         """All that makes it another experiment than a run with another seed."""
-        unused = (f"model.{name}" for name in unused_sections(self.config["model"]))
+        unused = (f"model.{place}{name}" for name in unused_sections(self.config) for place in ("", "lr."))
         estimated = ["schedule_steps"] * (self.config["minutes"] is not None)
         idle = ["cores"] * (self.config["minutes"] is None or self.config.get("cores") is None)
         idle += ["compile"] * (self.config["minutes"] is None or not self.config.get("compile"))
+        data = self.config["data"]
+        idle += ["data.crop"] * (not data.get("crop"))
+        idle += ["data.balance"] * (not data.get("balance") or not (data.get("classes") or data.get("keep")))
         ignored = tuple(f"{key}." for key in (*INCIDENTAL, *unused, *estimated, *idle))
         used = {"accumulate": self.summary.get("accumulate", 1)} if self.config.get("accumulate") == "auto" else {}
         found = {key: value for key, value in flattened(self.config | used) if not f"{key}.".startswith(ignored)}

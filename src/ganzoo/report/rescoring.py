@@ -49,7 +49,9 @@ def rescore(records: list[Record], config: Config) -> None:
     for record in finished:
         peers = [other for other in finished if other.job == record.job]
         like = lender if lender and lender.job == record.job else None
-        if like and like.config["data"]["resolution"] != record.config["data"]["resolution"]:
+        if like and any(
+            like.config["data"].get(key) != record.config["data"].get(key) for key in ("resolution", "crop")
+        ):
             warn(f"{record.name} is not scored on the data of {like.name}, because their resolutions differ.")
             like = None
         metrics = _usual_metrics([like] if like else peers, config.get("metrics"))

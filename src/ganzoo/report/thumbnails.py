@@ -8,6 +8,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from ganzoo.config.presets import geometry_of
 from ganzoo.report.records import Record
 
 PAGE_BYTES = 15_000_000  # for all pictures, before they are inlined
@@ -46,7 +47,7 @@ def _inlined(path: Path, cell: int, rows: int, most_bytes: int) -> str | None:
 
 def pictures_of(record: Record, runs: int) -> Pictures:
     """With many `runs` on the page, each gets fewer frames and smaller files."""
-    folder, cell, count = record.folder / "samples", record.config["data"]["resolution"], FRAMES if runs <= 40 else 4
+    folder, cell, count = record.folder / "samples", geometry_of(record.config).picture[0], FRAMES if runs <= 40 else 4
     steps = sorted((int(path.stem[8:]), path) for path in folder.glob("samples_*.png") if path.stem[8:].isdecimal())
     chosen = sorted({steps[round(index * (len(steps) - 1) / (count - 1))] for index in range(count)} if steps else [])
     best = f"Best: step {record.summary.get('best_step') or record.summary['steps']:,}"

@@ -41,10 +41,11 @@ class Detect(Task[SSD]):
 
     def _measure(self, split: Split, rows: np.ndarray) -> Callable[[np.ndarray], dict[str, float]]:
         assert split.boxes is not None
-        chunks = own_chunks(rows, self.model.chunk)
-        found = gathered([own for chunk in chunks for own in self.model.detect(split.images.take(chunk))])
-        scale = np.array([self.model.resolution] * 4 + [1, 1], np.float32)
-        wanted = [Tensor(split.boxes[row] * scale) for row in rows]
+        images = split.whole().images
+        chunks = own_chunks(rows, self.model.chunk if self.model.geometry.photo else 1)
+        found = gathered([own for chunk in chunks for own in self.model.detect(images.take(chunk))])
+        sizes = images.pixels.sizes[images.rows, ::-1].tolist()
+        wanted = [Tensor(split.boxes[row] * np.array(sizes[row] * 2 + [1, 1], np.float32)) for row in rows]
         return MeanAveragePrecision(found, wanted, self.model.classes)
 
     def evaluator(self, data: Dataset, metrics: Config) -> Evaluator:

@@ -40,6 +40,7 @@ MOST_JACKKNIFED = 1000
 def reference_protocol(reference: ImageSet, count: int) -> dict[str, Any]:
     return {
         "resolution": reference.resolution,
+        **({"crop": reference.crop} if reference.crop else {}),
         "real_count": count,
         "real_available": len(reference),
         "reference": reference.title,

@@ -29,7 +29,9 @@ class Segment(Task[UNet]):
 
     def _measure(self, split: Split, rows: np.ndarray) -> Callable[[np.ndarray], dict[str, float]]:
         overlap = Overlap(self.model.classes)
-        for images, maps in map(split.pairs, own_chunks(rows, self.model.chunk)):
+        for images, maps in map(
+            split.whole().pairs, own_chunks(rows, self.model.chunk if self.model.geometry.photo else 1)
+        ):
             overlap.update(self.model.segment(images), maps)
         return overlap.measured()
 

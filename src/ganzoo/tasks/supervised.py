@@ -23,7 +23,7 @@ def own_chunks(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
 
 
 def validation_protocol(split: Split, count: int) -> dict[str, object]:
-    return reference_protocol(split.images, count) | {"reference_digest": split.digest}
+    return reference_protocol(split.whole().images, count) | {"reference_digest": split.digest}
 
 
 class HeldOut(Evaluator):

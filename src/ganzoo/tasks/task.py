@@ -10,7 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from ganzoo.core import Config, UserError
-from ganzoo.data.dataset import Dataset
+from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.folder import FolderSource
 from ganzoo.files.outputs import Outputs
 from ganzoo.files.paths import check_apart, picture_paths
@@ -49,12 +49,13 @@ class Task[Model: ZooModule](ABC):
     next_steps: tuple[tuple[str, str, str], ...] = ()  # what a user may do with a run: a title, a command, its keys
     sample_keys: tuple[str, ...] = ()  # the optional keys of those commands that mean something here
     predict_keys: tuple[str, ...] = ()
+    photos: Split | None = None  # the training photos, if samples are to be ranked against them
 
     def __init__(self, model: Model) -> None:
         self.model, self.name = model, model.spec["name"]
 
     def example_images(self) -> Tensor:
-        return 2 * torch.rand(2, self.model.channels, self.model.resolution, self.model.resolution) - 1
+        return 2 * torch.rand(2, self.model.channels, *self.model.geometry.window) - 1
 
     @abstractmethod
     def graphs(self) -> dict[str, Graph]:
@@ -76,11 +77,14 @@ class Task[Model: ZooModule](ABC):
         """A rough check on pixels, for runs that have no feature network."""
         return False
 
+    def sample_count(self, config: Config) -> int:
+        return config["n"]
+
     def sample_files(self, config: Config) -> Iterator[tuple[str, bytes]]:
         """The relative paths and contents of `n` new samples' files."""
         raise UserError(f"A {self.name} reads images and draws none. Use ganzoo.predict with it.")
 
-    def sample_names(self, count: int) -> list[str]:
+    def sample_names(self, config: Config) -> list[str]:
         """The relative paths that `sample_files` will give."""
         return []
 

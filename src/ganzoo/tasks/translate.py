@@ -7,12 +7,14 @@ from torch.nn import functional as F
 
 from ganzoo.core import Config, fixed_subset
 from ganzoo.core.console import counted
+from ganzoo.core.geometry import Shape
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.described import readable
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.provenance import Stamp
 from ganzoo.files.outputs import Outputs
 from ganzoo.files.pictures import as_image, as_pixels, png, side_by_side
+from ganzoo.layers.tiles import resized, size_of
 from ganzoo.metrics.features import load_features
 from ganzoo.metrics.result import Result
 from ganzoo.models.translation import DOMAINS, Translator
@@ -59,10 +61,10 @@ class _Evaluator(Evaluator):
         return Result(scores, protocol, {"kid": error})
 
 
-def _heat(maps: Tensor, side: int) -> Tensor:
+def _heat(maps: Tensor, shape: Shape) -> Tensor:
     """From black through red and yellow to white, each map on a scale of its own."""
     maps = maps - maps.amin((2, 3), keepdim=True)
-    maps = F.interpolate(maps / maps.amax((2, 3), keepdim=True).clamp_min(1e-9), side, mode="bilinear").cpu()
+    maps = F.interpolate(maps / maps.amax((2, 3), keepdim=True).clamp_min(1e-9), shape, mode="bilinear").cpu()
     return (255 * (3 * maps - torch.arange(3)[:, None, None]).clamp(0, 1)).byte()
 
 
@@ -77,9 +79,11 @@ class Translate(Task[Translator]):
         model, images = self.model, photos.images.take(fixed_subset(len(photos), 12))
         there = model.translate(images, DOMAINS[1 - source])
         with model.exact_inference():
-            heat = model.average["generator"](model.scaled(images), source, 1 - source).heat
+            heat = model.average["generator"](
+                resized(model.as_input(images), model.geometry.window), source, 1 - source
+            ).heat
         back = model.translate(there, DOMAINS[source])
-        return [images, there, back, *([] if heat is None else [_heat(heat, model.resolution)])]
+        return [images, there, back, *([] if heat is None else [_heat(heat, size_of(images))])]
 
     def previews(self, data: Dataset) -> dict[str, Image.Image]:
         """Held-out photos of each domain in turn, with their translations, the way back and any heat maps."""

@@ -12,11 +12,13 @@ from torch import Tensor
 from ganzoo.config.keys import words
 from ganzoo.core import Config, UserError, fixed_subset, stream
 from ganzoo.core.console import tracked, warn
+from ganzoo.core.geometry import Shape, resolution_of, shape_of
 from ganzoo.data.arrays import images_in, is_npz, statistics_in
 from ganzoo.data.cache import Form, cached
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.described import open_pictures, readable_batches, report_broken
 from ganzoo.data.folder import FolderSource
+from ganzoo.data.loading import loaded
 from ganzoo.data.migration import OtherImages
 from ganzoo.data.source import ArraySource, Source
 from ganzoo.metrics.features import load_features
@@ -31,7 +33,7 @@ from ganzoo.tasks.fid_kid import Scorer
 from ganzoo.training.opening import data_of_run, open_model
 
 MOST_IMAGES = 50_000
-NOTHING_TO_SCORE = "metrics=none leaves nothing to evaluate. Choose inception, dinov2, fid2015 or fast."
+NOTHING_TO_SCORE = "metrics=none leaves nothing to evaluate. Choose inception, dinov2, clip, fid2015 or fast."
 
 
 def own_data(saved: Checkpoint, given: Config, trust: list[str]) -> Dataset:
@@ -60,8 +62,8 @@ def _statistics(real: Path | None, config: Config) -> Statistics | None:
 def _data_of(model: ZooModule, saved: Checkpoint, real: Path | None, given: Config, trust: list[str]) -> Dataset:
     if real is not None and model.needs == "images":
         with closing(_pictures(real, "real", model.spec.get("ranges"))) as source:
-            images = cached(source, Form(model.resolution, given["fit"] or model.spec["fit"], model.channels))
-            return Dataset(Split(images), source.manifest)
+            settings = model.spec | {"fit": given["fit"] or model.spec["fit"], "classes": False}
+            return Dataset(loaded(source, settings | {"keep": None}, "images"), source.manifest)
     if "run" not in saved:
         fix = "Give the real images as real=PATH." if model.needs == "images" else "Give the folder of its run."
         raise UserError(f"This checkpoint does not say what it was trained on. {fix}")
@@ -84,8 +86,8 @@ def score_run(path: Path, real: Path | None, config: Config, borrowed: Dataset |
     `borrowed` is the data of another run, with which this one is to be ranked.
     """
     model, saved = open_model(path, config)
-    if config["data"]["resolution"] not in (None, model.resolution):
-        raise UserError(f"A run is scored at its own resolution, {model.resolution}. Leave out data.resolution.")
+    if config["data"]["resolution"] not in (None, own_resolution := model.spec["resolution"]):
+        raise UserError(f"A run is scored at its own resolution, {own_resolution}. Leave out data.resolution.")
     own = saved["run"]["config"]["metrics"] if "run" in saved else {"samples": 500, "reference": 1000}
     if isinstance(model, NoiseToImage) and (statistics := _statistics(real, config)):
         if config["metrics"]["name"] == "none":
@@ -115,23 +117,25 @@ def score_run(path: Path, real: Path | None, config: Config, borrowed: Dataset |
     return evaluator.score(final=True, seed=config["seed"])
 
 
-def _usual_side(source: Source) -> int:
-    """The commonest shorter side among some of the images."""
-    sides: Counter[int] = Counter()
+def _usual_resolution(source: Source) -> int | str:
+    """The size that some of the images all have, or else their commonest shorter side."""
+    sides: Counter[Shape] = Counter()
     for index in islice(stream(0, 0, "sides").permutation(len(source.names)), 1000):
         with suppress(Exception):  # broken files are named when all are read
-            sides[min(source.read(int(index), None).size)] += 1
+            sides[source.read(int(index), None).size[::-1]] += 1
         if sides.total() == 16:
             break
     if not sides:
         raise UserError(f"fake={source.origin} has no readable image.")
-    return min(sides.most_common(1)[0][0], 1024)
+    if len(sides) == 1 and max(shape := next(iter(sides))) <= 1024:
+        return resolution_of(shape)
+    return min(Counter(map(min, sides.elements())).most_common(1)[0][0], 1024)
 
 
-def _fake_batches(fakes: Source, resolution: int, fit: str, most: int | None) -> Iterator[Tensor]:
+def _fake_batches(fakes: Source, resolution: int | str, fit: str, most: int | None) -> Iterator[Tensor]:
     chosen = fixed_subset(len(fakes.names), most or MOST_IMAGES)
     assert isinstance(fakes, FolderSource | ArraySource)
-    return (images for _, images in readable_batches(fakes.only(chosen), resolution, fit, 3, "Scoring"))
+    return (images for _, images in readable_batches(fakes.only(chosen), Form(resolution, fit), "Scoring"))
 
 
 def score_folders(real: Path, fake: Path, config: Config) -> Result:
@@ -143,15 +147,16 @@ def score_folders(real: Path, fake: Path, config: Config) -> Result:
         statistics = _statistics(real, config)
         reals = None if statistics else stack.enter_context(closing(_pictures(real, "real")))
         fakes = stack.enter_context(closing(_pictures(fake, "fake", getattr(reals, "ranges", None))))
-        resolution = config["data"]["resolution"] or _usual_side(fakes)
+        resolution = config["data"]["resolution"] or _usual_resolution(fakes)
+        side = max(shape_of(resolution) or ())
         batches = _fake_batches(fakes, resolution, fit, metrics["samples"])
         if reals is None:
             assert statistics is not None
-            result = statistics.score(batches, resolution, metrics, device)
+            result = statistics.score(batches, side, metrics, device)
         else:
             reference = cached(reals, Form(resolution, fit))
             report_broken(reference.broken)
-            network = load_features(metrics["name"], resolution, metrics["weights"])
+            network = load_features(metrics["name"], side, metrics["weights"])
             result = Scorer(network, reference, metrics["reference"] or MOST_IMAGES, device)(batches, final=True)
     result.protocol["fit"] = fit
     return result

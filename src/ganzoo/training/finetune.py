@@ -8,7 +8,7 @@ from omegaconf import DictConfig
 from ganzoo.config.catalogue import options
 from ganzoo.config.compose import compose_training, composed, plain
 from ganzoo.config.keys import assign, flattened
-from ganzoo.config.presets import choose_size
+from ganzoo.config.presets import choose_size, geometry_of
 from ganzoo.core import Config
 from ganzoo.core.console import say
 from ganzoo.models.checkpoint import Checkpoint
@@ -22,7 +22,7 @@ _BY_SIZE = ("perceptual", "memory")  # a published file says nothing of these, s
 def _config_of_weights(spec: Config, asked: DictConfig) -> Config:
     """For a file that no run of ours wrote. It has the networks, and the size gives the batch and the budget."""
     choose_size(asked)
-    data = {"resolution": spec["resolution"], "channels": spec["channels"]}
+    data = {"resolution": spec["resolution"], "crop": spec.get("crop"), "channels": spec["channels"]}
     if asked.model.name == spec["name"]:  # it may be a file of the user's own
         config = deepcopy(asked)
         config.data.merge_with(data)
@@ -31,13 +31,14 @@ def _config_of_weights(spec: Config, asked: DictConfig) -> Config:
         config = compose_training({"model": preset}, {"size": asked.size, "data": data})
     left_out = {*FACTS, *(_BY_SIZE if "published" in spec else ())}
     model = plain(config.model) | {key: value for key, value in spec.items() if key not in left_out}
+    model |= {"base_resolution": spec.get("base_resolution")} if "base_resolution" in model else {}
     return {"size": asked.size, "data": data, "model": model}
 
 
 def _recipe(saved: Config, has_discriminator: bool) -> Config:
     """The keys of train that conf/finetune.yaml sets for this model."""
     model = saved["model"]
-    blocks = plain(composed("finetune", [f"data.resolution={saved['data']['resolution']}"]))
+    blocks = plain(composed("finetune", [f"data.resolution={geometry_of(saved).side}"]))
     names = [model["family"], model["kind"]] if "discriminator" in model else []
     names += ["without_discriminator"] if names and not has_discriminator else []
     return {key: value for name in names for key, value in flattened(blocks.get(name, {}))}

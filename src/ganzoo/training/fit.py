@@ -73,7 +73,7 @@ def train(config: Config, out: Path | None, *, last: Checkpoint | None, init: Ch
     if place.is_global_zero:
         name = f"{config['model']['name']}_{config['data']['name']}"
         run.folder = RunFolder.fresh(name) if out is None else RunFolder(out, resuming=last is not None)
-        report(data, batch_size=config["data"]["batch_size"])
+        report(data, batch_size=config["data"]["batch_size"], crop=config["data"].get("crop"))
         messages.opening(run, place)
         loggers = open_loggers(config, run.folder.path, run.record["id"], lambda: model.steps)
         options = {"default_root_dir": run.folder.path, "logger": loggers}  # type: ignore[dict-item]

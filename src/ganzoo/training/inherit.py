@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from typing import get_args
 
 from omegaconf import DictConfig, OmegaConf
 
+from ganzoo.config.compose import compose_training, plain
 from ganzoo.config.keys import assign, flattened
+from ganzoo.config.presets import UPSAMPLING, geometry_of
 from ganzoo.core import Config, UserError
+from ganzoo.core.settings import Resolution
 from ganzoo.training.config import PATHS, follow_links
 
 _WHERE_DATA_IS = ("data.format", "data.images", "data.annotations", "data.masks", *PATHS)
@@ -61,6 +65,16 @@ def resumed_config(saved: Config, asked: Config, given: Sequence[str], links: di
     return config
 
 
+def _ready_to_grow(saved: Config) -> Config:
+    """Its model, whose networks keep their resolution if the data's is raised. An upsampler then makes up the rest."""
+    model, side = saved["model"], geometry_of(saved).side
+    if model["family"] not in ("gan", "paint") or side not in get_args(Resolution):
+        return model
+    usual = plain(compose_training({"model": "dcgan"}, {"size": saved["size"]}))["model"]
+    rates = {name: rate for name, rate in usual["lr"].items() if name in UPSAMPLING} | model["lr"]
+    return {key: usual[key] for key in UPSAMPLING} | model | {"base_resolution": side, "lr": rates}
+
+
 def inherit_model(composed: DictConfig, saved: Config, given: Sequence[str]) -> bool:
     """Make the model, size and resolution those of `saved`, but for what the command line gave.
 
@@ -68,15 +82,15 @@ def inherit_model(composed: DictConfig, saved: Config, given: Sequence[str]) -> 
     """
     if "size" not in given:
         composed.size = saved["size"]
-    for key in ("resolution", "channels"):
+    for key in ("resolution", "crop", "channels"):
         if f"data.{key}" not in given:
-            composed.data[key] = saved["data"][key]
+            composed.data[key] = saved["data"].get(key)
     if composed.size != saved["size"] or ("model" in given and composed.model.name != saved["model"]["name"]):
         return False
     if any("${" in str(item) for item in flattened(saved["model"])):
         raise UserError("The model in init= has a setting that is not a plain value, which ganzoo never writes.")
     own = {key: OmegaConf.select(composed, key) for key in given if key.startswith("model.")}
-    composed.model = saved["model"]
+    composed.model = _ready_to_grow(saved)
     for key, value in own.items():
         OmegaConf.update(composed, key, value, force_add=True)
     return True

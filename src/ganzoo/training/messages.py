@@ -3,6 +3,7 @@
 import pytorch_lightning as pl
 
 from ganzoo.core.console import say, warn
+from ganzoo.core.geometry import in_words, resolution_of
 from ganzoo.files.paths import shell_word
 from ganzoo.metrics.display import show
 from ganzoo.runtime.hardware import unsupported_card
@@ -17,6 +18,9 @@ def opening(run: Run, trainer: pl.Trainer) -> None:
     extras = f" with {', '.join(attached)}" if attached else ""
     parameters = run.model.trained_parameters()
     say(f"Model: {config['model']['name']}{extras}, size={config['size']}, {parameters:,} parameters")
+    if run.model.geometry.patch:
+        layout = in_words(resolution_of(run.model.geometry.layout))
+        say(f"It learns whole pictures at {layout}, and an upsampler learns their detail (model.base_resolution).")
     budget = " or ".join(f"{config[key]:,.12g} {key}" for key in ("steps", "minutes") if config[key] is not None)
     where = f"{trainer.world_size} × " * (trainer.world_size > 1) + trainer.strategy.root_device.type
     if config["trainer"]["accelerator"] == "auto" and (fault := unsupported_card()):

@@ -5,6 +5,7 @@ from pytorch_lightning.utilities import rank_zero_only
 
 from ganzoo.core import Config, UserError
 from ganzoo.core.console import warn
+from ganzoo.core.geometry import in_words
 from ganzoo.core.registry import Trust
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.opening import open_data
@@ -15,6 +16,7 @@ from ganzoo.models.builder import check_model, model_class
 from ganzoo.models.checkpoint import Checkpoint
 from ganzoo.models.spec import class_sizes, origin_of
 from ganzoo.models.transfer import copy_weights, has_network
+from ganzoo.models.upsampling import NETWORKS as UPSAMPLERS
 from ganzoo.networks.trunks import Trunk
 from ganzoo.training.opening import data_of_run
 
@@ -22,6 +24,7 @@ from ganzoo.training.opening import data_of_run
 def checked_class(config: Config, trust: Trust) -> type[ZooModule]:
     """The class of a run's model, once its settings and its data are known to suit it."""
     model, owner = config["model"], model_class(config["model"], trust)
+    owner.drop_upsampler(model)
     check_model(owner, model, trust, strict=trust is None)  # one from an older checkpoint may have keys that are idle
     check_offers(config["data"], owner.needs, model["name"], trust)
     if config["metrics"]["judge"] is not None and model["family"] != "paint":
@@ -44,19 +47,19 @@ def new_model(config: Config, start: Checkpoint | None, trust: Trust) -> tuple[Z
         sizes = {
             name: x.numel()
             for name, x in model.networks.named_parameters("networks")
-            if name.split(".")[1] not in absent
+            if name.split(".")[1] not in (*absent, *UPSAMPLERS)
         }
         share = sum(size for name, size in sizes.items() if name in missing) / sum(sizes.values()) if sizes else 1.0
         if share > 0.5:
             theirs = start["ganzoo"]["spec"]
             raise UserError(
-                f"init={config['init']} is a {theirs['name']} at {theirs['resolution']} px, and {share:.0%} of this "
-                "model's weights are not in it. Leave out model=, size= and data.resolution= to take that run's."
+                f"init={config['init']} is a {theirs['name']} at {in_words(theirs['resolution'])}, and {share:.0%} of "
+                "this model's weights are not in it. Leave out model=, size= and data.resolution= to take that run's."
             )
         if config["freeze"] and "discriminator" in absent:
             raise UserError(f"init={config['init']} has no discriminator, so there is none to keep. Leave out freeze=.")
         if getattr(rank_zero_only, "rank", 0) == 0:
-            for name in absent:
+            for name in (own for own in absent if own not in UPSAMPLERS):
                 warn(f"init has no {name}, so that starts afresh.")
             if share:
                 warn(f"{share:.1%} of the weights have no counterpart in init, and start afresh.")

@@ -1,0 +1,178 @@
+"""The upsampler, and every family in shapes that are not its networks' square."""
+
+from pathlib import Path
+
+import pytest
+import torch
+from PIL import Image
+from scipy import ndimage
+from support import (
+    TINY,
+    UNSCORED,
+    assert_same_state,
+    ganzoo_command,
+    loader_for,
+    models_of,
+    output_of,
+    photos,
+    plain_trainer,
+    squares,
+    summary,
+)
+from torch.nn import functional as F
+from torch.utils.data import DataLoader
+from torch.utils.flop_counter import FlopCounterMode
+
+import ganzoo
+from ganzoo.checking.subjects import config_of, made
+from ganzoo.layers.tiles import resized
+from ganzoo.models import DCGAN
+
+BASE = "model.base_resolution=32"
+FEW = "data.options.count=32", "grid_every=999", "score_every=999"
+
+
+@pytest.mark.parametrize("name", models_of("gan", "paint"))
+def test_every_generator_takes_an_upsampler_and_is_trained_as_without_one(name):
+    """The small pictures of the squares are the same in both runs, so any difference would be the upsampler's doing."""
+    weights = []
+    for resolution in (64, 32):
+        model = ganzoo.create(name, size="tiny", resolution=resolution, base_resolution=32, classes=3)
+        images, maps, _ = squares(4, 64)
+        labels = maps if model.needs == "maps" else torch.arange(4) % 3
+        if hasattr(model, "remember"):
+            model.remember(images, maps)
+        plain_trainer(max_steps=2).fit(model, DataLoader(list(zip(images, labels, strict=True)), 4))
+        assert model.sample(2).shape == (2, 3, resolution, resolution)
+        weights.append(dict(model.networks["generator"].named_parameters()))
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
+
+
+def test_the_upsampler_learns_to_beat_bicubic_enlargement():
+    blotches = F.interpolate(torch.randn(40, 1, 12, 12), 128, mode="bicubic").sign().expand(-1, 3, -1, -1)
+    model, large = ganzoo.create("gan", size="tiny", resolution=128, base_resolution=32), blotches[32:]
+    plain_trainer(max_steps=100).fit(model, DataLoader(blotches[:32], 4))
+    model.prepare_for_inference()
+    small = resized(large, (32, 32))
+    ours, bicubic = (F.l1_loss(own.clamp(-1, 1), large) for own in (model.enlarged(small), resized(small, (128, 128))))
+    assert ours < 0.7 * bicubic
+
+
+def test_a_model_with_updates_of_its_own_gets_no_upsampler():
+    class Own(DCGAN):
+        def losses(self, phase, repeat, batch, draws):
+            assert batch.images.shape[-1] == self.resolution == 64
+            return super().losses(phase, repeat, batch, draws)
+
+    model = Own(size="tiny", resolution=64, base_resolution=32)
+    plain_trainer(max_steps=1).fit(model, loader_for(model))
+    assert "upsampler" not in model.networks
+
+
+def test_a_step_at_1024_px_has_no_more_arithmetic_for_each_stage_than_one_at_128():
+    counts = []
+    for resolution in (128, 1024):
+        config = config_of("model=dcgan", "size=tiny", BASE, f"data.resolution={resolution}", "data.options.count=1")
+        model, data = made(config)
+        with FlopCounterMode(display=False) as counter:
+            plain_trainer(max_steps=1).fit(model, data)
+        counts.append(counter.get_total_flops())
+    assert counts[0] < counts[1] < 3 * counts[0]
+
+
+def test_a_run_with_an_upsampler_resumes_exactly_and_exports():
+    settings = *UNSCORED, *FEW, "model=bigbigan", "data.classes=true", "data.resolution=160x96", BASE
+    assert "whole pictures at 32 px" in ganzoo_command("train", *settings, "steps=4", "out=whole")
+    ganzoo_command("train", *settings, "steps=2", "out=parts")
+    ganzoo_command("train", "resume=parts", "steps=4")
+    assert_same_state("whole", "parts")
+    ganzoo_command("export", "run=whole", "onnx=false", "out=exported")
+    samples = ganzoo.load("whole").sample(3)
+    assert samples.shape == (3, 3, 96, 160) and torch.equal(ganzoo.load("exported").sample(40)[:3], samples)
+    ganzoo_command("predict", "run=exported", f"input={photos('photos', 1)}", "out=again")
+    assert Image.open("again/000.png").size == (160, 96)
+
+
+@pytest.mark.parametrize("source", ["small", "exported"])
+def test_init_grows_a_finished_run(source):
+    ganzoo_command("train", *UNSCORED, *FEW, "model=dcgan", "steps=30", "out=small")
+    ganzoo_command("export", "run=small", "onnx=false", "out=exported")
+    rates = "model.lr.generator=0", "model.lr.upsampler=0"
+    said = ganzoo_command(
+        "train", *UNSCORED, *FEW, f"init={source}", "data.resolution=128", *rates, "steps=30", "out=large"
+    )
+    assert "upsampler, so" not in said and ("afresh" in said) == (source == "exported")  # of its discriminator
+    small, large = (ganzoo.load(run).sample(8).float() for run in ("small", "large"))
+    assert (F.interpolate(small, 128, mode="bilinear") - large).abs().mean() <= 2
+
+
+@pytest.mark.parametrize("sizes", ["data.resolution=96x40", "data.resolution=native data.crop=32"])
+@pytest.mark.parametrize("name", ["stylegan2", "sygan", "sims", "ugatit", "unet", "ssd"])
+def test_every_family_trains_scores_and_predicts_in_other_shapes(name, sizes):
+    counts = "metrics=fast", "metrics.samples=4", "metrics.reference=4", "metrics.validation=2"
+    ganzoo_command("train", *TINY, *FEW, *counts, f"model={name}", *sizes.split(), "steps=2", "out=run")
+    protocol, model = summary("run")["protocol"], ganzoo.load("run")
+    assert protocol["resolution"] == ("96x40" if "96" in sizes else 128)  # which is the orchard's own size
+    if hasattr(model, "sample"):
+        assert model.sample(2).shape[2:] == ((40, 96) if "96" in sizes else (32, 32))
+    if name != "stylegan2":
+        Path("inputs").mkdir()
+        Image.new("L", (150, 70)).save("inputs/a.png")
+        ganzoo_command("predict", "run=run", "input=inputs", "out=results")
+        assert Image.open("results/a.png").size == (150, 70)
+
+
+@pytest.mark.parametrize("name", ["dcgan", "gaugan", "cyclegan", "unet", "ssd"])
+def test_a_plain_loader_trains_a_wide_model(name):
+    model = ganzoo.create(name, size="tiny", resolution="64x32", classes=3)
+    plain_trainer(max_steps=1).fit(model, loader_for(model))
+    assert all(value.isfinite() for value in model.latest.values()) and len(output_of(model))
+
+
+@pytest.mark.parametrize("name", ["gaugan", "cyclegan", "unet"])
+def test_a_large_photo_is_never_held_whole_in_floats(name):
+    model = ganzoo.create(name, size="tiny", resolution="native", crop=64, classes=2)
+    sizes = []
+
+    class Largest(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, arguments=(), named=None):
+            found = function(*arguments, **named or {})
+            sizes.append(found.numel() if isinstance(found, torch.Tensor) and found.is_floating_point() else 0)
+            return found
+
+    def largest(height):
+        photo = torch.randint(2, (1, 3, height, 96), dtype=torch.uint8)
+        with Largest():
+            job = {"gaugan": "paint", "cyclegan": "translate", "unet": "segment"}[name]
+            assert getattr(model, job)(photo[:, 0] if name == "gaugan" else photo).shape[-2:] == (height, 96)
+        return max(sizes)
+
+    assert largest(128) == largest(2000)
+
+
+def test_a_detector_reports_each_object_once_across_its_tiles(monkeypatch):
+    """In place of the network, each white region of a tile is a detection. Those that are cut get the best score."""
+
+    def regions(tiles):
+        found = ndimage.find_objects(ndimage.label(tiles[0, 0] > 0)[0])
+        rows = [[x.start / 64, y.start / 64, x.stop / 64, y.stop / 64, 0, 1 / (x.stop - x.start)] for y, x in found]
+        return [torch.tensor(rows).view(-1, 6)]
+
+    monkeypatch.setattr("ganzoo.models.ssd.suppress", regions)
+    model = ganzoo.create("ssd", size="tiny", resolution="native", crop=64, classes=1)
+    model.forward = lambda tiles: [tiles]
+    photo, corners = torch.zeros(1, 3, 150, 200), [(0, 0), (57, 60), (90, 100), (120, 25), (186, 136)]
+    for left, top in corners:
+        photo[0, :, top : top + 14, left : left + 14] = 1
+    found = sorted(model.detect(photo)[0]["boxes"].round().tolist())
+    assert found == [[left, top, left + 14, top + 14] for left, top in corners]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["bigbigan", "sygan", "ssd"])
+def test_onnx_files_of_a_wide_model_pass_their_check(name):
+    base = [] if name == "ssd" else [BASE]
+    ganzoo_command("train", *UNSCORED, *FEW, f"model={name}", "data.resolution=160x96", *base, "steps=2", "out=run")
+    ganzoo_command("export", "run=run", "out=exported")
+    graphs = {"bigbigan": {"generator", "encoder"}, "sygan": {"generator", "encoder", "upsampler"}, "ssd": {"detector"}}
+    assert {path.stem for path in Path("exported").glob("*.onnx")} == graphs[name]

@@ -9,7 +9,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageOps
 from support import CPU, UNSCORED, dataset, ganzoo_command, photos, pixels, refusal
 
 from ganzoo.config.compose import composed, plain
@@ -53,8 +53,6 @@ def test_a_geometry_is_consistent(width, height, base):
 
 @pytest.mark.parametrize("fit", ["crop", "pad", "stretch"])
 def test_a_wide_resolution_is_pillows_own_fit(fit):
-    from PIL import ImageOps
-
     photo = Image.open(photos("set", 1, size=(120, 90)) / "000.png")
     found = dataset("images", "data=folder", "data.root=set", "data.resolution=96x36", f"data.fit={fit}")
     wanted = {
@@ -153,6 +151,12 @@ def test_a_rare_class_is_trained_as_often_as_a_common_one(balance, rare):
 )
 def test_sizes_that_cannot_work_are_refused(settings, words):
     assert words in refusal("train", *UNSCORED, *settings.split())
+
+
+def test_a_sliver_among_native_photos_is_named_and_skipped():
+    Image.new("RGB", (400, 1)).save(photos("set", 3) / "rule.png")
+    found = dataset("images", "data=folder", "data.root=set", "data.resolution=native", "data.crop=32").train
+    assert len(found) == 3 and "400×1" in found.images.broken["rule.png"]
 
 
 def test_prepare_shows_photos_in_their_own_shapes():

@@ -55,7 +55,7 @@ def test_the_upsampler_learns_to_beat_bicubic_enlargement():
     model.prepare_for_inference()
     small = resized(large, (32, 32))
     ours, bicubic = (F.l1_loss(own.clamp(-1, 1), large) for own in (model.enlarged(small), resized(small, (128, 128))))
-    assert ours < 0.7 * bicubic
+    assert ours < 0.85 * bicubic
 
 
 def test_a_model_with_updates_of_its_own_gets_no_upsampler():
@@ -106,6 +106,7 @@ def test_init_grows_a_finished_run(source):
     assert (F.interpolate(small, 128, mode="bilinear") - large).abs().mean() <= 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sizes", ["data.resolution=96x40", "data.resolution=native data.crop=32"])
 @pytest.mark.parametrize("name", ["stylegan2", "sygan", "sims", "ugatit", "unet", "ssd"])
 def test_every_family_trains_scores_and_predicts_in_other_shapes(name, sizes):

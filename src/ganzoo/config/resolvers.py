@@ -30,7 +30,7 @@ def by_resolution(values: dict[str, Any], *, _root_: DictConfig) -> Any:
     }
     try:
         side = Geometry.of(sizes, needs_of(model)).side
-    except (TypeError, ValueError, ArithmeticError, AssertionError):  # the checks that follow will name what is wrong
+    except (TypeError, ValueError, ArithmeticError):  # the checks that follow will name what is wrong
         side = 0
     reached = [own for own in sides if int(own) <= side]
     return values[(reached or sides[:1])[-1]]

@@ -79,7 +79,8 @@ class Geometry:
         """`settings` have a `resolution`, and may have a `crop` and a `base_resolution`."""
         photo, crop, base = shape_of(settings["resolution"]), settings.get("crop"), settings.get("base_resolution")
         picture = (crop, crop) if crop and (photo is None or needs == "images") else photo
-        assert picture is not None
+        if picture is None:
+            raise ValueError(f"{settings['resolution']} is not a resolution")
         if needs == "images":
             if base and max(picture) > base:
                 factor = 1 << max(1, ceil(log2(sqrt(picture[0] * picture[1]) / base) - 0.501))

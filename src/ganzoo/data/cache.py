@@ -178,7 +178,11 @@ class Form(NamedTuple):
     def fitted(self, source: Source, image: Image.Image) -> np.ndarray:
         """uint8 (H, W, C), from an image that `source` has read."""
         if (shape := shape_of(self.resolution)) is None:
-            return source.fitted(image, at_least((image.height, image.width), self.least), "stretch", self.channels)
+            try:
+                shape = at_least((image.height, image.width), self.least)
+            except UserError as error:  # which would end the command, and not just name the file
+                raise ValueError(str(error)) from None
+            return source.fitted(image, shape, "stretch", self.channels)
         return source.fitted(image, shape, self.fit, self.channels)
 
 

@@ -216,7 +216,9 @@ def test_every_size_builds_and_gives_its_losses(name, size, sides, monkeypatch):
     monkeypatch.setattr("ganzoo.models.builder.initialise", lambda *_: None)
     for side in sides:
         with torch.device("meta"), torch.no_grad():
-            model = ganzoo.create(name, size=size, resolution=side, classes=3, drop="gp+r1+r2+pl+cr+diffaug+ada")
+            options = {"base_resolution": None} if name in models_of("gan", "paint") else {}
+            options |= {"classes": 3, "drop": "gp+r1+r2+pl+cr+diffaug+ada"}
+            model = ganzoo.create(name, size=size, resolution=side, **options)
             images = torch.empty(2, 3, side, side)
             if model.needs == "boxes":
                 _, logits, defaults = model.networks["network"](images)

@@ -22,6 +22,7 @@ from support import (
 from torch.nn import functional as F
 
 import ganzoo
+from ganzoo.models.scaling import as_input, at_scale
 
 
 def test_rho_stays_in_range():
@@ -68,7 +69,7 @@ def test_a_large_photo_is_translated_in_bands_that_equal_the_whole(monkeypatch):
     model, photo = ganzoo.create("cyclegan", size="tiny"), torch.randint(256, (1, 3, 300, 300), dtype=torch.uint8)
     with torch.no_grad():
         change = F.interpolate(
-            model(small := model.as_input(model.at_scale(photo))) - small, 300, mode="bicubic", antialias=True
+            model(small := as_input(model, at_scale(model, photo))) - small, 300, mode="bicubic", antialias=True
         )
     floats, signed = [], model.adapter.signed
     monkeypatch.setattr("ganzoo.layers.tiles.BAND_VALUES", 9000)

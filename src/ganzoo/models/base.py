@@ -1,6 +1,6 @@
 """The one training loop, over the phases that a model declares."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from math import prod
@@ -23,7 +23,6 @@ from ganzoo.files.paths import checkpoint_of
 from ganzoo.layers.kernel_cache import KernelCache
 from ganzoo.layers.norm import running_statistics, synchronise_batch_norms
 from ganzoo.layers.scheduled import Scheduled
-from ganzoo.layers.tiles import Bands, resized, size_of, tiled
 from ganzoo.layers.weights import weighted_layers
 from ganzoo.models import checkpoint as checkpoints
 from ganzoo.models.builder import Builder, check_model, model_class
@@ -208,25 +207,6 @@ class ZooModule(pl.LightningModule):
     def exact_inference(self) -> Iterator[None]:
         with torch.no_grad(), no_autocast(self.device):
             yield
-
-    def _on_device(self, images: Tensor) -> Tensor:
-        return self.adapter.signed(images.to(self.device)).contiguous(memory_format=torch.channels_last)
-
-    def at_scale(self, images: Tensor) -> Tensor:
-        """At the scale of training. uint8 images stay so, and on the CPU, since they may be very large."""
-        size = self.geometry.scaled(size_of(images), self.spec["fit"])
-        plain = images.dtype == torch.uint8 and images.ndim == 4
-        return resized(images.cpu() if plain else self._on_device(images), size)
-
-    def as_input(self, images: Tensor) -> Tensor:
-        """What `at_scale` gave, or a part of it, in [-1, 1] on the device."""
-        return self._on_device(images) if images.dtype == torch.uint8 else images
-
-    def in_tiles(self, network: Callable[[Tensor], Tensor], images: Tensor) -> Bands:
-        """The results of `network` at the scale of training, for images of any size. They are padded with white."""
-        scaled = self.at_scale(images)
-        white = 255 if scaled.dtype == torch.uint8 else 1
-        return tiled(lambda tiles: network(self.as_input(tiles)), scaled, self.geometry.side, white)
 
     def fetch(self) -> list[nn.Module]:
         """Load the frozen networks, which training needs and checkpoints do not hold."""

@@ -27,6 +27,7 @@ from ganzoo.losses.multibox import OVERLAP, multibox_loss, suppress
 from ganzoo.models.builder import Builder
 from ganzoo.models.checkpoint import Checkpoint
 from ganzoo.models.optimizers import Phase
+from ganzoo.models.scaling import as_input, at_scale, white_of
 from ganzoo.models.supervised import Supervised
 from ganzoo.networks import ssd
 from ganzoo.runtime.precision import no_autocast
@@ -90,8 +91,8 @@ class SSD(Supervised):
         found, whole = [], torch.tensor([images.shape[-1], images.shape[-2]] * 2)
         with self.exact_inference():
             for part in images.split(self.chunk):
-                scaled = self._as_torchvision(part) if self.imported else self.at_scale(part)
-                padded, top, left = centred(scaled, self.geometry.window, 255 if scaled.dtype == torch.uint8 else 1)
+                scaled = self._as_torchvision(part) if self.imported else at_scale(self, part)
+                padded, top, left = centred(scaled, self.geometry.window, white_of(scaled))
                 margins, sides = torch.tensor([left, top] * 2), torch.tensor(size_of(scaled)[::-1] * 2)
                 for rows in self._in_pixels(padded):
                     corners = ((rows[:, :4] - margins) / sides).clamp(0, 1) * whole
@@ -108,7 +109,7 @@ class SSD(Supervised):
         sides, whole = torch.tensor([width, height]), torch.tensor(size_of(images)[::-1])
         for top, left in product(*map(tile_starts, size_of(images), self.geometry.window)):
             tile, corner = (
-                self.as_input(images[..., top : top + height, left : left + width]),
+                as_input(self, images[..., top : top + height, left : left + width]),
                 torch.tensor([left, top]),
             )
             tiles.append([])

@@ -25,6 +25,7 @@ from ganzoo.losses.objective import Objective
 from ganzoo.losses.reconstruction import l1_loss
 from ganzoo.models.adversarial import AdversarialModule
 from ganzoo.models.builder import Builder
+from ganzoo.models.scaling import in_tiles
 from ganzoo.networks.translators import Translated
 
 DOMAINS = ("a", "b")
@@ -207,7 +208,7 @@ class Translator(AdversarialModule):
         found = torch.empty(len(images), self.channels, *images.shape[2:], dtype=torch.uint8)
         with self.exact_inference():
             for part, own in zip(images.split(self.chunk), found.split(self.chunk), strict=True):
-                changes = self.in_tiles(lambda tiles: self(tiles, to) - tiles, part)
+                changes = in_tiles(self, lambda tiles: self(tiles, to) - tiles, part)
                 if self.geometry.scaled(size_of(part), self.spec["fit"]) != size_of(part):
                     changes = resized_in_bands(joined(changes).cpu(), size_of(part))
                 for rows, band in changes:

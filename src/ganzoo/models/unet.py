@@ -19,6 +19,7 @@ from ganzoo.core import VOID, Batch, Component, Config, Draws, NotNegative
 from ganzoo.layers.tiles import joined, size_of
 from ganzoo.models.builder import Builder
 from ganzoo.models.optimizers import Phase
+from ganzoo.models.scaling import in_tiles
 from ganzoo.models.supervised import Supervised
 from ganzoo.runtime.precision import no_autocast
 
@@ -57,7 +58,7 @@ class UNet(Supervised):
         found = []
         with self.exact_inference():
             for part in images.split(self.chunk):
-                bands = self.in_tiles(self, part)
+                bands = in_tiles(self, self, part)
                 if self.geometry.scaled(size_of(part), self.spec["fit"]) == size_of(part):
                     found.append(joined((rows, band.max(1).indices.byte().cpu()) for rows, band in bands))
                     continue

@@ -17,6 +17,7 @@ from ganzoo.files.pictures import as_image, as_pixels, png, side_by_side
 from ganzoo.layers.tiles import resized, size_of
 from ganzoo.metrics.features import load_features
 from ganzoo.metrics.result import Result
+from ganzoo.models.scaling import as_input
 from ganzoo.models.translation import DOMAINS, Translator
 from ganzoo.tasks.fid_kid import Scorer, reference_protocol
 from ganzoo.tasks.supervised import own_chunks
@@ -80,7 +81,7 @@ class Translate(Task[Translator]):
         there = model.translate(images, DOMAINS[1 - source])
         with model.exact_inference():
             heat = model.average["generator"](
-                resized(model.as_input(images), model.geometry.window), source, 1 - source
+                resized(as_input(model, images), model.geometry.window), source, 1 - source
             ).heat
         back = model.translate(there, DOMAINS[source])
         return [images, there, back, *([] if heat is None else [_heat(heat, size_of(images))])]

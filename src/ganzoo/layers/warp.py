@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ganzoo.core import VOID
-from ganzoo.ops.constants import constant, identity
+from ganzoo.ops.constants import constant, identity, indices
 from ganzoo.runtime.precision import no_autocast
 
 
@@ -17,20 +17,15 @@ def flip(images: Tensor, chosen: Tensor) -> Tensor:
     return torch.where(chosen[:, None, None, None], images.flip(3), images)
 
 
-@constant
-def _counting(count: int) -> Tensor:
-    return torch.arange(count)
-
-
 def random_crops(images: Tensor, side: int, places: Tensor) -> Tensor:
     """A square of each image, channels-last. Its `places` (B, 2) go from 0 at one edge to just under 1 at the other."""
     if images.shape[2:] == (side, side):
         return images
     rows, columns = (
-        (own[:, None] * (length - side + 1)).long().clamp_max(length - side) + _counting(images.device, side)
+        (own[:, None] * (length - side + 1)).long().clamp_max(length - side) + indices(images.device, side)
         for own, length in zip(places.unbind(1), images.shape[2:], strict=True)
     )
-    each = _counting(images.device, len(images))[:, None, None]
+    each = indices(images.device, len(images))[:, None, None]
     return images.movedim(1, -1)[each, rows[:, :, None], columns[:, None]].movedim(-1, 1)
 
 

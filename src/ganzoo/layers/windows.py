@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from ganzoo.core import Draws
 from ganzoo.core.batch import IGNORED, OBJECT, PADDING, VOID
 from ganzoo.core.geometry import Shape
-from ganzoo.ops.constants import constant
+from ganzoo.ops.constants import constant, numbers
 from ganzoo.ops.interpolation import gathered_bilinear
 
 JITTER = 0.08  # how far a window may reach past the image's edge, in half-sides
@@ -22,18 +22,12 @@ def _centres(side: int) -> Tensor:
     return (torch.arange(side) + 0.5) * (2 / side) - 1
 
 
-@constant
-def _aspects(aspect: float) -> Tensor:
-    return torch.tensor([[1, 1 / aspect, 1], [aspect, 1, 1]])
-
-
 def _unsheared(matrices: Tensor, shape: Shape) -> Tensor:
     """Both axes run from -1 to 1, so a plain turn would shear a picture that is not square."""
-    return (
-        matrices
-        if shape[0] == shape[1]
-        else matrices * _aspects(matrices.device, shape[1] / shape[0])[:, : matrices.shape[2]]
-    )
+    if (aspect := shape[1] / shape[0]) == 1:
+        return matrices
+    factors = numbers(matrices.device, torch.float32, 1, 1 / aspect, 1, aspect, 1, 1).view(2, 3)
+    return matrices * factors[:, : matrices.shape[2]]
 
 
 @dataclass(frozen=True)

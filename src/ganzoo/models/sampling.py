@@ -18,7 +18,6 @@ from ganzoo.runtime.precision import no_autocast
 class Drawn(NamedTuple):
     """A chunk of samples as the generator drew them. Those that were asked for are its `rows`."""
 
-    latents: Tensor
     labels: Tensor | None
     images: Tensor
     rows: slice
@@ -70,7 +69,7 @@ class NoiseToImage(AdversarialModule):
             latents, labels = self.prior.draw(draws), self._labels(draws, index)
             with self.exact_inference():
                 images = self.truncated(latents, labels, truncation)
-            yield Drawn(latents, labels, images, rows)
+            yield Drawn(labels, images, rows)
 
     def stream(
         self,

@@ -8,7 +8,7 @@ from PIL import Image
 
 from ganzoo.core import Config, fixed_subset
 from ganzoo.core.console import counted, say, table, tracked, warn
-from ganzoo.data.dataset import Dataset
+from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.described import report, untrained_labels
 from ganzoo.data.legend import shown_color
 from ganzoo.data.opening import open_data
@@ -67,7 +67,7 @@ def inspect(config: Config, outputs: Outputs) -> None:
     data = open_data(config["data"], reader_of(config["data"]).offers[0], complete=True)
     _report(data)
     out, splits = outputs.path, [own for own in (data.train, data.pick, data.val) if own and config["out"] is not None]
-    places = [(split, row) for split in splits for row in range(len(split))]
+    places = [(split, row) for split in map(Split.whole, splits) for row in range(len(split))]
     targets = picture_paths([split.images.names[row] for split, row in places], out / "images")
     for folder in {target.parent for target in targets}:
         outputs.check_outside_inputs(folder)
@@ -79,8 +79,6 @@ def inspect(config: Config, outputs: Outputs) -> None:
     say(f"Contact sheet: {sheet}\nEvery file, with its labels or why it is left out: {manifest}")
     stamp = Stamp(np.concatenate([split.seen for split in splits or [data.train]]))
     for (split, row), target in tracked(zip(places, targets, strict=True), len(targets), "Writing"):
-        outputs.write_png(
-            target, png(as_image(split.whole().images.take(range(row, row + 1))[0]), stamp.next()), "preview"
-        )
+        outputs.write_png(target, png(as_image(split.images.take(range(row, row + 1))[0]), stamp.next()), "preview")
     if targets:
         say(f"Wrote {len(targets):,} images to {out / 'images'}")

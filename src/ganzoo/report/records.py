@@ -49,9 +49,8 @@ class Record:
     @property
     def flags(self) -> list[str]:
         model = self.config.get("model", {})
-        parts = (
-            own for name, own in model.items() if isinstance(own, dict) and name not in unused_sections(self.config)
-        )
+        unused = unused_sections(self.config) if model else set()
+        parts = (part for name, part in model.items() if isinstance(part, dict) and name not in unused)
         borrows = any(part.get("network") not in (None, "pixels") and part.get("weight", 1) for part in parts)
         kin = borrows and self.result.protocol.get("metrics") in ("inception", "fid2015", "fast")
         return self.result.flags + ["diverged"] * (self.summary.get("status") == "diverged") + ["kin judge"] * kin

@@ -14,6 +14,11 @@ confidence: null  # the least score that counts; by default 0.4 for a run and 0.
 margin: 0.05  # round a crop, as a share of the object's size
 device: auto
 
+paste: null  # write this many training photos, each with one more of the training defects blended in
+onto: null  # clean photos to paste onto; by default the training photos
+format: null  # of that set: masks, coco or yolo
+seed: 0
+
 hydra:
   job:
     name: prepare

@@ -12,6 +12,9 @@ seed: 0
 label: null  # one class, by name or index
 truncation: null  # cleaner pictures, less variety: the most standard deviations of a latent, or a StyleGAN's ψ
 mix: null  # true makes a StyleGAN's grid one of style mixing: each row has coarse styles, and each column fine ones
+format: null  # of a painter's labelled set: masks, coco or yolo
+onto: null  # for a run of experiment=defects: clean photos to add defects to; by default its training photos
+paste: null  # for such a run: the share of defects that are pasted copies of real ones, and not painted
 frames: 96  # of a .gif
 device: auto
 trust: []

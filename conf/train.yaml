@@ -21,7 +21,6 @@ trust: []  # modules whose classes a checkpoint may load
 stages: null  # a study: named lists of overrides, each run as a job
 seeds: null  # in a study: a list of seeds, for each of which the stages are run
 report: null  # in a study: overrides of the compare command with which it ends
-contrast: null  # in a study: the detector stages `without` and `with`, whose mAP is compared
 
 steps: null  # the budget in generator updates, and in minutes of training; with neither, the size's own
 minutes: null

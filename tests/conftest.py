@@ -2,12 +2,17 @@ import gc
 import os
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import omegaconf.base
 import pytest
 import torch
+from hydra.core.global_hydra import GlobalHydra
 from hypothesis import settings
 from support import TINY, UNSCORED, ganzoo_command
+
+from ganzoo.metrics import features
+from ganzoo.sweeps.runner import Runner
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -36,6 +41,18 @@ def own_cache(tmp_path_factory):
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     torch.manual_seed(0)
+
+
+@pytest.fixture
+def stages_in_this_process(monkeypatch):
+    def start(self, job, gpus):
+        GlobalHydra.instance().clear()
+        with mock.patch.dict(os.environ, GANZOO_SWEEP_JOB=job.name):
+            ganzoo_command(job.command, *job.overrides, f"out={job.folder}")
+        job.state = "done"
+
+    monkeypatch.setattr(Runner, "_start", start)
+    monkeypatch.setattr(features, "_from_hub", cache(features._from_hub))  # and loading their network for each
 
 
 @pytest.fixture

@@ -130,3 +130,21 @@ class Read:
         """The labels that all maps have at these points of the photo."""
         found = [set(self.maps[:, y * 64 // SIZE[1], x * 64 // SIZE[0]].tolist()) for x, y in points]
         return ["+".join(self.labels[label] if label < 255 else "void" for label in own) for own in found]
+
+
+def plates(root="plates", count=30, size=(150, 110), pit=8):
+    """Grey plates of various sizes. A third have a small dark pit, a third a large light stain, and a third nothing."""
+    root = Path(root).resolve()
+    for index in range(count):
+        chance, (width, height) = np.random.default_rng(index), (size[0] + index % 4 * 7, size[1] + index % 3 * 5)
+        photo = np.array(noise_image(index, (width, height)).convert("L")) // 6 + 90
+        photo, labels = photo + chance.integers(0, 8, photo.shape, np.uint8), np.zeros_like(photo)
+        if label := index % 3:
+            side = (pit, 56)[label - 1]
+            x, y = chance.integers(8, [width - side - 8, height - side - 8])
+            photo[y : y + side, x : x + side], labels[y : y + side, x : x + side] = (20, 210)[label - 1], label
+        split = "val" if index % 5 == 4 else "train"
+        put(f"{root}/{split}/images/{index}.png", Image.fromarray(photo))
+        put(f"{root}/{split}/masks/{index}.png", Image.fromarray(labels))
+    put(f"{root}/classes.txt", "background\npit\nstain\n")
+    return root

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from support import UNSCORED, ganzoo_command
+from support import TINY, ganzoo_command
 
 pytestmark = pytest.mark.slow
 
@@ -47,5 +47,7 @@ def test_codes(monkeypatch):
     assert result_of(3, monkeypatch, SIZE="tiny", STEPS=20) > 0.4  # of four classes
 
 
-def test_defects_to_detector(monkeypatch):
-    assert "map/rot" in result_of(4, monkeypatch, SETTINGS=[*UNSCORED, "steps=2"], PAIRS=9)
+def test_defects_to_a_verdict(monkeypatch, stages_in_this_process):
+    few = ["steps=2", "study.generator_steps=2", "study.samples=4", "study.repeats=2", "study.arms=[generated]"]
+    verdict = result_of(4, monkeypatch, DATA=["data=orchard", "data.options.count=16"], SETTINGS=[*TINY, *few], COUNT=3)
+    assert verdict["advised"] == "real" and len(list(Path("outputs/yolo/labels").glob("*.txt"))) == 3

@@ -1,50 +1,32 @@
 # @package _global_
-# Does generated data help a detector? minutes= is the generator's budget, and steps= each detector's.
+# Does more data help? It compares stronger augmentation, pasted defects and a GAN's pictures with real photos alone.
 defaults:
   - override /model: sygan
   - override /data: fruit
+  - override /metrics: dinov2  # the features that a probe reads
   - _self_
 
+data:
+  extra_share: 0.5
+
 study:
-  detector: [model=ssd, minutes=null, "steps=${study.steps}", "schedule_steps=${study.steps}", "data.resolution=${study.resolution}"]
+  judge: auto  # ssd, unet or probe; auto is ssd for labelled photos, and a linear probe for class folders
+  arms: [augmented, pasted, generated, both]  # beside the real photos alone; data.extra adds a set of your own
+  repeats: 3  # each has its own seed and its own generator
+  cross_validate: auto  # whether each repeat validates on another part; auto does if there are few validation photos
+  minutes: ${minutes}  # if it is given, the generator's budget in place of generator_steps
+  augmentation: [data.color=0.8, data.photometric=true, "data.zoom=[0.55,1.8]"]  # the stronger one, for ssd and unet
+  judge_overrides: null  # such as [data.resolution=128]
+  generator_overrides: null
 
-stages:
-  generator: [model=sygan, steps=null, "minutes=${study.minutes}"]
-  generated: [sample, "run={generator}", "n=${study.samples}", overwrite=true]
-  real_0: ["${study.detector}", seed=0]
-  mixed_0: ["${study.detector}", seed=0, "data.extra={generated}"]
-  real_1: ["${study.detector}", seed=1]
-  mixed_1: ["${study.detector}", seed=1, "data.extra={generated}"]
-  real_2: ["${study.detector}", seed=2]
-  mixed_2: ["${study.detector}", seed=2, "data.extra={generated}"]
-
-contrast:
-  without: [real_0, real_1, real_2]
-  with: [mixed_0, mixed_1, mixed_2]
-
-# study.resolution is the detector's.
+# `study.steps`: of each ssd or unet, which steps= sets too
+# `study.samples`: the pictures in each added set
 sizes:
   tiny:
-    study:
-      minutes: ${either:${minutes},0.02}
-      steps: ${either:${steps},5}
-      samples: 16
-      resolution: 64
+    study: {steps: "${either:${steps},5}", generator_steps: 5, samples: 16}
   small:
-    study:
-      minutes: ${either:${minutes},5}
-      steps: ${either:${steps},400}
-      samples: 1000
-      resolution: 128
+    study: {steps: "${either:${steps},600}", generator_steps: 500, samples: 500}
   medium:
-    study:
-      minutes: ${either:${minutes},180}
-      steps: ${either:${steps},10000}
-      samples: 5000
-      resolution: 256
+    study: {steps: "${either:${steps},5000}", generator_steps: 20000, samples: 5000}
   paper:
-    study:
-      minutes: ${either:${minutes},1440}
-      steps: ${either:${steps},120000}
-      samples: 20000
-      resolution: 300
+    study: {steps: "${either:${steps},120000}", generator_steps: 100000, samples: 20000}

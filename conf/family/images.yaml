@@ -2,6 +2,7 @@
 root: null
 resolution: ${oc.select:model.recipe.resolution,64}  # a side, or width by height, such as 256x128; with crop, also native
 crop: null  # train on squares of this side, which are cut at random from the photos at that resolution
+pyramid: ${oc.select:model.recipe.pyramid,false}  # true trains on crops round objects, at several scales; auto does if they are small
 batch_size: ${oc.select:model.recipe.batch_size,16}  # over all devices
 channels: 3
 fit: ${oc.select:model.recipe.fit,crop}  # the centre; or pad, with white; or stretch
@@ -13,6 +14,7 @@ images: null  # where the photos, the annotation files and the masks are, if the
 annotations: null  # each is a path or a pattern below root, or a list of them
 masks: null
 resplit: false  # true ignores the set's own train, val and test splits
+fold: null  # for cross-validation: [2,5] validates on the second of five parts of the training and validation photos
 near_copies: true  # whether to look for near-copies, and keep them on one side of every split
 flip: ${oc.select:model.recipe.flip,false}
 photometric: false  # sharpness 2, brightness 0.8 and contrast 0.8, each on half of the images

@@ -1,14 +1,26 @@
-"""python -m ganzoo.prepare: check and cache a data set, or crop, filter or label it with a detector."""
+"""python -m ganzoo.prepare: check and cache a data set, filter or label it with a detector, or paste its defects."""
+
+from typing import Literal
 
 from ganzoo.cli.launch import command, given_keys, load_libraries
 from ganzoo.config.presets import check_resolution
-from ganzoo.core import Config, Device, Share, UserError, check
+from ganzoo.core import Config, Count, Device, Seed, Share, UserError, check
 from ganzoo.data.readers import BOXES, DataSettings, check_paths, reader_of
 from ganzoo.files.outputs import Outputs
-from ganzoo.files.paths import check_apart, output_path, user_path
+from ganzoo.files.paths import check_apart, existing, output_path, user_path
 
 
-@command("prepare", overwrite=bool, confidence=Share | None, margin=Share, device=Device, data=DataSettings)
+@command(
+    "prepare",
+    overwrite=bool,
+    confidence=Share | None,
+    margin=Share,
+    device=Device,
+    paste=Count | None,
+    seed=Seed,
+    format=Literal["masks", "coco", "yolo"] | None,
+    data=DataSettings,
+)
 def main(config: Config) -> None:
     data, label = config["data"], str(config["label"]).lower()  # it is quoted as text, for the sake of sample's label=
     config["label"] = {"true": True, "false": False}.get(label, config["label"])
@@ -22,12 +34,23 @@ def main(config: Config) -> None:
         check_apart(out, source)
     if (config["detector"] is None) == bool(config["crop"] or config["drop"] or config["label"]):
         raise UserError("Give detector=RUN or detector=coco together with crop=CLASS, drop=CLASS or label=true.")
+    if config["paste"] is None and (stray := next((key for key in ("onto", "format") if config[key]), None)):
+        raise UserError(f"{stray}= is for pasted defects. Give their number too, such as paste=500.")
+    if config["paste"] is not None and (config["detector"] or "boxes" not in reader_of(data).offers):
+        raise UserError("paste= copies labelled defects. Give data=masks or data=boxes, and no detector=.")
+    if config["onto"] is not None:
+        check_apart(out, existing("onto", config["onto"]))
 
     if boxes and "data.fit" not in given_keys():
         data["fit"] = "stretch"  # as the detector sees it
 
     with Outputs(out, config["overwrite"], sources if config["out"] is not None else []) as outputs:
-        if config["detector"] is None:
+        if config["paste"] is not None:
+            load_libraries("ganzoo.preparation.pasting")
+            from ganzoo.preparation.pasting import paste_set
+
+            paste_set(config, outputs)
+        elif config["detector"] is None:
             load_libraries("ganzoo.preparation.inspection")  # which does without Lightning
             from ganzoo.preparation.inspection import inspect
 

@@ -1,63 +1,22 @@
 """python -m ganzoo.sample: draw images from a run."""
 
-import json
 import os
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-from zipfile import ZipFile
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from ganzoo.cli.launch import command, given_keys, load_libraries
 from ganzoo.config.keys import words
-from ganzoo.core import Config, Count, Device, NotNegative, Seed, UserError, number
+from ganzoo.core import Config, Count, Device, NotNegative, Seed, Share, UserError, number
 from ganzoo.files.outputs import Outputs
-from ganzoo.files.paths import CLASSES_FILE, checkpoint_of, output_path
-from ganzoo.files.signatures import is_ours, proven_role, signed
+from ganzoo.files.paths import check_apart, checkpoint_of, existing, output_path
+from ganzoo.files.samples import earlier_samples, write_samples
 
 if TYPE_CHECKING:
     from ganzoo.models.checkpoint import Checkpoint
-    from ganzoo.tasks.task import Task
 
 MOST_GRID_PIXELS = 100_000_000
-
-
-def _earlier_samples(out: Path, planned: Iterable[str] = ()) -> Iterator[Path]:
-    """The files that `sample` wrote in a folder, as far as they are unchanged.
-
-    It looks in the folders of the `planned` names, and in those of the classes that were last written there.
-    """
-    lists = [path for name in ("labels.json", "boxes.json", CLASSES_FILE) if is_ours(path := out / name)]
-    lines = (out / CLASSES_FILE).read_bytes().splitlines() if out / CLASSES_FILE in lists else []
-    names = chain(planned, (json.loads(line)["file_name"] for line in lines))
-    folders = {"", "images", "masks", *map(os.path.dirname, names)}
-    inside = (out / folder for folder in sorted(folders) if folder == os.path.basename(folder) != "..")
-    pictures = (path for folder in inside for path in sorted(folder.glob("[0-9]*.png")))
-    yield from (path for path in pictures if path.stem.isdecimal() and proven_role(path) == "sample")
-    yield from lists
-
-
-def _write_files(task: "Task", config: Config, outputs: Outputs, zipped: bool) -> None:
-    out, drawn = outputs.path, task.sample_files(config)
-    drawn = chain([next(drawn)], drawn)  # a wrong label fails here, before anything is replaced
-    files = (
-        (name, signed(own, os.path.basename(name), "sample") if name.endswith(".png") else own) for name, own in drawn
-    )
-    if zipped:
-        with outputs.open(out) as file, ZipFile(file, "w") as archive:
-            for name, content in files:
-                archive.writestr(name, content)
-        return
-    earlier = set(_earlier_samples(out, names := task.sample_names(config)))
-    outputs.check(path for name in names if (path := out / name) not in earlier)
-    outputs.remove(list(earlier))
-    for folder in {path.parent for path in earlier} - {out}:
-        with suppress(OSError):  # it holds other files too
-            folder.rmdir()
-    for name, content in files:
-        outputs.write(out / name, content)
 
 
 def _check_not_training_data(file: Path, saved: "Checkpoint") -> None:
@@ -77,18 +36,19 @@ def _write(path: Path, kind: str, config: Config, outputs: Outputs) -> int:
 
     model, saved = open_model(path, config)
     task, out = task_of(model), outputs.path
-    task.check_keys(config, ("label", "truncation", "mix", "per_class", "keep"), task.sample_keys)
-    if (config["keep"] or 1) < 1:
+    if config["onto"] is not None and "onto" not in task.sample_keys:
+        raise UserError(
+            "onto= needs a model that paints defects into their surroundings. Train with experiment=defects."
+        )
+    task.check_keys(config, ("label", "truncation", "mix", "per_class", "keep", "paste", "format"), task.sample_keys)
+    if task.samples_need_data or (config["keep"] or 1) < 1:
+        use = "New defects are shaped like those of" if task.samples_need_data else "keep= compares samples with"
         if "run" not in saved:
-            raise UserError(
-                "keep= compares samples with the training photos, which this file does not name. Give its run."
-            )
+            raise UserError(f"{use} the training photos, which this file does not name. Give its run.")
         settings = saved["run"]["config"]["data"] | {"extra": None}
-        task.photos = data_of_run(saved, settings, words(config["trust"])).train
-        if task.photos.names != model.classes:
-            raise UserError(
-                "keep= compares samples with the training photos, whose classes have changed. Put them back."
-            )
+        task.data = data_of_run(saved, settings, words(config["trust"]))
+        if task.data.names != model.classes:
+            raise UserError(f"{use} the training photos, whose classes have changed. Put them back.")
     n = task.sample_count(config)
     if out.is_file():
         _check_not_training_data(out, saved)
@@ -105,7 +65,7 @@ def _write(path: Path, kind: str, config: Config, outputs: Outputs) -> int:
                 file, "GIF", save_all=True, append_images=frames, duration=60, loop=0, comment=GIF_COMMENT
             )
     else:
-        _write_files(task, config, outputs, kind == "zip")
+        write_samples(task.sample_files(config), task.sample_names(config), outputs)
     return n
 
 
@@ -120,6 +80,8 @@ def _write(path: Path, kind: str, config: Config, outputs: Outputs) -> int:
     truncation=NotNegative | None,
     mix=bool | None,
     frames=Count,
+    paste=Share | None,
+    format=Literal["masks", "coco", "yolo"] | None,
     device=Device,
 )
 def main(config: Config) -> None:
@@ -134,8 +96,12 @@ def main(config: Config) -> None:
     for key in ("per_class", "keep"):
         if config[key] is not None and (config["mix"] or kind == "walk"):
             raise UserError(f"{key}= does not go with mix=true or with a .gif. Leave one out.")
-    with Outputs(out, config["overwrite"], [path]) as outputs:
-        outputs.check(islice(_earlier_samples(out), 1) if kind == "folder" else [out])
+    if config["format"] is not None and kind in ("grid", "walk"):
+        raise UserError("format= is that of a labelled set. Give out= a folder or a .zip.")
+    if config["onto"] is not None:
+        check_apart(out, existing("onto", config["onto"]))
+    with Outputs(out, config["overwrite"], [path, config["onto"]]) as outputs:
+        outputs.check(islice(earlier_samples(out), 1) if kind == "folder" else [out])
         load_libraries()
         count = _write(path, kind, config, outputs)
 

@@ -1,5 +1,6 @@
 """python -m ganzoo.train: train a model, continue a run, or sweep."""
 
+import json
 import os
 import re
 import signal
@@ -15,7 +16,7 @@ from ganzoo.cli.launch import given_keys, launch, load_libraries
 from ganzoo.config.presets import check_attached, check_plain
 from ganzoo.core import Config, UserError
 from ganzoo.data.readers import check_paths
-from ganzoo.files.paths import check_no_run, checkpoint_of, output_path, user_path
+from ganzoo.files.paths import VERDICT_FILE, check_no_run, checkpoint_of, output_path, user_path
 from ganzoo.training.config import callback_links, checked_training, own_modules, resolve_training
 from ganzoo.training.inherit import resumed_config
 from hydra_plugins.ganzoo_launcher import ProcessLauncher
@@ -30,24 +31,35 @@ def _searching() -> bool:
     return HydraConfig.get().mode == RunMode.MULTIRUN and "direction" in HydraConfig.get().sweeper
 
 
+def _asks_whether_it_helps(config: Config) -> bool:
+    return "judge" in config.get("study", {}) and not config["stages"]
+
+
 def _study(config: Config) -> None:
     from ganzoo.config.compose import composed, plain
+    from ganzoo.files.outputs import write_own
     from ganzoo.report.writing import write_report
-    from ganzoo.sweeps.contrast import report_contrast
     from ganzoo.sweeps.sweep import failure, run_jobs, study_jobs
 
-    folder = output_path(config["out"], "study")
+    folder, hydra, study = output_path(config["out"], "study"), HydraConfig.get(), None
     # A stage that has finished stays so when others are left out or put back.
-    shared = [word for word in HydraConfig.get().overrides.task if not word.startswith(("out=", "stages."))]
+    shared = [word for word in hydra.overrides.task if not word.startswith(("out=", "stages."))]
+    if _asks_whether_it_helps(config):
+        from ganzoo.sweeps.does_it_help import DoesItHelp
+
+        study = DoesItHelp(config, folder)
+        config, shared = config | {"stages": study.stages()}, study.shared(shared, hydra.runtime.choices["data"])
     jobs, report = study_jobs(config, folder, shared)
     run_jobs(jobs, folder)
+    if contrast := study.contrast() if study and not failure(jobs) else None:
+        write_own(folder / VERDICT_FILE, json.dumps(contrast.as_dict(), indent=2) + "\n")
     if any(job.state == "done" and job.command == "train" for job in jobs):
         whole = {} if failure(jobs) is None else {"rescore": None}
         write_report(folder, folder / "report.html", plain(composed("compare", report)) | whole)
     if error := failure(jobs):
         raise error
-    if config["contrast"]:
-        report_contrast(config["contrast"], folder)
+    if contrast:
+        contrast.show()
 
 
 def _folder_and_checkpoint(config: Config) -> tuple[Path | None, Path | None]:
@@ -73,7 +85,7 @@ def _folder_and_checkpoint(config: Config) -> tuple[Path | None, Path | None]:
 def train(composed: DictConfig) -> float | None:
     """Returns the best checkpoint's main score (KID, mAP or mIoU), for Hydra's sweepers."""
     given, asked = given_keys(), checked_training(composed)
-    if asked["stages"] and "GANZOO_SWEEP_JOB" not in os.environ:
+    if (asked["stages"] or _asks_whether_it_helps(asked)) and "GANZOO_SWEEP_JOB" not in os.environ:
         check_paths(asked["data"])
         _study(resolve_training(composed))
         return None
@@ -108,7 +120,7 @@ def train(composed: DictConfig) -> float | None:
     elif config["logger"]["name"] == "wandb" and config["logger"]["group"] is None and out and _in_sweep():
         config["logger"]["group"] = out.resolve().parent.name
 
-    run = fit.train(config, out, last=last, init=init, trust=trust)
+    run = fit.train(config, out, last=last, init=init, trust=trust, given=given)
     if run.folder is None:  # rank 0 reports, and another's error code would have it killed before it had
         return None
     if run.status == "diverged" and _searching():

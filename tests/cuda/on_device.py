@@ -35,6 +35,13 @@ def train(precision, *settings, steps=STEPS, out="run"):
     assert len(losses(out)) == steps and all(math.isfinite(x) for row in losses(out) for x in row.values())
 
 
+@pytest.mark.parametrize("model", ["model=ssd", "model=unet", "experiment=defects"])
+def test_crops_round_objects(model):
+    train("bf16-mixed", model, "data.pyramid=true", "data=orchard", "metrics.validation=2", steps=2)
+    if model == "experiment=defects":
+        assert "2 images" in ganzoo_command("sample", "run=run", "n=2", "out=drawn")
+
+
 def test_it_refuses_what_cuda_does():
     x = torch.ones(2, 3, 4, 4, device="cuda", requires_grad=True)
     with pytest.raises(RuntimeError, match="both the device and the host"):

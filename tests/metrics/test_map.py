@@ -16,7 +16,7 @@ from torchvision.ops import box_convert
 
 from ganzoo.core.batch import IGNORED
 from ganzoo.metrics import detection
-from ganzoo.metrics.detection import MeanAveragePrecision
+from ganzoo.metrics.detection import DetectionScores, MeanAveragePrecision
 
 seeds = st.integers(0, 9999)
 
@@ -27,7 +27,7 @@ def random_boxes(count, classes=3):
     return torch.cat([corner, corner + sides, torch.randint(classes, (count, 1)), torch.ones(count, 1)], 1)
 
 
-def cocos_map(found, wanted):
+def cocos_map(found, wanted, which=(0, 1)):
     def entry(image, box, label):
         bbox = box_convert(box, "xyxy", "xywh").tolist()
         return {"image_id": image, "category_id": int(label), "bbox": bbox, "area": bbox[2] * bbox[3]}
@@ -48,7 +48,7 @@ def cocos_map(found, wanted):
         evaluation.evaluate()
         evaluation.accumulate()
         evaluation.summarize()
-    return evaluation.stats[:2].tolist()
+    return evaluation.stats[list(which)].tolist()
 
 
 @given(seeds)
@@ -86,6 +86,24 @@ def test_map_equals_pycocotools_with_ties_crowds_and_over_100_detections(seed):
     assert [scores["map"], scores["map_50"]] == pytest.approx(cocos_map(found, wanted), abs=1e-9)
 
 
+@given(seeds)
+def test_map_by_size_equals_pycocotools(seed):
+    torch.manual_seed(seed)
+    scale = torch.tensor([400.0] * 4 + [1, 1])
+    wanted = [random_boxes(count) * scale for count in (9, 0, 12)]
+    wanted[0][0, 5], wanted[2][:4, :4] = IGNORED, wanted[2][:4, :4] / 5
+    guesses = [torch.cat([own, own[3:], random_boxes(3) * scale]) for own in wanted]
+    found = [
+        {"boxes": own[:, :4] + torch.rand(len(own), 4) * torch.tensor([-6, -6, 6, 6]), "labels": own[:, 4].long()}
+        | {"scores": torch.rand(len(own))}
+        for own in guesses
+    ]
+    scores = DetectionScores(found, wanted, list("abcd"), 0.4)(np.arange(3))
+    ours = [scores.get(f"map_{size}", -1) for size in ("small", "medium", "large")]
+    assert ours == pytest.approx(cocos_map(found, wanted, (3, 4, 5)), abs=1e-6)
+    assert scores["false_alarms"] == (found[1]["scores"] >= 0.4).sum()
+
+
 def test_a_set_with_800_classes_is_matched_once_and_reported_briefly(monkeypatch):
     shoot(stems=range(20))
     for number in range(20):
@@ -93,4 +111,7 @@ def test_a_set_with_800_classes_is_matched_once_and_reported_briefly(monkeypatch
     matched, match = [], detection._outcomes
     monkeypatch.setattr(detection, "_outcomes", lambda *arguments: matched.append(1) or match(*arguments))
     output = ganzoo_command("train", *UNSCORED, "model=ssd", "data=boxes", "data.root=set", "steps=1", "out=run")
-    assert len(matched) == 2 * summary("run")["protocol"]["real_count"] and output.count("\n") < 40
+    assert (
+        len(matched) == (2 + len(detection.SIZES)) * summary("run")["protocol"]["real_count"]
+        and output.count("\n") < 40
+    )

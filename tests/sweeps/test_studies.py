@@ -2,34 +2,17 @@
 
 import csv
 import json
-import os
-from functools import cache
 from pathlib import Path
-from unittest import mock
 
+import numpy as np
 import pytest
-from hydra.core.global_hydra import GlobalHydra
-from support import TINY, ganzoo_command, models_of, summary
+from PIL import Image
+from sets import plates, put
+from support import TINY, ganzoo_command, models_of, noise_image, photos, refusal, summary
 
 from ganzoo.config.compose import composed, plain
-from ganzoo.metrics import features
-from ganzoo.sweeps.runner import Runner
 
-pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(autouse=True)
-def stages_in_this_process(monkeypatch):
-    def start(self, job, gpus):
-        GlobalHydra.instance().clear()
-        with mock.patch.dict(os.environ, GANZOO_SWEEP_JOB=job.name):
-            ganzoo_command(job.command, *job.overrides, f"out={job.folder}")
-        job.state = "done"
-
-    monkeypatch.setattr(Runner, "_start", start)
-    monkeypatch.setattr(features, "_from_hub", cache(features._from_hub))  # and loading their network for each
-
-
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("stages_in_this_process")]
 FEW = ["data=orchard", "data.options.count=40", "metrics.samples=8", "metrics.curve_samples=8", "steps=2", "out=study"]
 
 
@@ -41,13 +24,35 @@ def test_fruit_study():
     assert output.count("Ranked by KID") == 1
 
 
-def test_does_it_help():
-    output = ganzoo_command("train", "experiment=does_it_help", *TINY, "metrics=none", *FEW)
+def verdict_of(*settings):
+    output = ganzoo_command("train", "experiment=does_it_help", *TINY, "study.repeats=2", "out=study", *settings)
     verdict = json.loads(Path("study/contrast.json").read_text())
-    pairs = [(summary(f"study/real_{seed}"), summary(f"study/mixed_{seed}")) for seed in range(3)]
-    assert all(real["steps"] == mixed["steps"] == 2 and real["protocol"] == mixed["protocol"] for real, mixed in pairs)
-    change = sum(mixed["scores"]["map"] - real["scores"]["map"] for real, mixed in pairs) / 3
-    assert verdict["map"]["change"] == pytest.approx(change) and "±" in output
+    assert " ".join(output.split()).endswith(verdict["advice"])
+    return verdict
+
+
+def test_does_it_help_pairs_its_arms_and_keeps_each_fold_from_its_generator():
+    verdict = verdict_of("data=masks", f"data.root={plates()}", "steps=2", "study.generator_steps=2", "study.samples=9")
+    assert verdict["cross_validated"] and list(verdict["arms"]) == ["real", "augmented", "pasted", "generated", "both"]
+    runs = {arm: [summary(f"study/{arm}_{repeat}") for repeat in range(2)] for arm in verdict["arms"]}
+    assert len({own["protocol"]["reference_digest"] for each in runs.values() for own in each}) == 2
+    assert len({own["training_digest"] for each in runs.values() for own in each}) == 8  # but for the augmented ones
+    assert verdict["arms"]["both"]["repeats"] == [own["scores"]["map_50"] for own in runs["both"]]
+    assert verdict["advice"] in Path("study/report.html").read_text()
+    others = ["model=ssd", "data=masks", "data.root=plates", "data.fold=[2,2]", "data.extra=study/generated_set_0"]
+    assert "flattered" in refusal("train", *TINY, *others)
+
+
+def test_does_it_help_with_class_folders_claims_no_gain_from_noise():
+    for label, name in enumerate(["dark", "light"]):
+        for index in range(12):
+            shade = np.array(noise_image(12 * label + index)) // 2 + 127 * label
+            put(f"{name}/{index}.png", Image.fromarray(shade))
+        photos(f"noise/{name}", 6, first=100 + 6 * label)
+    settings = "data=folder", "data.root=set", "data.extra=noise", "metrics=fast", "study.generator_steps=2"
+    verdict = verdict_of(*settings)
+    assert list(verdict["arms"]) == ["real", "augmented", "extra", "generated", "both"]
+    assert verdict["arms"]["real"]["mean"] > 0.7 and verdict["advised"] == "real"
 
 
 def arms(count):

@@ -4,18 +4,14 @@ import json
 import shutil
 from pathlib import Path
 
-import numpy as np
-import pytest
 import torch
 from PIL import Image
-from scipy import stats
 from support import UNSCORED, batches_of, dataset, ganzoo_command, pixels, refusal, summary
 from torchvision.ops import box_iou
 
 import ganzoo
 from ganzoo.core.batch import OBJECT
 from ganzoo.data.orchard import Orchard
-from ganzoo.sweeps.contrast import interval
 
 
 def fruit_photos(size=(300, 300)):
@@ -96,13 +92,3 @@ def test_with_boxes_and_no_masks_sygan_paints_from_the_filled_boxes():
     ganzoo_command("sample", "run=painter", "n=9", "out=pairs")
     assert len(json.loads(Path("pairs/boxes.json").read_text())["images"]) == 9
     assert "9 extra" in ganzoo_command("train", *UNSCORED, "model=ssd", *data, "data.extra=pairs")
-
-
-def test_the_interval_is_students_and_grows_with_the_images_error():
-    changes = np.array([0.01, 0.04, 0.02])
-    low, high = stats.ttest_1samp(changes, 0).confidence_interval()
-    assert interval(changes, np.empty((3, 0))) == pytest.approx((high - low) / 2)
-    images = np.random.default_rng(0).normal(size=10)
-    without = np.array([np.delete(images, index).mean() for index in range(10)])
-    low, high = stats.ttest_1samp(images, 0).confidence_interval()
-    assert interval(np.zeros(3), np.tile(without, (3, 1))) == pytest.approx((high - low) / 2)

@@ -49,7 +49,7 @@ def check_resolution(data: Config, any_side: bool = False, further: int | None =
     value, crop = data["resolution"], data["crop"]
     shape, native = shape_of(value), str(value).strip().lower() == NATIVE
     if crop is not None:
-        _check_side("data.crop", crop, any_side)
+        _check_side("data.crop", crop, any_side or data.get("pyramid") is True)
     if native and crop is None:
         raise UserError(
             "data.resolution=native needs data.crop too, such as data.crop=128, since photos differ in size."
@@ -98,6 +98,8 @@ def with_attachments(composed: DictConfig) -> Config:
     config = plain(composed)
     model, recipe = config["model"], config["model"]["recipe"]
     check({"base_resolution": Resolution | None}, model, "model.")
+    if config["data"]["pyramid"] is True and config["data"]["crop"] is None:
+        config["data"]["crop"] = recipe.get("crop", 64)
     check_resolution(config["data"], recipe.get("any_resolution", False), recipe.get("mnist_resolution"))
     check(_Settings, config)
     if not isinstance(model.get("loss", {}), dict):

@@ -31,7 +31,8 @@ _MODELS = "GAN DCGAN SAGAN YLG BigGAN FQGAN StyleGAN StyleGAN2 R3GAN FastGAN BiG
 _MODELS += " GauGAN SYGAN Pix2PixHD CRN SIMS CycleGAN UNIT UGATIT UNet SSD"
 _add("model", "models", projected="ProjectedGAN", **{name.lower(): name for name in _MODELS.split()})
 _add("task", "tasks", gan="generate.Generate", paint="paint.Paint", translate="translate.Translate")
-_add("task", "tasks", segment="segment.Segment", detect="detect.Detect")
+_add("model", "models.inpainting", inpainting="InpaintingSYGAN")
+_add("task", "tasks", inpaint="inpaint.Inpaint", segment="segment.Segment", detect="detect.Detect")
 
 _add("generator", "networks.generators", mlp="MlpGenerator", conv="ConvGenerator")
 _add("generator", "networks.stylegan", adaptive="AdaptiveGenerator", modulated="ModulatedGenerator")

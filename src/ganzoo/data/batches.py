@@ -11,9 +11,10 @@ from ganzoo.core import Config, Draws, UserError, stream
 from ganzoo.core.batch import Batch, to_signed
 from ganzoo.core.geometry import Geometry
 from ganzoo.data.augment import Augmentation
+from ganzoo.data.crops import NUMBERS, CropRule, ObjectCrops
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.readers import Needs
-from ganzoo.data.rows import Rows
+from ganzoo.data.rows import Rows, padded_for
 from ganzoo.layers.warp import flip
 from ganzoo.runtime import ranks
 from ganzoo.runtime.uploads import uploaded
@@ -60,10 +61,11 @@ class TrainingBatches:
         device: torch.device,
         per_step: int = 1,
         geometry: Geometry | None = None,
+        crop_rule: CropRule | None = None,
     ) -> None:
         """The length of a pass is a multiple of `per_step`, so that none ends in the middle of a model's step.
 
-        `geometry` is the model's, which may see the photos smaller than they are.
+        `geometry` is the model's, which may see the photos smaller than they are. So is the `crop_rule` of a pyramid.
         """
         self.geometry = geometry or Geometry.of(settings, needs)
         self.data, self.seed, self.device, self.batch_size = data, seed, device, settings["batch_size"]
@@ -73,7 +75,13 @@ class TrainingBatches:
         self.augmentation = Augmentation(**changes, background=data.legend.named_background if data.legend else None)
         self.domains = data.train.by_class(2) if needs == "domains" else []
         self.extra_share = settings["extra_share"] if data.extra else 0.0
-        self._rows = Rows(self.domains or [own for own in (data.train, data.extra) if own], self.geometry, device)
+        splits, self._crops = self.domains or [own for own in (data.train, data.extra) if own], list[ObjectCrops]()
+        if settings.get("pyramid") is True:  # its crops come zoomed, mirrored and relit
+            self.augmentation, rule = Augmentation(photometric=changes["photometric"]), crop_rule or CropRule()
+            varied = changes["zoom"], changes["flip"], changes["color"]
+            self._crops = [ObjectCrops(split, self.geometry.side, rule, *varied) for split in splits]
+        else:
+            self._rows = Rows(splits, self.geometry, device)
         self._members: list[np.ndarray] = []
         if settings.get("balance") and needs == "images" and (classes := data.train.classes) is not None:
             self._members = [own for label in range(len(data.names)) if len(own := np.flatnonzero(classes == label))]
@@ -122,12 +130,21 @@ class TrainingBatches:
         patches = to_signed(flip(sent["patches"].movedim(-1, 1), sent["mirror"])) if patch else None
         return batch._replace(labels=sent.get("labels"), ids=sent["ids"], patches=patches)
 
+    def _round_objects(self, places: np.ndarray, draws: Draws) -> Batch:
+        """The `places` say only which rows are of the extra set."""
+        owners, numbers = (places >= len(self.data.train)).tolist(), draws.uniform("crop", NUMBERS).double().numpy()
+        crops = [self._crops[extra].crop(own) for extra, own in zip(owners, numbers, strict=True)]
+        parts = {name: torch.stack([own[name] for own in crops]) for name in crops[0] if name != "boxes"}
+        parts |= {"boxes": padded_for(self.device, [own["boxes"] for own in crops])} if "boxes" in crops[0] else {}
+        sent = uploaded(parts | self.augmentation.drawn(draws, 0, False, None), self.device)
+        return self.augmentation.applied(sent["images"].movedim(-1, 1), sent.get("maps"), self.geometry.window, sent)
+
     def batch(self, number: int) -> Batch:
         rows, host = self.batch_size // ranks.world_size(), torch.device("cpu")
         draws = Draws.for_rank(self.seed, number, rows, host, ranks.rank(), ranks.world_size()).within("data")
         start, stop = (number * self.batch_size + row for row in (draws.start, draws.stop))
         if not self.domains:
-            return self._made(self._places(start, stop), draws)
+            return (self._round_objects if self._crops else self._made)(self._places(start, stop), draws)
         a, b = (
             self._made(self._rows.starts[i] + shuffled(self.seed + i, len(own), start, stop), draws.within(str(i)))
             for i, own in enumerate(self.domains)

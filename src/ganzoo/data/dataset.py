@@ -1,5 +1,6 @@
 """A data set as a run sees it: cached images with their labels, in splits that do not overlap."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
@@ -11,13 +12,14 @@ from ganzoo.core.batch import Batch, padded
 from ganzoo.data.cache import Cut, ImageSet
 from ganzoo.data.legend import Legend
 from ganzoo.data.manifest import Manifest
+from ganzoo.data.originals import Originals
 from ganzoo.data.provenance import fingerprints
 from ganzoo.layers.windows import clipped
 
 
 @dataclass(frozen=True)
 class Split:
-    """Images with the labels that the model needs. A painter's split also has `boxes`, if its maps came from them."""
+    """Images with the labels that the model needs. Maps come with `boxes` if they were made from them, or for crops."""
 
     images: ImageSet
     names: list[str] = field(default_factory=list)  # of the classes, the labels of the maps, or the boxes' classes
@@ -25,6 +27,7 @@ class Split:
     maps: ImageSet | None = None
     boxes: list[np.ndarray] | None = None
     relabel: np.ndarray | None = None  # (256,) for maps whose labels are stored in another order
+    groups: np.ndarray | None = None  # (N,) equal for near-copies, if those were looked for
 
     def __len__(self) -> int:
         return len(self.images)
@@ -81,6 +84,7 @@ class Split:
             self.maps and self.maps.only(indices),
             self.boxes and [self.boxes[index] for index in indices],
             self.relabel,
+            None if self.groups is None else self.groups[indices],
         )
 
     def by_class(self, count: int) -> list["Split"]:
@@ -117,6 +121,7 @@ class Dataset:
     test: Split | None = None  # only ever kept out of training
     extra: Split | None = None
     extra_manifest: Manifest | None = None
+    originals: Callable[[], Originals] | None = None  # opens the files of a labelled set again
 
     @property
     def names(self) -> list[str]:

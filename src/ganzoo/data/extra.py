@@ -22,18 +22,13 @@ from ganzoo.data.readers import Needs, reader_of
 from ganzoo.data.source import Source
 
 
-def _source(files: FolderSource, dataset: Dataset, needs: Needs, main: Options) -> Source:
-    """Masks without a legend of their own are read by the main set's."""
-    options = Options(classes=main.classes, keep=main.keep if dataset.names else [], generated=True)
-    if needs == "images":
-        return files.photos(read_set(files, "photos", options))
+def labelled_source(files: FolderSource, dataset: Dataset, needs: Needs, main: Options) -> LabelledPhotos | None:
+    """A second set, if it has labels. Masks without a legend of their own are read by the main set's."""
+    options = Options(generated=True)
     has_masks = bool(masks_among(Listing(files, options), expected=True))
     has_boxes = any(suffix_of(name) in SUFFIXES and name != LEGEND_FILE for name in files.names)
     if not has_masks and not has_boxes:
-        raise UserError(
-            f"data.extra={files.root} has no masks or boxes. Have a detector label it first: "
-            "python -m ganzoo.prepare data=folder data.root=IMAGES detector=RUN label=true out=DIR."
-        )
+        return None
     if has_boxes and (needs == "boxes" or not has_masks):
         outlines = needs == "maps" and dataset.manifest.maps_from == "outlines"
         return LabelledPhotos(files, read_set(files, "masks" if outlines else "boxes", options))
@@ -41,6 +36,18 @@ def _source(files: FolderSource, dataset: Dataset, needs: Needs, main: Options) 
         return LabelledPhotos(files, read_set(files, "masks", options))
     options = replace(options, instances=main.instances, labels=main.labels)
     return LabelledPhotos(files, read_set(files, "masks", options, dataset.legend))
+
+
+def _source(files: FolderSource, dataset: Dataset, needs: Needs, main: Options) -> Source:
+    if needs == "images":
+        options = Options(classes=main.classes, keep=main.keep if dataset.names else [], generated=True)
+        return files.photos(read_set(files, "photos", options))
+    if (source := labelled_source(files, dataset, needs, main)) is None:
+        raise UserError(
+            f"data.extra={files.root} has no masks or boxes. Have a detector label it first: "
+            "python -m ganzoo.prepare data=folder data.root=IMAGES detector=RUN label=true out=DIR."
+        )
+    return source
 
 
 def _check_no_leak(extra: Split, dataset: Dataset, root: Path) -> None:

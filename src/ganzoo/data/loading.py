@@ -17,7 +17,8 @@ def loaded(source: Source, data: Config, needs: Needs, also: Form | None = None)
     """All the source's readable images, whatever their split. They are cached in the form `also` too."""
     geometry, fit, manifest = Geometry.of(data, needs), data["fit"], source.manifest
     photo, crop = geometry.photo, None if geometry.picture == geometry.photo else data["crop"]
-    shrink = 2 if needs == "maps" and photo and max(photo) <= 128 else 1
+    pyramid = data.get("pyramid") is True
+    shrink = 2 if needs == "maps" and photo and max(photo) <= 128 and not pyramid else 1
     form = Form(resolution_of(photo and times(photo, shrink)), fit, data["channels"], least=crop or 0)
     images = replace(cached(source, form, also), shrink=shrink, crop=crop)
     if needs == "images" and not is_conditional(data):
@@ -30,7 +31,7 @@ def loaded(source: Source, data: Config, needs: Needs, also: Form | None = None)
         return Split(images, manifest.labels, classes)
     assert isinstance(source, Labelled)
     maps = cached(Maps(source), form._replace(channels=1, kind="label maps")) if needs == "maps" else None
-    boxes = source.boxes() if needs == "boxes" or manifest.maps_from == "boxes" else {}
+    boxes = source.boxes() if needs == "boxes" or pyramid or manifest.maps_from == "boxes" else {}
     labelled = maps.items if maps else list(boxes)
     whole = np.isin(images.items, labelled)
     lost = {images.names[row]: "its mask cannot be read" for row in np.flatnonzero(~whole)}

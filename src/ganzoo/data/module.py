@@ -66,7 +66,7 @@ class ImageDataModule(pl.LightningDataModule):
         if self._given is None:
             return
         spec, needs = getattr(self._model, "spec", {}), getattr(self._model, "needs", None)
-        values = {key: spec[key] for key in ("resolution", "crop", "channels", "fit") if key in spec}
+        values = {key: spec[key] for key in ("resolution", "crop", "channels", "fit", "pyramid") if key in spec}
         values |= {"classes": True} if needs == "images" and spec["classes"] and "keep" not in self._given else {}
         values |= {key: os.fspath(own) if isinstance(own, os.PathLike) else own for key, own in self._given.items()}
         literal = {key: values.pop(key) for key, own in list(values.items()) if "${" in str(own)}  # such as a path
@@ -85,8 +85,8 @@ class ImageDataModule(pl.LightningDataModule):
             self._check_fits(spec)
 
     def _check_fits(self, spec: Config) -> None:
-        for key in ("resolution", "crop", "channels"):
-            if self.settings.get(key) != spec.get(key):
+        for key in ("resolution", "crop", "channels", "pyramid"):
+            if (self.settings.get(key) or None) != spec.get(key):
                 raise UserError(
                     f"The data has {key}={self.settings[key]} and the model {spec.get(key)}. Make them equal."
                 )
@@ -102,9 +102,8 @@ class ImageDataModule(pl.LightningDataModule):
         device = self.trainer.strategy.root_device if self.trainer else torch.device("cpu")
         seed = getattr(model, "seed", 0) if self.seed is None else self.seed
         per_step = getattr(model, "batches_per_step", 1)
-        batches = TrainingBatches(
-            self.dataset, self.settings, self.needs, seed, device, per_step, getattr(model, "geometry", None)
-        )
+        own = getattr(model, "geometry", None), getattr(model, "crop_rule", None)
+        batches = TrainingBatches(self.dataset, self.settings, self.needs, seed, device, per_step, *own)
         batches.position = getattr(model, "steps", 0) * per_step
         return batches
 

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from dataclasses import asdict, fields, replace
+from functools import partial
 from hashlib import sha256
 
 import numpy as np
@@ -18,6 +19,7 @@ from ganzoo.data.loading import loaded
 from ganzoo.data.manifest import BROKEN, HELD_OUT_COPY, PAST_LIMIT, Box, Manifest
 from ganzoo.data.named import open_source
 from ganzoo.data.near_copies import THUMBNAILS, NearCopies, thumbnails
+from ganzoo.data.originals import Originals
 from ganzoo.data.readers import Needs, reader_of
 from ganzoo.data.source import Source
 from ganzoo.data.splits import Division
@@ -45,7 +47,12 @@ def _validates(source: Source, data: Config, needs: Needs, stated: list[str | No
 def _will_search(source: Source, data: Config, needs: Needs, grouped: bool) -> bool:
     """Whether near-copies are to be looked for, as far as that is known before any photo has been read."""
     stated = [None if data["resplit"] else photo.split for photo in source.manifest.photos]
-    divides = grouped or _validates(source, data, needs, stated) or bool({"val", "test"} & set(stated))
+    divides = (
+        grouped
+        or bool(data.get("fold"))
+        or _validates(source, data, needs, stated)
+        or bool({"val", "test"} & set(stated))
+    )
     return divides and data["near_copies"] and not reader_of(data).built_in
 
 
@@ -55,16 +62,26 @@ def _divided(source: Source, whole: Split, data: Config, needs: Needs, grouped: 
     stated = [None if data["resplit"] else source.manifest.photos[item].split for item in items]
     found = splits.as_stated(stated, source.title)
     validate = _validates(source, data, needs, stated)
-    picks = needs in ("maps", "boxes") and len(found.train) >= splits.PICK_FROM
+    fold, labelled = data.get("fold"), needs in ("maps", "boxes")
+    picks, grouped = labelled and len(found.train) >= splits.PICK_FROM and not fold, grouped or labelled or bool(fold)
+    if fold:
+        found.train, found.val, validate = sorted(found.train + found.val), [], False
     if own and (validate or grouped or found.val or found.test):
 
         def divide() -> Config:
             search = NearCopies(thumbnails(source, items)) if data["near_copies"] else None
-            return asdict(splits.divide(found, whole.images, search, validate, grouped or picks))
+            return asdict(splits.divide(found, whole.images, search, validate, grouped))
 
         key = sha256(ascii([stated, items.tobytes()]).encode()).hexdigest()
-        settings = f"splits {data['near_copies']} {validate} {grouped or picks} {data['resplit']}"
+        settings = f"splits {data['near_copies']} {validate} {grouped} {data['resplit']}{' pooled' * bool(fold)}"
         found = Division(**remembered(source, settings, divide, key))
+    if fold:
+        found = splits.folded(
+            found,
+            whole.images,
+            whole.classes if needs == "images" and not isinstance(source, Labelled) else None,
+            *fold,
+        )
     kept = splits.limited(found.train, data["limit"])
     found.left_out += [(row, PAST_LIMIT) for row in set(found.train) - set(kept)]
     found.pick = splits.picked(kept, found.groups.__getitem__ if found.groups else int, whole.images) if picks else []
@@ -102,6 +119,7 @@ def assembled(
         raise UserError(
             f"{source.title} needs different images to train on and to validate on. {fix if copies else 'Add more.'}"
         )
+    whole = replace(whole, groups=np.array(found.groups) if found.groups else None)
     held_out = {"validation": found.val, "held out of training": found.pick, "test": found.test}
     val, pick, test = (
         whole.only(rows, f"{source.title} ({name})") if rows else None for name, rows in held_out.items()
@@ -123,4 +141,13 @@ def open_data(data: Config, needs: Needs = "images", complete: bool = False) -> 
     """`needs` is images, maps, boxes or domains. Only a `complete` manifest has the final splits, groups and boxes."""
     with closing(source_of(data, needs)) as source:
         whole = loaded(source, data, needs, THUMBNAILS if _will_search(source, data, needs, complete) else None)
-        return assembled(source, whole, _divided(source, whole, data, needs, complete), data, needs, complete)
+        dataset = assembled(source, whole, _divided(source, whole, data, needs, complete), data, needs, complete)
+    if not isinstance(source, Labelled):
+        return dataset
+    return replace(dataset, originals=partial(_originals, dict(data), needs))
+
+
+def _originals(data: Config, needs: Needs) -> Originals:
+    source = source_of(data, needs)
+    assert isinstance(source, Labelled)
+    return Originals(source)

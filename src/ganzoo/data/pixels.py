@@ -26,14 +26,14 @@ class Pixels:
         """The file is mapped anew each time, because the pages of a lasting map would count as the run's memory."""
         return np.asarray(np.memmap(self._file, np.uint8, "r"))
 
-    def _each(self, rows: np.ndarray) -> list[np.ndarray]:
+    def each(self, rows: np.ndarray) -> list[np.ndarray]:
         mapped, starts = self._mapped(), self._starts
         return [mapped[starts[row] : starts[row + 1]].reshape(*self.sizes[row], -1) for row in rows]
 
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
         """(N, H, W, C), for rows of one size."""
         if self.shape is None:
-            return np.stack(self._each(rows))
+            return np.stack(self.each(rows))
         return self._mapped().reshape(-1, *self.shape, self.channels)[rows]
 
     def corners(self, rows: np.ndarray, side: int, places: np.ndarray) -> np.ndarray:
@@ -43,6 +43,6 @@ class Pixels:
     def squares(self, rows: np.ndarray, side: int, places: np.ndarray) -> np.ndarray:
         """(N, side, side, C). No more of the file is read than these."""
         found = np.empty((len(rows), side, side, self.channels), np.uint8)
-        for own, image, (top, left) in zip(found, self._each(rows), self.corners(rows, side, places), strict=True):
+        for own, image, (top, left) in zip(found, self.each(rows), self.corners(rows, side, places), strict=True):
             own[:] = image[top : top + side, left : left + side]
         return found

@@ -17,6 +17,11 @@ _Paths = Annotated[Any, list_of(_Name, "a path below data.root, or a list of the
 _Zoom = Annotated[float, number(lambda value: 0.1 <= value <= 10, "")]
 
 
+def _is_fold(value: Any) -> bool:
+    whole = isinstance(value, list) and [*map(type, value)] == [int, int]
+    return whole and 1 <= value[0] <= value[1] and value[1] > 1
+
+
 class _OrchardSettings:
     count: Count
     seed: Seed
@@ -41,6 +46,8 @@ class DataSettings:
     balance: bool
     resplit: bool
     near_copies: bool
+    pyramid: Literal["auto", True, False]
+    fold: Annotated[Any, rule(_is_fold, "a part and the number of parts, such as [1,5]")] | None
     flip: bool
     photometric: bool
     color: Share
@@ -104,6 +111,8 @@ def check_paths(data: Config) -> None:
 
 def check_offers(data: Config, needs: Needs, model: str, trust: registry.Trust = None) -> None:
     """Refuse a set that cannot give the `model` what it `needs`."""
+    if data.get("pyramid") is True and needs not in ("maps", "boxes"):
+        raise UserError(f"data.pyramid takes crops round labelled objects, and model={model} reads no such labels.")
     if needs == "images":
         return
     if needs not in reader_of(data, trust).offers:

@@ -21,6 +21,13 @@ def _pixels(split: Split, rows: np.ndarray, cut: Cut | None) -> dict[str, Tensor
     return images if split.maps is None else images | {"maps": split.stored_maps(rows, cut)}
 
 
+def padded_for(device: torch.device, each: Sequence[Tensor]) -> Tensor:
+    """For a GPU, boxes are padded to a power of two, so that its steps have only a few shapes."""
+    boxes = padded(each)
+    more = (1 << (boxes.shape[1] - 1).bit_length()) - boxes.shape[1]
+    return torch.nn.functional.pad(boxes, (0, 0, 0, more)) if device.type == "cuda" else boxes
+
+
 class Rows:
     """The rows of `splits`, numbered on from one split to the next. All have the kinds of label that the first has.
 
@@ -82,14 +89,12 @@ class Rows:
         return self._gathered(places, take)
 
     def boxes_of(self, places: np.ndarray, corners: np.ndarray | None) -> Tensor | None:
-        """For a GPU they are padded to a power of two, so that its steps have only a few shapes."""
         if self.splits[0].maps or not self.splits[0].boxes:
             return None
         owners = np.searchsorted(self.starts, places, "right") - 1
         each = enumerate(zip(owners, places - self.starts[owners], strict=True))
-        boxes = padded([self.splits[own].stored_boxes(row[None], self._cut(corners, [i]))[0] for i, (own, row) in each])
-        more = (1 << (boxes.shape[1] - 1).bit_length()) - boxes.shape[1]
-        return torch.nn.functional.pad(boxes, (0, 0, 0, more)) if self.device.type == "cuda" else boxes
+        boxes = [self.splits[own].stored_boxes(row[None], self._cut(corners, [i]))[0] for i, (own, row) in each]
+        return padded_for(self.device, boxes)
 
     def pixels(self, sent: dict[str, Tensor]) -> tuple[Tensor, Tensor | None]:
         """uint8 images (B, C, H, W) and any maps, from what `to_send` gave, once that is on the device."""

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from pathlib import PurePosixPath
 
@@ -129,6 +129,19 @@ def divide(found: Division, images: ImageSet, search: NearCopies | None, validat
         for row in group:
             found.groups[row] = group[0]
     return found
+
+
+def folded(found: Division, images: ImageSet, classes: np.ndarray | None, fold: int, count: int) -> Division:
+    """With part `fold` of `count`, from 1, taken out of training to validate on. Classes are shared out evenly."""
+    groups = defaultdict(list)
+    for row in found.train:
+        groups[found.groups[row] if found.groups else row].append(row)
+    if len(groups) < count:
+        raise UserError(f"data.fold asks for {count} parts, and the set has {counted(len(groups), 'different image')}.")
+    ordered = [group for _, group in _lots(list(groups.values()), images, "fold")]
+    ordered = ordered if classes is None else sorted(ordered, key=lambda group: classes[group[0]])
+    val = sorted(row for group in ordered[fold - 1 :: count] for row in group)
+    return replace(found, train=sorted(set(found.train) - set(val)), val=val)
 
 
 def limited(rows: list[int], most: int | None) -> list[int]:

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from hashlib import sha256
@@ -10,7 +11,7 @@ from typing import Any, BinaryIO, Self
 
 from ganzoo.core import UserError
 from ganzoo.files.atomic import atomic, create, encoded
-from ganzoo.files.signatures import CHECKSUMS_FILE, Role, checksums_in, is_ours, record_checksum, signed
+from ganzoo.files.signatures import CHECKSUMS_FILE, Role, checksums_in, is_ours, record_checksums, signed
 
 
 def _lock(path: Path) -> Any:
@@ -19,6 +20,11 @@ def _lock(path: Path) -> Any:
 
     name = sha256(ascii([os.path.expanduser("~"), os.path.realpath(path)]).encode()).hexdigest()[:24]
     return FileLock(Path(tempfile.gettempdir(), f"ganzoo-{name}.lock"))
+
+
+def _record(folder: Path, names: list[str]) -> None:
+    with _lock(folder / CHECKSUMS_FILE):
+        record_checksums(folder, names)
 
 
 class Outputs:
@@ -88,14 +94,26 @@ class Outputs:
             yield file
             self.check([path])  # it may have appeared in the meantime
         if self._needs_checksum(path):
-            with _lock(path.parent / CHECKSUMS_FILE):
-                record_checksum(path)
+            _record(path.parent, [path.name])
 
     def write(self, path: Path, content: bytes | str) -> None:
         content = encoded(content) if isinstance(content, str) else content
         if self._needs_checksum(path) or not create(path, content):  # most files are new pictures, which need no check
             with self.open(path) as file:
                 file.write(content)
+
+    def write_all(self, files: Iterable[tuple[Path, bytes]]) -> None:
+        """As `write`, but each folder's checksums are recorded once, even if the work is cut short."""
+        new = defaultdict(list)
+        try:
+            for path, content in files:
+                if not create(path, content):
+                    self.write(path, content)
+                elif self._needs_checksum(path):
+                    new[path.parent].append(path.name)
+        finally:
+            for folder, names in new.items():
+                _record(folder, names)
 
     def write_png(self, path: Path, png: bytes, role: Role) -> None:
         self.write(path, signed(png, path.name, role))

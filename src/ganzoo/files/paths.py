@@ -17,6 +17,8 @@ from ganzoo.core.errors import UserError, nearest
 from ganzoo.files.hub import HUB, downloaded
 
 EXPORTED = "model.safetensors"
+VERDICT_FILE = "contrast.json"  # of experiment=does_it_help
+BOXES_FILE, YOLO_FILE = "boxes.json", "data.yaml"  # of a labelled set that ganzoo writes
 CLASSES_FILE = "metadata.jsonl"  # the class of each sample, as Hugging Face's image folders give it
 FAILURE_FILE = ".failure.txt"  # why a sweep's job failed
 RUN_ENTRIES = ("checkpoints", "config.yaml", "metrics.csv", "summary.json", "tensorboard", "wandb")

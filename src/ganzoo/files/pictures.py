@@ -11,6 +11,7 @@ import torch
 from PIL import Image, ImageDraw, ImageFont
 from PIL.PngImagePlugin import PngInfo
 from torch import Tensor
+from torch.nn import functional as F
 
 from ganzoo.files.atomic import atomic
 from ganzoo.files.signatures import signed
@@ -61,6 +62,18 @@ def grid(images: Tensor, columns: int | None = None, gap: int = 2) -> Image.Imag
         top, left = gap + index // columns * (height + gap), gap + index % columns * (width + gap)
         sheet[top : top + height, left : left + width] = pixels
     return Image.fromarray(sheet.squeeze(2) if channels == 1 else sheet)
+
+
+def equal_sized(pictures: Iterable[Tensor], most: int = 512) -> Tensor:
+    """uint8 pictures (C, H, W) of any sizes as one batch: shrunk to `most` pixels a side, and padded with grey."""
+    images = []
+    for image in map(as_image, pictures):
+        image.thumbnail((most, most))
+        images.append(image)
+    width, height = np.max([image.size for image in images], 0).tolist()
+    return torch.stack(
+        [F.pad(as_pixels(own), (0, width - own.width, 0, height - own.height), value=128) for own in images]
+    )
 
 
 def grid_count(resolution: int) -> int:

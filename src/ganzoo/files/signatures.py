@@ -7,6 +7,8 @@ checksums of other files are listed in a hidden file in their folder.
 import json
 import struct
 import zlib
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import Literal
@@ -52,10 +54,16 @@ def proven_role(path: Path) -> str | None:
     return role if signed(unsigned, path.name, role) == content else None
 
 
-def checksums_in(folder: Path) -> dict[str, str]:
+@lru_cache(maxsize=2)
+def _parsed(content: bytes) -> dict[str, str]:
+    """A folder of labels has a checksum for each of its files, and each of them is looked up."""
+    return dict(load_json(content)["ganzoo"])
+
+
+def checksums_in(folder: Path) -> Mapping[str, str]:
     path = folder / CHECKSUMS_FILE
     try:
-        return dict(load_json(path.read_bytes())["ganzoo"])
+        return _parsed(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (ValueError, LookupError, TypeError):
@@ -67,9 +75,10 @@ def _checksum(path: Path) -> str:
         return file_digest(file, "sha256").hexdigest()
 
 
-def record_checksum(path: Path) -> None:
-    known = {name: own for name, own in checksums_in(path.parent).items() if (path.parent / name).exists()}
-    write_text(path.parent / CHECKSUMS_FILE, json.dumps({"ganzoo": known | {path.name: _checksum(path)}}))
+def record_checksums(folder: Path, names: Iterable[str]) -> None:
+    known = {name: own for name, own in checksums_in(folder).items() if (folder / name).exists()}
+    known |= {name: _checksum(folder / name) for name in names}
+    write_text(folder / CHECKSUMS_FILE, json.dumps({"ganzoo": known}))
 
 
 def is_ours(path: Path) -> bool:

@@ -47,7 +47,7 @@ def match(boxes: Tensor, defaults: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return torch.where(taken, claimed, objects), positive, spared > positive
 
 
-def _rows(x: Tensor, places: Tensor) -> Tensor:
+def rows_at(x: Tensor, places: Tensor) -> Tensor:
     """x[b, places[b]] for each image b."""
     return x.gather(1, places[..., None].expand(-1, -1, x.shape[2]))
 
@@ -66,10 +66,10 @@ def multibox_loss(offsets: Tensor, logits: Tensor, defaults: Tensor, boxes: Tens
         odds = (logits - logits[..., :1]).clamp_(max=80).exp_().sum(2)  # 1 over the background's chance
         priority, places = odds.masked_fill_(positive, torch.inf).masked_fill_(spared, -1).topk(most)
         counted = (indices(logits.device, len(defaults))[:most] < quota).masked_fill_(priority < 0, False)
-        positive, matched = positive.gather(1, places), _rows(boxes, objects.gather(1, places))
+        positive, matched = positive.gather(1, places), rows_at(boxes, objects.gather(1, places))
         wanted, classes = encode(matched[..., :4], defaults[places]), (matched[..., 4].long() + 1) * positive
         total = counts.sum().clamp_min(1)
-    offsets, costs = _rows(offsets, places), F.cross_entropy(_rows(logits, places).mT, classes, reduction="none")
+    offsets, costs = rows_at(offsets, places), F.cross_entropy(rows_at(logits, places).mT, classes, reduction="none")
     return {
         "box": F.smooth_l1_loss(offsets, wanted.where(positive[..., None], offsets.detach()), reduction="sum") / total,
         "class": (costs * counted).sum() / total,

@@ -23,6 +23,7 @@ MEANINGS = {
     "reconstruction": "mean pixel error against the photo itself, 0 to 1",
     "reconstruction_other": "the same against other photos",
     "miou": "mean intersection over union of the labels; higher is better",
+    "miou_foreground": "the same without the background",
     "iou": "",
     "pixel_accuracy": "share of pixels that get the right label",
     "miou_real": "the judge's mIoU on the real photos: the ceiling",
@@ -32,6 +33,13 @@ MEANINGS = {
     "edit_accuracy": "share of edited pixels that read as their new label",
     "map": "COCO's mean average precision; higher is better",
     "map_50": "the same at an overlap of 0.5",
+    "map_small": "mAP of objects under 32×32 px",
+    "map_medium": "mAP of objects from there to 96×96 px",
+    "map_large": "mAP of larger objects",
+    "found_small": "share of regions under 32×32 px that are half found or more",
+    "found_medium": "the same from there to 96×96 px",
+    "found_large": "the same of larger regions",
+    "false_alarms": "objects reported for each photo that has none",
 }
 MOST_ROWS = 60
 ADVICE = {
@@ -52,6 +60,8 @@ def protocol_line(protocol: dict[str, Any]) -> str:
     if "network" in protocol:
         line = f"{protocol['network']}, {protocol['resize']}; {protocol['fake_count']:,} samples against {line}"
     judge = f"; read by the U-Net {protocol['judge']}" if "judge" in protocol else ""
+    if protocol.get("whole_photos"):
+        return f"{line}, whole and at their own size"
     return f"{line}, at {in_words(protocol['resolution'], protocol.get('crop'))}{judge}"
 
 

@@ -5,11 +5,15 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy import ndimage
 from torch import Tensor, distributed
 from torchmetrics.functional.classification import multiclass_confusion_matrix
 
 from ganzoo.core import VOID
+from ganzoo.metrics.detection import SIZES
 from ganzoo.runtime import ranks
+
+SPECK = 10  # pixels; a smaller region is neither an object nor an alarm
 
 
 def gathered(own: list[Any]) -> list[Any]:
@@ -50,3 +54,48 @@ class Overlap:
 
     def scores(self) -> dict[str, float]:
         return self.measured()(slice(None))
+
+
+def _regions(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The number of each pixel's connected region, from 1, and each region's area."""
+    numbers, count = ndimage.label(mask, np.ones((3, 3)))
+    return numbers, np.bincount(numbers[mask], minlength=count + 1)[1:]
+
+
+class SegmentationScores(Overlap):
+    """It adds the mean IoU without the `background`, the regions of each size that are found, and false alarms.
+
+    A region is found if half of it has the right label. A false alarm is a region in a photo that is all background.
+    """
+
+    def __init__(self, names: list[str], background: int) -> None:
+        super().__init__(names)
+        self.background = background
+        self.tallies: list[np.ndarray] = []  # for each image, as a numerator and a denominator: each size, then alarms
+
+    def update(self, found: Tensor, wanted: Tensor) -> None:
+        super().update(found, wanted)
+        for own, truth in zip(found.cpu().numpy(), wanted.cpu().numpy(), strict=True):
+            tally, present = np.zeros((len(SIZES) + 1, 2)), np.flatnonzero(np.bincount(truth.ravel())[:VOID])
+            for label in (labels := present[present != self.background]):
+                numbers, areas = _regions(truth == label)
+                hits = 2 * np.bincount(numbers[own == label], minlength=len(areas) + 1)[1:] >= areas
+                for row, (least, most) in zip(tally, SIZES.values(), strict=False):
+                    sized = (max(least, SPECK) <= areas) & (areas < most)
+                    row += hits[sized].sum(), sized.sum()
+            if not len(labels):
+                tally[-1] = (_regions((own != self.background) & (truth != VOID))[1] >= SPECK).sum(), 1
+            self.tallies.append(tally)
+
+    def measured(self) -> Callable[[np.ndarray | slice], dict[str, float]]:
+        overall, tallies = super().measured(), np.array(gathered(self.tallies)).reshape(-1, len(SIZES) + 1, 2)
+        objects = [f"iou/{name}" for label, name in enumerate(self.names) if label != self.background]
+
+        def scores(places: np.ndarray | slice) -> dict[str, float]:
+            found = overall(places)
+            if ious := [found[name] for name in objects if name in found]:
+                found["miou_foreground"] = sum(ious) / len(ious)
+            names = [*(f"found_{size}" for size in SIZES), "false_alarms"]
+            return found | {name: float(a / b) for name, (a, b) in zip(names, tallies[places].sum(0), strict=True) if b}
+
+        return scores

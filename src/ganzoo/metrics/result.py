@@ -7,7 +7,8 @@ from typing import Any
 COLLAPSED_BELOW = 0.4  # of spread
 MAIN_SCORES = {"kid": "KID", "map": "mAP", "miou": "mIoU"}  # and their titles
 SIGNS = {"kid": 1, "fid": 1, "mifid": 1, "map": -1, "map_50": -1, "miou": -1}  # of what can rank; 1 if lower is better
-LABEL_SCORES = ("miou", "iou", "pixel_accuracy", "map", "edit_miou", "edit_accuracy")  # these use no feature network
+# Scores whose names begin like these use no feature network.
+LABEL_SCORES = ("miou", "iou", "pixel_accuracy", "map", "edit_miou", "edit_accuracy", "found_", "false_alarms")
 
 
 def jackknife(without: list[float]) -> float:

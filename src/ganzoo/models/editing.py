@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ganzoo.core import VOID, to_bytes, to_signed
+from ganzoo.layers.blending import continued
 from ganzoo.layers.tiles import resized, resized_maps
 
 CONTEXT = 2.5  # a crop's side over its edit's
@@ -22,18 +23,6 @@ def _span(own: slice, side: int, length: int) -> slice:
     return slice(start, start + side)
 
 
-def _spread(values: Tensor, weights: Tensor) -> Tensor:
-    """`values` (1, C, H, W) where `weights` is 1, and a smooth continuation of them elsewhere."""
-    if max(values.shape[2:]) == 1:
-        return values * weights
-    sums, shares = (
-        F.avg_pool2d(x, 2, ceil_mode=True) if min(x.shape[2:]) > 1 else x.mean((2, 3), True)
-        for x in (values * weights, weights)
-    )
-    coarse = _spread(sums / shares.clamp_min(1e-6), (4 * shares).clamp(max=1))
-    return torch.lerp(F.interpolate(coarse, values.shape[2:], mode="bilinear"), values, weights)
-
-
 def _matched(painted: Tensor, photo: Tensor, before: Tensor, after: Tensor) -> Tensor:
     """The painting with each label's colours drawn toward those that the label has in the untouched photo nearby."""
     matched = painted.clone()
@@ -41,7 +30,7 @@ def _matched(painted: Tensor, photo: Tensor, before: Tensor, after: Tensor) -> T
     untouched = 1 - F.max_pool2d((before != after)[None].float(), 5, 1, 2)
     for label in after.unique():
         region = (after == label)[None]
-        matched += _spread(photo - painted, untouched * -F.max_pool2d(-region.float(), 3, 1, 1)) * region
+        matched += continued(photo - painted, untouched * -F.max_pool2d(-region.float(), 3, 1, 1)) * region
     return matched
 
 

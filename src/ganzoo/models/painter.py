@@ -72,7 +72,7 @@ class Painter(AdversarialModule):
     def record_data(self, data: Dataset) -> None:
         if not len(self.memory.maps) or not np.isin(data.seen, self.seen.numpy()).all():
             rows = fixed_subset(len(data.train), self.spec["memory"])
-            boxes = data.train.stored_boxes(rows) if data.train.boxes else None
+            boxes = data.train.stored_boxes(rows) if data.manifest.maps_from == "boxes" else None
             self.remember(*data.train.pairs(rows), torch.from_numpy(rows), boxes)
         super().record_data(data)
 

@@ -16,6 +16,7 @@ from ganzoo.data.readers import DataSettings, Needs
 DATA_FACTS = {
     "resolution",
     "crop",
+    "pyramid",
     "channels",
     "fit",
     "flip",
@@ -28,6 +29,7 @@ DATA_FACTS = {
 FACTS = DATA_FACTS | {
     "balance",
     "box_sizes",
+    "levels",
     "published",
     "derived_from",
     "aspect",
@@ -55,6 +57,7 @@ def spec_without_data(config: Config, classes: Sequence[str], needs: Needs) -> C
     spec = {key: value for key, value in model.items() if key not in unused}
     spec |= {key: data[key] for key in ("resolution", "channels", "fit")}
     spec |= {"crop": data["crop"]} if data.get("crop") else {}
+    spec |= {"pyramid": True} if data["pyramid"] is True else {}
     spec |= {"balance": data["balance"]} if needs == "images" and names else {}
     spec |= {"classes": names, "class_sizes": [1] * len(names)}
     if needs == "maps":

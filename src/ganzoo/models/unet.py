@@ -7,8 +7,12 @@ With the predicted chances p and the one-hot labels y of the pixels that are not
 The paper weights its cross-entropy near borders. The soft Dice term, of each image and label, stands in for that and
 keeps small regions in view. The network pads, has BatchNorm and upsamples bilinearly, and may have a pretrained
 encoder.
+
+With a pyramid, its losses are those of `losses.small_regions`. In a photo, each label's chance is then a mean over the
+levels at which that label was learnt.
 """
 
+from collections.abc import Iterator
 from typing import Annotated
 
 import torch
@@ -16,10 +20,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ganzoo.core import VOID, Batch, Component, Config, Draws, NotNegative
-from ganzoo.layers.tiles import joined, size_of
+from ganzoo.layers.pyramid import Tile, enlarged_part, tiles_of
+from ganzoo.layers.tiles import joined, resized_maps, size_of
+from ganzoo.losses.small_regions import small_region_losses
 from ganzoo.models.builder import Builder
 from ganzoo.models.optimizers import Phase
-from ganzoo.models.scaling import in_tiles
+from ganzoo.models.scaling import as_input, in_tiles
 from ganzoo.models.supervised import Supervised
 from ganzoo.runtime.precision import no_autocast
 
@@ -44,19 +50,53 @@ class UNet(Supervised):
             wanted, known = batch.maps[:, None] == labels, batch.maps[:, None] != VOID
             chances = logs.exp() * known
             overlap, total = (chances * wanted).sum((2, 3)), (chances + wanted).sum((2, 3))
-            slack = 0.01 * logs[0, 0].numel()  # so that a label which is absent and not predicted costs nothing
-            dice = 1 - ((2 * overlap + slack) / (total + slack)).mean()
-            return {"entropy": -(logs * wanted).sum(1).mean(), "dice": self.spec["dice"] * dice}
+            if self.spec.get("pyramid"):
+                entropy, dice = small_region_losses(logs, wanted, overlap, total, self.spec["background"])
+            else:
+                slack = 0.01 * logs[0, 0].numel()  # so that a label which is absent and not predicted costs nothing
+                entropy, dice = -(logs * wanted).sum(1).mean(), 1 - ((2 * overlap + slack) / (total + slack)).mean()
+            return {"entropy": entropy, "dice": self.spec["dice"] * dice}
 
     def forward(self, images: Tensor) -> Tensor:
         """Logits (B, K, H, W), for square images in [-1, 1]."""
         self.prepare_for_inference()
         return self.average["network"](images)
 
+    def _chances(self, image: Tensor) -> Iterator[tuple[Tile, Tensor]]:
+        """Each tile of an image (1, C, H, W), with the chances (1, K, h, w) in its own part."""
+        for tile in tiles_of(image, self.geometry.side // 2, self.spec["backbone"]["stride"]):
+            logits = self(as_input(self, tile.images))
+            rows, columns = (
+                slice(own.start - at, own.stop - at) for own, at in ((tile.rows, tile.top), (tile.columns, tile.left))
+            )
+            yield tile, logits[..., rows, columns].contiguous().softmax(1).cpu()
+
+    def _in_pyramid(self, image: Tensor) -> Tensor:
+        """Labels (H, W) at the finest level, whose chances are never held whole."""
+        (finest, *coarser), background, below = self.pyramid_of(image), self.spec["background"], None
+        shares = torch.tensor([[*own[:background], 0, *own[background:]] for own in self.levels])[..., None, None]
+        for own, scaled in reversed(list(zip(shares[1:], coarser, strict=True))):
+            total = (
+                torch.zeros(1, len(own), *size_of(scaled))
+                if below is None
+                else F.interpolate(below, size_of(scaled), mode="bilinear")
+            )
+            for tile, chances in self._chances(scaled):
+                total[..., tile.rows, tile.columns] += own * chances
+            below = total
+        labels = torch.empty(size_of(finest), dtype=torch.uint8)
+        for tile, chances in self._chances(finest):
+            chances = shares[0] * chances + (0 if below is None else enlarged_part(below, size_of(finest), tile))
+            chances[:, background] = 1 - chances.sum(1)
+            labels[tile.rows, tile.columns] = chances[0].max(0).indices
+        return labels
+
     def segment(self, images: Tensor) -> Tensor:
         """Indices into `classes`, as uint8 (N, H, W) on the CPU, for images (N, C, H, W) of any size."""
         found = []
         with self.exact_inference():
+            if self.spec.get("pyramid"):
+                return resized_maps(torch.stack([self._in_pyramid(own) for own in images.split(1)]), size_of(images))
             for part in images.split(self.chunk):
                 bands = in_tiles(self, self, part)
                 if self.geometry.scaled(size_of(part), self.spec["fit"]) == size_of(part):

@@ -69,7 +69,8 @@ class SpadeGenerator(nn.Module):
     """GauGAN's last `depth` blocks (Park et al. 2019). It starts from a latent if `styled`, and else from the map.
 
     It starts no lower than `smallest`: at low resolutions the first doublings are left out. With `edges` it is also
-    shown where objects end. Unless it is `styled`, its maps may be wider than they are high.
+    shown where objects end. Unless it is `styled`, its maps may be wider than they are high. With
+    `surroundings`, each block is also shown a photo of what lies round the part that it paints.
     """
 
     def __init__(
@@ -85,6 +86,7 @@ class SpadeGenerator(nn.Module):
         upsampling: Literal["normal", "more", "most"] = "normal",
         smallest: Width = 4,
         edges: bool = False,
+        surroundings: bool = False,
     ) -> None:
         super().__init__()
         blocks = GAUGAN_BLOCKS[upsampling][-depth:]
@@ -98,8 +100,11 @@ class SpadeGenerator(nn.Module):
         if self.attend_after is not None:
             self.attention = SelfAttention(sizes[self.attend_after + 1], spectral=spectral, sparse=attention)
         self.head = Conv(sizes[-1], dims.channels)
+        self.from_photo = nn.ModuleList(Conv(dims.channels, size) for size in sizes[1:] if surroundings)
 
-    def forward(self, maps: Tensor, latents: Tensor, instances: Tensor | None = None) -> Tensor:
+    def forward(
+        self, maps: Tensor, latents: Tensor, instances: Tensor | None = None, surroundings: Tensor | None = None
+    ) -> Tensor:
         """Without `instances`, which number the objects, the edges are those between labels."""
         edges = instance_edges(maps if instances is None else instances) if self.edges else None
         layouts = {side: Layout(maps, self.labels, side, edges) for side in self.sides}
@@ -109,6 +114,8 @@ class SpadeGenerator(nn.Module):
             x = self.first(layouts[self.sides[0]].one_hot(latents.dtype))
         for index, (block, side) in enumerate(zip(self.blocks, self.sides, strict=True)):
             x = block(x, layouts[side])
+            if surroundings is not None:
+                x = x + self.from_photo[index](F.avg_pool2d(surroundings, maps.shape[-1] // side))
             if index == self.attend_after:
                 x = self.attention(x)
         return self.head(F.leaky_relu(x, 0.2)).tanh()

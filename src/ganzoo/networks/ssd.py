@@ -22,7 +22,6 @@ PAPER_SIZES, PAPER_STEPS = (30, 60, 111, 162, 213, 264, 315), (8, 16, 32, 64, 10
 PAPER_RATIOS = ((2,), (2, 3), (2, 3), (2, 3), (2,), (2,))
 TORCHVISION_SIZES = (21, 45, 99, 153, 207, 261, 315)
 VGG_STAGES = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))
-SMALLEST_STRIDE = 8
 CELLS_PER_BOX = 4  # a fitted box goes to the map on which it is nearest to this many cells across
 
 
@@ -52,14 +51,16 @@ def fitted_sizes(sides: np.ndarray, count: int) -> list[list[float]]:
     return np.exp(centres[centres.sum(1).argsort()]).round(4).tolist()
 
 
-@constant
-def _default_boxes(*maps: tuple[Shape, float | None, tuple[tuple[float, ...], ...]]) -> Tensor:
+def _laid_out(*maps: tuple[Shape, float | None, Sequence[Sequence[float]]]) -> Tensor:
     boxes = []
     for shape, step, own in maps:
         axes = ((torch.arange(side) + 0.5) * (step or 1 / side) for side in shape)
         centres = torch.cartesian_prod(*axes).view(-1, 1, 2).flip(2).expand(-1, len(own), -1)
         boxes.append(torch.cat([centres, torch.tensor(own).expand(len(centres), -1, -1)], 2).flatten(0, 1))
     return torch.cat(boxes)
+
+
+_default_boxes = constant(_laid_out)
 
 
 def default_boxes(shapes: Shapes, sides: list[Shape], steps: Sequence[float | None], device: torch.device) -> Tensor:
@@ -120,12 +121,12 @@ class VggPyramid(Backbone):
 
 
 class TopDown(Backbone):
-    """A backbone's maps from stride 8 on, each brought to one `width` and told what the coarser ones saw."""
+    """A backbone's maps from the `finest` stride on, each brought to one `width` and told what the coarser ones saw."""
 
-    def __init__(self, backbone: Backbone, width: int) -> None:
+    def __init__(self, backbone: Backbone, width: int, finest: int = 8) -> None:
         super().__init__()
         self.backbone = backbone
-        self.strides = [stride for stride in backbone.strides if stride >= SMALLEST_STRIDE] or backbone.strides[-1:]
+        self.strides = [stride for stride in backbone.strides if stride >= finest] or backbone.strides[-1:]
         self.channels = [width] * len(self.strides)
         self.lateral = nn.ModuleList(conv_norm_relu(size, width, 1) for size in backbone.channels[-len(self.strides) :])
         self.mix = nn.ModuleList(conv_norm_relu(width, width) for _ in self.strides)
@@ -143,6 +144,7 @@ class SSD(nn.Module):
 
     `sizes` are the default boxes' widths and heights, from `fitted_sizes`. Without them it takes the paper's,
     or those of `torchvision`, which are smaller and never wider or higher than the picture.
+    `background` is the logit that the background starts with.
     """
 
     def __init__(
@@ -153,6 +155,7 @@ class SSD(nn.Module):
         classes: int,
         sizes: list[list[float]] | None,
         torchvision: bool = False,
+        background: float = 3.0,
     ) -> None:
         super().__init__()
         self.backbone, self.classes, maps = backbone, classes, len(backbone.strides)
@@ -176,20 +179,30 @@ class SSD(nn.Module):
             head = nn.Conv2d(inputs, len(own) * (5 + classes), 3, padding=1)
             assert head.bias is not None
             nn.init.normal_(head.weight, std=0.01)
-            nn.init.zeros_(head.bias).data[4 :: 5 + classes] = 3.0  # nearly every box is background
+            nn.init.zeros_(head.bias).data[4 :: 5 + classes] = background  # nearly every box is background
             self.heads.append(head)
         use_fast_convolutions(self)
 
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Offsets (B, A, 4), logits (B, A, classes + 1), and the default boxes (A, 4)."""
+    def _predicted(self, images: Tensor) -> tuple[Tensor, Tensor, list[Shape]]:
         maps = self.backbone(images)
         outputs = [
             head(x).permute(0, 2, 3, 1).reshape(x.shape[0], -1, 5 + self.classes)
             for head, x in zip(self.heads, maps, strict=True)
         ]
         offsets, logits = torch.cat(outputs, 1).float().split([4, self.classes + 1], 2)
-        sides = [(x.shape[2], x.shape[3]) for x in maps]
+        return offsets, logits, [(x.shape[2], x.shape[3]) for x in maps]
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Offsets (B, A, 4), logits (B, A, classes + 1), and the default boxes (A, 4)."""
+        offsets, logits, sides = self._predicted(images)
         steps: Sequence[float | None] = (
-            self.steps if self.steps and images.shape[2:] == (300, 300) else [None] * len(maps)
+            self.steps if self.steps and images.shape[2:] == (300, 300) else [None] * len(sides)
         )
         return offsets, logits, default_boxes(self.shapes, sides, steps, images.device)
+
+    def at_any_size(self, images: Tensor, crop: int) -> tuple[Tensor, Tensor, Tensor]:
+        """The same with default boxes that are as many pixels across as they are in a `crop`."""
+        offsets, logits, sides = self._predicted(images)
+        defaults = _laid_out(*((side, None, own) for side, own in zip(sides, self.shapes, strict=True)))
+        defaults[:, 2:] *= crop / torch.tensor(images.shape[:1:-1])
+        return offsets, logits, defaults.to(images.device)

@@ -15,7 +15,7 @@ from ganzoo.files.paths import FAILURE_FILE, checkpoint_of
 from ganzoo.metrics.result import Result
 
 JOBS = {"gan": "Noise to image", "paint": "Label map to image", "translate": "Translation"}
-JOBS |= {"segment": "Segmentation", "detect": "Detection"}
+JOBS |= {"segment": "Segmentation", "detect": "Detection", "inpaint": "Adding defects"}
 FLAGS = {
     "memorized": "Its samples are copies or near copies of real images.",
     "collapsed": "Its samples are far more alike than the real images.",

@@ -9,7 +9,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ganzoo.core import Config, UserError
 from ganzoo.core.console import say
 from ganzoo.files.outputs import Outputs
-from ganzoo.files.paths import shell_word
+from ganzoo.files.parsing import load_json
+from ganzoo.files.paths import VERDICT_FILE, shell_word
+from ganzoo.files.signatures import is_ours
 from ganzoo.report import tables
 from ganzoo.report.boards import Board, make_boards
 from ganzoo.report.charts import charts, color
@@ -29,12 +31,25 @@ def _offer(boards: list[Board], folder: Path) -> str:
     )
 
 
-def _page(title: str, boards: list[Board], unranked: list[Record], offer: str) -> str:
+def _advice(folder: Path) -> str:
+    """The verdict, if the folder is that of experiment=does_it_help."""
+    path = folder / VERDICT_FILE
+    return load_json(path.read_bytes()).get("advice", "") if is_ours(path) else ""
+
+
+def _page(folder: Path, boards: list[Board], unranked: list[Record], offer: str) -> str:
     environment = Environment(loader=PackageLoader("ganzoo.report", ""), autoescape=True, undefined=StrictUndefined)
     count = sum(len(board.runs) for board in boards) + len(unranked)
     parts = {name: (files("ganzoo.report") / f"page.{name}").read_text("utf-8") for name in ("css", "js")}
     tools = {"tables": tables, "charts": charts, "color": color, "pictures_of": lambda run: pictures_of(run, count)}
-    facts = {"title": title, "boards": boards, "unranked": unranked, "offer": offer, "count": count}
+    facts = {
+        "title": folder.resolve().name,
+        "advice": _advice(folder),
+        "boards": boards,
+        "unranked": unranked,
+        "offer": offer,
+        "count": count,
+    }
     return environment.get_template("page.html").render(parts | tools | facts)
 
 
@@ -60,7 +75,7 @@ def _write(folder: Path, paths: list[Path], outputs: Outputs, config: Config) ->
     boards = make_boards(records, config["by"])
     unranked, offer = [record for record in records if record.problem], _offer(boards, folder)
     texts = (
-        _page(folder.resolve().name, boards, unranked, offer),
+        _page(folder, boards, unranked, offer),
         tables.spreadsheet(boards, unranked),
         tables.markdown(boards, unranked),
     )

@@ -1,26 +1,27 @@
 """Image to boxes."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from PIL import Image
-from torch import Tensor, stack
+from torch import Tensor
 
-from ganzoo.core import Config, fixed_subset
+from ganzoo.core import Config
 from ganzoo.core.console import counted
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.described import readable
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.legend import shown_color
+from ganzoo.data.originals import Originals
 from ganzoo.files.outputs import Outputs
-from ganzoo.files.pictures import as_image, as_pixels, grid, png, with_boxes
+from ganzoo.files.pictures import as_image, as_pixels, equal_sized, grid, png, with_boxes
 from ganzoo.losses.multibox import decode
-from ganzoo.metrics.detection import MeanAveragePrecision
+from ganzoo.metrics.detection import DetectionScores, MeanAveragePrecision
 from ganzoo.metrics.labels import gathered
 from ganzoo.models.ssd import SSD
-from ganzoo.tasks.supervised import HeldOut, own_chunks
+from ganzoo.tasks.supervised import HeldOut, Scores, own_chunks, preview_pairs
 from ganzoo.tasks.task import Evaluator, Graph, Task, targets_for
 
 CONFIDENT = 0.4
@@ -39,14 +40,21 @@ class Detect(Task[SSD]):
     next_steps = (("Detect", "predict", "input=PHOTOS out=detected"),)
     predict_keys = ("confidence",)
 
-    def _measure(self, split: Split, rows: np.ndarray) -> Callable[[np.ndarray], dict[str, float]]:
+    def _measure(self, split: Split, rows: np.ndarray, originals: Originals | None) -> Scores:
         assert split.boxes is not None
-        images = split.whole().images
-        chunks = own_chunks(rows, self.model.chunk if self.model.geometry.photo else 1)
-        found = gathered([own for chunk in chunks for own in self.model.detect(images.take(chunk))])
-        sizes = images.pixels.sizes[images.rows, ::-1].tolist()
-        wanted = [Tensor(split.boxes[row] * np.array(sizes[row] * 2 + [1, 1], np.float32)) for row in rows]
-        return MeanAveragePrecision(found, wanted, self.model.classes)
+        images, boxes = split.whole().images, [split.boxes[row] for row in rows]
+        photos: Iterator[Tensor]
+        if originals is None:
+            photos = map(images.take, own_chunks(rows, self.model.chunk if self.model.geometry.photo else 1))
+        else:
+            photos = (originals.photo(item)[None] for (item,) in own_chunks(images.items[rows], 1))
+            boxes = [originals.boxes[item] for item in images.items[rows]]
+        seen = gathered([(own, part.shape[:1:-1]) for part in photos for own in self.model.detect(part)])
+        found, sizes = zip(*seen, strict=True)
+        wanted = [Tensor(own * np.float32([*size, *size, 1, 1])) for own, size in zip(boxes, sizes, strict=True)]
+        if originals is None:
+            return MeanAveragePrecision(found, wanted, self.model.classes)
+        return DetectionScores(found, wanted, self.model.classes, CONFIDENT)
 
     def evaluator(self, data: Dataset, metrics: Config) -> Evaluator:
         return HeldOut(data, metrics, self._measure)
@@ -58,10 +66,10 @@ class Detect(Task[SSD]):
 
     def previews(self, data: Dataset) -> dict[str, Image.Image]:
         assert data.val is not None
-        images = data.val.images.take(fixed_subset(len(data.val), 12))
-        found = (entries(own, self.model.classes) for own in self.model.detect(images))
-        drawn = (self._drawn(as_image(image), own, CONFIDENT) for image, own in zip(images, found, strict=True))
-        return {"samples": grid(stack([as_pixels(image) for image in drawn]), 4)}
+        photos = [photo for photo, _ in preview_pairs(data.val, 12)]
+        found = (entries(self.model.detect(photo[None])[0], self.model.classes) for photo in photos)
+        drawn = (self._drawn(as_image(photo), own, CONFIDENT) for photo, own in zip(photos, found, strict=True))
+        return {"samples": grid(equal_sized([as_pixels(image) for image in drawn]), 4)}
 
     def predict(self, source: FolderSource, outputs: Outputs, config: Config) -> str:
         targets, detections, count = targets_for(source, outputs, "detections.json"), [], 0

@@ -87,7 +87,7 @@ class Generate(Task[GAN]):
         if config["per_class"] is not None:
             parts = [(model.classes[index], f"class {index}") for index in self._classes(config)]
         realism, count = (
-            None if self.photos is None else Realism(model, self.photos),
+            None if self.data is None else Realism(model, self.data.train),
             config["per_class"] or config["n"],
         )
         each = (samples(model, count, keep, realism, (seed, own, truncation, purpose)) for own, purpose in parts)

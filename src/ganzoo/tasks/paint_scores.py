@@ -87,7 +87,7 @@ class PaintEvaluator(Evaluator):
 
         result = Result({}, validation_protocol(self.val, len(self.rows)))
         if self.scorers and by_features:
-            result = _distances(self.scorers[1], images())
+            result = distances(self.scorers[1], images())
         else:
             list(images())
         result.scores |= overlap.scores()
@@ -96,7 +96,7 @@ class PaintEvaluator(Evaluator):
     def score(self, final: bool, seed: int = 0) -> Result:
         if self.scorers and not final:
             chunks = self.model.stream(ranks.share(self.metrics["curve_samples"]), seed, purpose="pick")
-            return _distances(self.scorers[0], (chunk.images for chunk in chunks))
+            return distances(self.scorers[0], (chunk.images for chunk in chunks))
         turns = max(1, min(PER_MAP, self.metrics["samples"] // len(self.rows))) if final else 1
         result = self._scored(self._paintings(turns, seed))
         if final and self.model.defects:
@@ -116,7 +116,7 @@ class PaintEvaluator(Evaluator):
         return result
 
 
-def _distances(scorer: Scorer, images: Iterator[Tensor]) -> Result:
+def distances(scorer: Scorer, images: Iterator[Tensor]) -> Result:
     """The other scores, and the flags, assume that samples are drawn freely, and paintings follow their maps."""
     result = scorer(images)
     return Result({name: result.scores[name] for name in ("fid", "kid")}, result.protocol, result.errors)

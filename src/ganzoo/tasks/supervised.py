@@ -1,19 +1,25 @@
 """What segmentation and detection share: scores on held-out images, which never pick their own checkpoint."""
 
 from collections.abc import Callable, Iterator
+from contextlib import closing, nullcontext
+from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from ganzoo.core import Config, fixed_subset
 from ganzoo.data.dataset import Dataset, Split
+from ganzoo.data.originals import Originals
 from ganzoo.metrics.result import Result, jackknife
 from ganzoo.runtime import ranks
 from ganzoo.tasks.fid_kid import reference_protocol
 from ganzoo.tasks.task import Evaluator
 
-FOLDS = 10
-Measure = Callable[[Split, np.ndarray], Callable[[np.ndarray], dict[str, float]]]
-"""Reads some rows of a split. Returns what scores any of them, given by their places among those rows."""
+FOLDS = 20
+Scores = Callable[[np.ndarray], dict[str, float]]
+"""Scores any of some rows, given by their places among those rows."""
+Measure = Callable[[Split, np.ndarray, Originals | None], Scores]
+"""Reads some rows of a split: as they are cached, or if it is given the originals, from those."""
 
 
 def own_chunks(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
@@ -22,25 +28,45 @@ def own_chunks(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
     return (own[first : first + size] for first in range(0, len(own), size))
 
 
+def preview_pairs(split: Split, count: int) -> Iterator[tuple[Tensor, Any]]:
+    """Some whole photos, each with its map if it has one. They may differ in size."""
+    for row in fixed_subset(len(split), count):
+        batch = split.whole().take(row[None])
+        yield batch.images[0], None if batch.maps is None else batch.maps[0]
+
+
 def validation_protocol(split: Split, count: int) -> dict[str, object]:
     return reference_protocol(split.whole().images, count) | {"reference_digest": split.digest}
 
 
+def with_errors(scores_of: Scores, groups: np.ndarray, protocol: Config) -> Result:
+    """By a jackknife that leaves out whole `groups`, since near-copies are no independent evidence."""
+    places, numbers = np.arange(len(groups)), np.unique(groups, return_inverse=True)[1]
+    result = Result(scores_of(places), protocol)
+    if (count := min(FOLDS, int(numbers.max()) + 1)) > 1:
+        parts = [scores_of(places[numbers % count != fold]) for fold in range(count)]
+        names = [name for name in result.scores if "/" not in name and all(name in part for part in parts)]
+        result.folds = {name: [part[name] for part in parts] for name in names}
+        result.errors = {name: jackknife(values) for name, values in result.folds.items()}
+    return result
+
+
 class HeldOut(Evaluator):
+    """A final score is of whole photos at their own size."""
+
     def __init__(self, data: Dataset, metrics: Config, measure: Measure) -> None:
         assert data.val is not None
         self.val, self.curve, self.picks = data.val, data.pick or data.val, data.pick is not None
-        self.metrics, self.measure = metrics, measure
+        self.metrics, self.measure, self.originals = metrics, measure, data.originals
 
     def score(self, final: bool, seed: int = 0) -> Result:
         split = self.val if final else self.curve
         rows = fixed_subset(len(split), self.metrics["validation" if final else "curve_samples"])
         picked = {"picked_on": "images held out of training" if self.picks else "nothing: it is the newest checkpoint"}
-        scores_of, places = self.measure(split, rows), np.arange(len(rows))
-        result = Result(scores_of(places), validation_protocol(split, len(rows)) | picked)
-        if final and (count := min(FOLDS, len(rows))) > 1:
-            parts = [scores_of(places[places % count != fold]) for fold in range(count)]
-            names = [name for name in result.scores if "/" not in name and all(name in part for part in parts)]
-            result.folds = {name: [part[name] for part in parts] for name in names}
-            result.errors = {name: jackknife(values) for name, values in result.folds.items()}
-        return result
+        protocol = validation_protocol(split, len(rows)) | picked
+        with closing(self.originals()) if final and self.originals else nullcontext() as originals:
+            scores_of = self.measure(split, rows, originals)
+        if not final:
+            return Result(scores_of(np.arange(len(rows))), protocol)
+        groups = rows if split.groups is None else split.groups[rows]
+        return with_errors(scores_of, groups, protocol | ({"whole_photos": True} if originals else {}))

@@ -10,7 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from ganzoo.core import Config, UserError
-from ganzoo.data.dataset import Dataset, Split
+from ganzoo.data.dataset import Dataset
 from ganzoo.data.folder import FolderSource
 from ganzoo.files.outputs import Outputs
 from ganzoo.files.paths import check_apart, picture_paths
@@ -49,7 +49,8 @@ class Task[Model: ZooModule](ABC):
     next_steps: tuple[tuple[str, str, str], ...] = ()  # what a user may do with a run: a title, a command, its keys
     sample_keys: tuple[str, ...] = ()  # the optional keys of those commands that mean something here
     predict_keys: tuple[str, ...] = ()
-    photos: Split | None = None  # the training photos, if samples are to be ranked against them
+    samples_need_data = False
+    data: Dataset | None = None  # the run's own, if samples need it or are to be ranked against it
 
     def __init__(self, model: Model) -> None:
         self.model, self.name = model, model.spec["name"]

@@ -23,6 +23,7 @@ def _config_of_weights(spec: Config, asked: DictConfig) -> Config:
     """For a file that no run of ours wrote. It has the networks, and the size gives the batch and the budget."""
     choose_size(asked)
     data = {"resolution": spec["resolution"], "crop": spec.get("crop"), "channels": spec["channels"]}
+    data |= {"pyramid": True, "fit": spec["fit"]} if spec.get("pyramid") else {}
     if asked.model.name == spec["name"]:  # it may be a file of the user's own
         config = deepcopy(asked)
         config.data.merge_with(data)

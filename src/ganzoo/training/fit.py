@@ -2,6 +2,7 @@
 
 import os
 import signal
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,15 @@ def _check_world(config: Config, world: int) -> None:
         )
 
 
-def train(config: Config, out: Path | None, *, last: Checkpoint | None, init: Checkpoint | None, trust: Trust) -> Run:
+def train(
+    config: Config,
+    out: Path | None,
+    *,
+    last: Checkpoint | None,
+    init: Checkpoint | None,
+    trust: Trust,
+    given: Collection[str] = (),
+) -> Run:
     """Train in `out`, continuing from `last` if it is given. `trust` is for what a checkpoint has put into `config`."""
     hardware.keep_freed_memory()
     place = make_trainer(config["trainer"], [])  # it tells the rank, on which the real one's folder and loggers depend
@@ -58,7 +67,7 @@ def train(config: Config, out: Path | None, *, last: Checkpoint | None, init: Ch
     if cores := config.get("cores"):
         use_cores(max(cores // place.num_devices, 1))
     callbacks = make_callbacks(config["callbacks"], trust)
-    model, data = new_model(config, init, trust) if last is None else resumed_model(config, last)
+    model, data = new_model(config, init, trust, given) if last is None else resumed_model(config, last)
     freeze(model, config["freeze"])
     model.accumulate, model.schedule_steps = config["accumulate"], config["schedule_steps"]
     model.cuda_graphs = config.get("cuda_graphs", False)

@@ -55,7 +55,7 @@ def resumed_config(saved: Config, asked: Config, given: Sequence[str], links: di
             continue
         if _under(key, FREE_ON_RESUME):
             assign(config, key, value)
-        elif value != before.get(key):
+        elif value != before.get(key) and (key, value) != ("data.pyramid", "auto"):
             raise UserError(
                 f"{key.removesuffix('.name')}={value} differs from this run's {before.get(key)}, and a resume cannot "
                 "change it. To start a new run from its weights, use init= in place of resume=."
@@ -85,6 +85,10 @@ def inherit_model(composed: DictConfig, saved: Config, given: Sequence[str]) -> 
     for key in ("resolution", "crop", "channels"):
         if f"data.{key}" not in given:
             composed.data[key] = saved["data"].get(key)
+    if "data.pyramid" not in given:
+        composed.data.pyramid = pyramid = saved["data"].get("pyramid") is True and composed.data.crop is not None
+        if pyramid and "data.fit" not in given:
+            composed.data.fit = saved["data"]["fit"]
     if composed.size != saved["size"] or ("model" in given and composed.model.name != saved["model"]["name"]):
         return False
     if any("${" in str(item) for item in flattened(saved["model"])):

@@ -21,6 +21,8 @@ def opening(run: Run, trainer: pl.Trainer) -> None:
     if run.model.geometry.patch:
         layout = in_words(resolution_of(run.model.geometry.layout))
         say(f"It learns whole pictures at {layout}, and an upsampler learns their detail (model.base_resolution).")
+    if config["data"].get("pyramid"):
+        say("It learns on crops round the objects, each at a scale that fits it (data.pyramid).")
     budget = " or ".join(f"{config[key]:,.12g} {key}" for key in ("steps", "minutes") if config[key] is not None)
     where = f"{trainer.world_size} × " * (trainer.world_size > 1) + trainer.strategy.root_device.type
     if config["trainer"]["accelerator"] == "auto" and (fault := unsupported_card()):

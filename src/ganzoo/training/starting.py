@@ -1,5 +1,8 @@
 """Where a run's model comes from: fresh weights, another run's, or its own last checkpoint."""
 
+from collections.abc import Collection
+from contextlib import closing
+
 import numpy as np
 from pytorch_lightning.utilities import rank_zero_only
 
@@ -9,7 +12,8 @@ from ganzoo.core.geometry import in_words
 from ganzoo.core.registry import Trust
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.opening import open_data
-from ganzoo.data.readers import check_offers
+from ganzoo.data.readers import Needs, check_offers
+from ganzoo.data.scale import pyramid_settings
 from ganzoo.models import checkpoint
 from ganzoo.models.base import ZooModule
 from ganzoo.models.builder import check_model, model_class
@@ -32,9 +36,32 @@ def checked_class(config: Config, trust: Trust) -> type[ZooModule]:
     return owner
 
 
-def new_model(config: Config, start: Checkpoint | None, trust: Trust) -> tuple[ZooModule, Dataset]:
+def data_at_scale(config: Config, needs: Needs, given: Collection[str]) -> Dataset:
+    """The run's data. Unless its resolution or its crop is set, the objects' sizes settle what `config` leaves open."""
+    settings, recipe = config["data"], config["model"]["recipe"]
+    chosen = "data.resolution" in given or settings["resolution"] != recipe.get("resolution")
+    wanted, free = settings["pyramid"], not chosen and not settings["crop"] and needs in ("maps", "boxes")
+    if (wanted is True and not chosen) or (wanted == "auto" and free):
+        data = open_data(
+            settings | {"pyramid": False, "crop": None, "extra": None} if wanted is True else settings, needs
+        )
+        assert data.originals is not None
+        with closing(data.originals()) as originals:
+            found = pyramid_settings(data, originals, settings, settings["crop"] or recipe.get("crop", 64))
+        if not found:
+            settings["pyramid"] = False
+            return data
+        settings |= found | {"pyramid": True} | ({"fit": settings["fit"]} if "data.fit" in given else {})
+    settings["pyramid"] = settings["pyramid"] is True
+    return open_data(settings, needs)
+
+
+def new_model(
+    config: Config, start: Checkpoint | None, trust: Trust, given: Collection[str] = ()
+) -> tuple[ZooModule, Dataset]:
+    """`given` are the keys that the command line set."""
     owner = checked_class(config, trust)
-    data = open_data(config["data"], owner.needs)
+    data = data_at_scale(config, owner.needs, given)
     spec = owner.spec_for(config, data, start)
     if start is not None and (origin := origin_of(start["ganzoo"]["spec"])):
         spec["derived_from"] = origin

@@ -1,0 +1,93 @@
+"""The judge of does_it_help for class folders: a linear classifier on a frozen network's features."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ganzoo.core import Config, Draws, fixed_subset, to_bytes
+from ganzoo.data.augment import Augmentation
+from ganzoo.data.dataset import Dataset, Split
+from ganzoo.layers.tiles import size_of
+from ganzoo.layers.windows import Windows
+from ganzoo.metrics.features import load_features
+from ganzoo.metrics.result import Result
+from ganzoo.runtime.hardware import pick_device
+from ganzoo.tasks.supervised import with_errors
+
+MOST_PHOTOS = 10_000  # of each split
+VIEWS, ZOOM, TURN, COLOR = 2, (1.0, 1.6), 15.0, 0.4  # of each photo, under stronger augmentation
+DECAY = 1e-3
+Examples = tuple[Tensor, Tensor]
+"""Features (N, D), and their classes (N,)."""
+
+
+def fitted_probe(features: Tensor, labels: Tensor, weights: Tensor, classes: int) -> Tensor:
+    """(D, classes): multinomial logistic regression with weight decay, solved by L-BFGS."""
+    matrix = torch.zeros(features.shape[1], classes, requires_grad=True)
+    optimizer = torch.optim.LBFGS([matrix], max_iter=200, line_search_fn="strong_wolfe")
+
+    def loss() -> Tensor:
+        optimizer.zero_grad()
+        value = F.cross_entropy(features @ matrix, labels, reduction="none") @ weights + DECAY * matrix.square().sum()
+        value.backward()
+        return value
+
+    optimizer.step(loss)
+    return matrix.detach()
+
+
+class Probe:
+    """For one repeat. It computes the features of each set of pictures once, whichever arms use them."""
+
+    def __init__(self, data: Dataset, config: Config, seed: int) -> None:
+        assert data.val is not None
+        self.seed, self.share, self.classes = seed, config["data"]["extra_share"], len(data.names)
+        self.device = pick_device(config["trainer"]["accelerator"])
+        side = max(data.train.take(range(1)).images.shape[2:])
+        self.network = load_features(config["metrics"]["name"], side, config["metrics"]["weights"])
+        self.train, self.real, self.held_out = data.train, self.examples(data.train), self.examples(data.val)
+        rows = self._rows(data.val)
+        self.groups = rows if data.val.groups is None else data.val.groups[rows]
+
+    def _rows(self, split: Split) -> np.ndarray:
+        assert split.classes is not None
+        known = np.flatnonzero(split.classes >= 0)
+        return known[fixed_subset(len(known), MOST_PHOTOS)]
+
+    def _batches(self, split: Split, view: int | None) -> Iterator[Tensor]:
+        rows, changes = self._rows(split), Augmentation(color=COLOR)
+        for first in range(0, len(rows), 64):
+            images = split.images.take(rows[first : first + 64])
+            if view is not None:
+                draws = Draws.for_rank(self.seed, first, len(images), images.device).within(f"view {view}")
+                drawn = changes.drawn(draws, images.shape[1], False, None)
+                drawn["windows"] = Windows.drawn(draws, ZOOM, TURN, True).matrices
+                images = to_bytes(changes.applied(images, None, size_of(images), drawn).images)
+            yield images
+
+    def examples(self, split: Split, view: int | None = None) -> Examples:
+        """Of the pictures as they are, or of a random `view` of each."""
+        assert split.classes is not None
+        return self.network(self._batches(split, view), self.device), torch.from_numpy(split.classes[self._rows(split)])
+
+    def augmented(self) -> list[Examples]:
+        return [self.examples(self.train, view) for view in range(VIEWS)]
+
+    def result(self, views: list[Examples], extra: Examples | None) -> Result:
+        """Its accuracy, if it learns from the photos, these `views` of them, and an `extra` set that has its share."""
+        features, labels = map(torch.cat, zip(self.real, *views, strict=True))
+        weights = torch.full((len(labels),), 1 / len(labels))
+        if extra is not None:
+            weights = torch.cat([weights * (1 - self.share), torch.full((len(extra[1]),), self.share / len(extra[1]))])
+            features, labels = torch.cat([features, extra[0]]), torch.cat([labels, extra[1]])
+        mean, scale = self.real[0].mean(0), self.real[0].std(0).mean()
+
+        def inputs(own: Tensor) -> Tensor:
+            return F.pad((own - mean) / scale, (0, 1), value=1)
+
+        matrix = fitted_probe(inputs(features), labels, weights, self.classes)
+        right = ((inputs(self.held_out[0]) @ matrix).argmax(1) == self.held_out[1]).numpy()
+        return with_errors(lambda places: {"accuracy": float(right[places].mean())}, self.groups, self.network.protocol)

@@ -60,6 +60,7 @@ def test_rot_is_pasted_only_on_fruit():
 
 def test_every_format_holds_the_same_boxes_and_is_read_back():
     plates(count=9), photos("clean", 3, size=(170, 140))
+    Path("clean/README.txt").write_text("Sound plates")
     found = {}
     for kind in ("masks", "coco", "yolo"):
         ganzoo_command("prepare", *PLATES, "paste=6", "onto=clean", f"format={kind}", f"out={kind}")

@@ -86,7 +86,7 @@ def test_a_judge_reads_the_paintings_beside_the_real_photos(painter, segmenter):
     ganzoo_command("evaluate", f"run={painter}", "metrics=fast", f"metrics.judge={segmenter}", "out=scores.json")
     scores = json.loads(Path("scores.json").read_text())["scores"]
     assert scores.keys() >= {"fid", "kid", "miou", "pixel_accuracy", "edit_kid", "edit_miou"}
-    assert scores["miou_real"] == pytest.approx(summary(segmenter)["scores"]["miou"])
+    assert scores["miou_real"] == pytest.approx(summary(segmenter)["scores"]["miou"], abs=0.02)  # at full size
     assert "model=unet" in refusal("evaluate", f"run={painter}", "metrics=fast", f"metrics.judge={painter}")
 
 

@@ -26,7 +26,7 @@ NUMBERS = 12  # random ones that a crop takes
 class CropRule(NamedTuple):
     """A model's choice of crops."""
 
-    share: float = 0.75  # of crops that are round an object; the others lie anywhere
+    share: float = 0.6  # of crops that are round an object; the others lie anywhere
     side: Callable[..., np.ndarray] = np.max  # which of an object's two sides must fit
     classes: list[int] | None = None  # of the boxes that crops are taken round; by default all
 

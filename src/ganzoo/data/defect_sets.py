@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from ganzoo.data.described import open_pictures, readable
 from ganzoo.data.extra import labelled_source
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.formats.listing import Options
+from ganzoo.data.formats.objects import NoAnnotations
 from ganzoo.data.legend import Legend
 from ganzoo.data.originals import Original, Originals
 from ganzoo.data.provenance import Stamp
@@ -87,7 +88,10 @@ def _given_hosts(path: Path, data: Dataset, legend: Legend, stack: ExitStack) ->
     """Any labels that they have are kept. Held-out photos of a labelled set are passed over."""
     files = stack.enter_context(closing(FolderSource(path, "onto")))
     needs: Needs = "boxes" if data.manifest.maps_from == "boxes" else "maps"
-    if source := labelled_source(files, data, needs, Options()):
+    source = None
+    with suppress(NoAnnotations):  # its text files are notes, or the empty labels of clean photos
+        source = labelled_source(files, data, needs, Options())
+    if source:
         originals, photos = Originals(source), source.manifest.photos
         if not (items := [item for item in originals.boxes if photos[item].split in (None, "train")]):
             raise UserError(f"onto={path} has only held-out photos. Give training photos, or clean ones.")

@@ -18,7 +18,7 @@ from torch.nn import functional as F
 
 from ganzoo.core import VOID, UserError, to_bytes
 from ganzoo.core.geometry import times
-from ganzoo.data.crops import CropRule
+from ganzoo.data.crops import CropRule, ObjectCrops
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.defects import SEAM, defect_labels
 from ganzoo.data.legend import Legend
@@ -88,6 +88,8 @@ class InpaintingSYGAN(SYGAN):
     def record_data(self, data: Dataset) -> None:
         """It keeps no maps. New defects take their shapes from the training set."""
         AdversarialModule.record_data(self, data)
+        if not ObjectCrops(data.train, self.geometry.side, self.crop_rule).members:
+            raise UserError(f"The training photos of {data.train.images.title} have no defects to learn. Label some.")
 
     def remembered(self) -> Memory:
         raise UserError("This model paints defects onto photos. Use ganzoo.sample with its run, or call `repaint`.")

@@ -29,6 +29,8 @@ from ganzoo.models.scaling import as_input, in_tiles
 from ganzoo.models.supervised import Supervised
 from ganzoo.runtime.precision import no_autocast
 
+BACKGROUND_ODDS = 2  # crops round objects show less background than photos have, which this factor makes up for
+
 
 class UNet(Supervised):
     needs = "maps"
@@ -87,7 +89,7 @@ class UNet(Supervised):
         labels = torch.empty(size_of(finest), dtype=torch.uint8)
         for tile, chances in self._chances(finest):
             chances = shares[0] * chances + (0 if below is None else enlarged_part(below, size_of(finest), tile))
-            chances[:, background] = 1 - chances.sum(1)
+            chances[:, background] = BACKGROUND_ODDS * (1 - chances.sum(1))
             labels[tile.rows, tile.columns] = chances[0].max(0).indices
         return labels
 

@@ -130,7 +130,8 @@ def _rank(board: Board) -> None:
         seeds = moderated(spreads[index], [part for i, part in enumerate(spreads) if i != index and sound[i]])
         sampling = fmean(run.result.errors.get(board.score, 0.0) ** 2 for run in row.distinct)
         # Every seed is scored on the same validation images, so more seeds do not shrink their error.
-        parts = [(sampling, 9.0) if row.runs[0].result.folds else (sampling / len(own), inf)]
+        folds = row.runs[0].result.folds.get(board.score)
+        parts = [(sampling, len(folds) - 1.0) if folds else (sampling / len(own), inf)]
         row.mean, row.seeds_count = fmean(own), seeds is not None
         row.margin = margin(parts + ([] if seeds is None else [(seeds[0] / len(own), seeds[1])]))
     board.rows.sort(key=lambda row: (bool(UNSOUND & set(row.flags)), SIGNS[board.score] * row.mean))

@@ -56,6 +56,8 @@ class DoesItHelp:
             raise UserError("A probe reads a network's features, and metrics=none names none. Choose metrics=dinov2.")
         if config["data"]["fold"]:
             raise UserError("The study makes its own folds. Leave out data.fold, and give study.cross_validate=true.")
+        if config["seeds"]:
+            raise UserError("Each repeat has a seed of its own. Leave out seeds=, and give study.repeats.")
         asked = {"real", *(study["arms"] or []), *["extra"] * bool(config["data"]["extra"])}
         self.arms = [arm for arm in ARMS if arm in asked and (arm, self.judge) != ("pasted", "probe")]
         if len(self.arms) < 2:
@@ -94,7 +96,7 @@ class DoesItHelp:
         return [*recipe, *budget, "metrics=none", *(study["generator_overrides"] or [])]
 
     def _stages_of(self, repeat: int) -> dict[str, list[str]]:
-        study, arms, seed = self.study, self.arms, f"seed={repeat}"
+        study, arms, seed = self.study, self.arms, f"seed={self.config['seed'] + repeat}"
         own = [seed, *([f"data.fold={fold}".replace(" ", "")] if (fold := self._fold(repeat)) else [])]
         stages, count = {}, study["samples"]
         draw = ["sample", f"run={{generator_{repeat}}}", f"n={count}", seed, "overwrite=true"]
@@ -128,7 +130,7 @@ class DoesItHelp:
 
     def _probed(self, repeat: int) -> dict[str, Result]:
         say(f"Probing repeat {repeat + 1} of {len(self.repeats)}")
-        probe, arms = Probe(self._data(repeat), self.config, repeat), set(self.arms)
+        probe, arms = Probe(self._data(repeat), self.config, self.config["seed"] + repeat), set(self.arms)
         views = probe.augmented() if arms & {"augmented", "both"} else []
         paths = {"extra": self.config["data"]["extra"]} if "extra" in arms else {}
         paths |= {"generated": str(self.folder / f"generated_set_{repeat}")} if arms & {"generated", "both"} else {}

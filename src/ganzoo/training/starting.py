@@ -42,16 +42,15 @@ def data_at_scale(config: Config, needs: Needs, given: Collection[str]) -> Datas
     chosen = "data.resolution" in given or settings["resolution"] != recipe.get("resolution")
     wanted, free = settings["pyramid"], not chosen and not settings["crop"] and needs in ("maps", "boxes")
     if (wanted is True and not chosen) or (wanted == "auto" and free):
-        data = open_data(
-            settings | {"pyramid": False, "crop": None, "extra": None} if wanted is True else settings, needs
-        )
+        data = open_data(settings | {"pyramid": False, "crop": None, "extra": None}, needs)
         assert data.originals is not None
         with closing(data.originals()) as originals:
             found = pyramid_settings(data, originals, settings, settings["crop"] or recipe.get("crop", 64))
-        if not found:
+        if found:
+            settings |= found | {"pyramid": True} | ({"fit": settings["fit"]} if "data.fit" in given else {})
+        elif settings["extra"] is None:
             settings["pyramid"] = False
             return data
-        settings |= found | {"pyramid": True} | ({"fit": settings["fit"]} if "data.fit" in given else {})
     settings["pyramid"] = settings["pyramid"] is True
     return open_data(settings, needs)
 

@@ -120,26 +120,30 @@ def _file_groups(listing: Listing) -> list[list[str]]:
     return groups or [files]
 
 
+class NoAnnotations(UserError):
+    """A set has no file that looks like an annotation, though it may have notes."""
+
+
 def _nothing_found(listing: Listing, count: int, outlines: bool) -> UserError:
     needs = "masks or polygons" if outlines else "boxes"
     start = f"{listing.files.root} has {counted(count, 'photo')} and no {needs} for them."
     if orphan := next((file for file, reason in listing.left_out.items() if "no photo" in reason), None):
         return UserError(f"{start} Its annotations, such as {orphan}, name other photos. Check data.root.")
     if outlines:
-        return UserError(
+        return NoAnnotations(
             f"{start} It needs images/ and masks/ with equal stems, or COCO, YOLO, LabelMe or CVAT polygons. Say where "
             "they are with data.images= and data.masks=. For boxes, use data=boxes."
         )
     unread = [file for file in listing.index if file not in listing.headers and file not in listing.left_out]
     if listing.options.format:
-        return UserError(f"{start} None of its files is in data.format={listing.options.format}.")
+        return NoAnnotations(f"{start} None of its files is in data.format={listing.options.format}.")
     if unread:
         commonest = Counter(file.rpartition(".")[2] for file in unread).most_common(1)[0][0]
         example = next(file for file in unread if file.endswith(commonest))
-        return UserError(
+        return (NoAnnotations if commonest == "txt" else UserError)(
             f"{start} {example} is in an unknown format. Convert it to {KNOWN}. For masks, use data=masks."
         )
-    return UserError(f"{start} It needs {KNOWN} files. For masks, use data=masks.")
+    return NoAnnotations(f"{start} It needs {KNOWN} files. For masks, use data=masks.")
 
 
 def _annotated(

@@ -30,7 +30,7 @@ LN2 = math.log(2)
 def test_the_config_checks_know_every_loss_and_attachment():
     for group in registry.REGISTRY:
         assert all(registry.lookup(group, name, group) for name in registry.names(group))
-    assert set(registry.names("model")) == set(MODELS)
+    assert set(registry.names("model")) == {*MODELS, "inpainting"}  # which experiment=defects chooses
     offered = {key for name in MODELS for key in composed("train", [f"model={name}"]).model}
     assert {*registry.names("attachment"), *registry.names("loss")} <= offered
 

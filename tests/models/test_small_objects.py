@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sets import plates
 from support import UNSCORED, assert_same_state, batches_of, dataset, ganzoo_command, plain_trainer, refusal, summary
+from torchvision.ops import box_iou
 
 import ganzoo
 from ganzoo.config.compose import composed, plain
@@ -85,7 +86,7 @@ def test_regions_by_size_and_false_alarms():
 @pytest.mark.parametrize(("model", "score"), [("ssd", "map_50"), ("unet", "iou")])
 def test_a_pyramid_learns_small_and_large_objects_and_tiles_change_nothing(model, score, monkeypatch):
     plates(count=45)
-    budget = ["steps=250", "schedule_steps=250", "score_every=999", "grid_every=999"]
+    budget = ["steps=500", "schedule_steps=500", "score_every=999", "grid_every=999"]
     ganzoo_command("train", *UNSCORED, f"model={model}", *NATIVE, *budget, "out=run")
     scores = summary("run")["scores"]
     assert min(scores[f"{score}/pit"], scores[f"{score}/stain"]) > 0.6 and summary("run")["protocol"]["whole_photos"]
@@ -95,14 +96,12 @@ def test_a_pyramid_learns_small_and_large_objects_and_tiles_change_nothing(model
         monkeypatch.setattr(pyramid, "LARGEST_TILE", side)
         if model == "unet":
             labels = trained.segment(photo)[0]
-            assert (labels == (photo[0, 0] == 20) + 2 * (photo[0, 0] == 210)).float().mean() > 0.98 and labels[
-                96, 80
-            ] == 1
+            assert (labels == (photo[0, 0] == 20) + 2 * (photo[0, 0] == 210)).float().mean() > 0.98
+            assert (labels[92:100, 92:100] == 1).float().mean() > 0.7
         else:
             (found,) = trained.detect(photo)
-            best = [found["boxes"][found["labels"] == label][0].tolist() for label in (0, 1)]
-            assert best[0] == pytest.approx([92, 92, 100, 100], abs=3)
-            assert best[1] == pytest.approx([160, 100, 216, 156], abs=10)
+            best = torch.stack([found["boxes"][found["labels"] == label][0] for label in (0, 1)])
+            assert box_iou(best, torch.tensor([[92, 92, 100, 100], [160, 100, 216, 156]])).diag().min() > 0.5
 
 
 @pytest.mark.slow

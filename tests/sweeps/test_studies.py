@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from sets import plates, put
-from support import TINY, ganzoo_command, models_of, noise_image, photos, refusal, summary
+from support import TINY, ganzoo_command, last_checkpoint, models_of, noise_image, photos, refusal, summary
 
 from ganzoo.config.compose import composed, plain
 
@@ -32,12 +32,20 @@ def verdict_of(*settings):
 
 
 def test_does_it_help_pairs_its_arms_and_keeps_each_fold_from_its_generator():
-    verdict = verdict_of("data=masks", f"data.root={plates()}", "steps=2", "study.generator_steps=2", "study.samples=9")
+    verdict = verdict_of(
+        "data=masks",
+        f"data.root={plates()}",
+        "steps=2",
+        "study.generator_steps=2",
+        "study.samples=9",
+        "study.judge_overrides=[data.zoom=[1,2], data.color=0.1]",
+    )
     assert verdict["cross_validated"] and list(verdict["arms"]) == ["real", "augmented", "pasted", "generated", "both"]
     runs = {arm: [summary(f"study/{arm}_{repeat}") for repeat in range(2)] for arm in verdict["arms"]}
     assert len({own["protocol"]["reference_digest"] for each in runs.values() for own in each}) == 2
     assert len({own["training_digest"] for each in runs.values() for own in each}) == 8  # but for the augmented ones
     assert verdict["arms"]["both"]["repeats"] == [own["scores"]["map_50"] for own in runs["both"]]
+    assert last_checkpoint("study/real_1")["run"]["config"]["data"]["zoom"] == [1, 2]
     assert verdict["advice"] in Path("study/report.html").read_text()
     others = ["model=ssd", "data=masks", "data.root=plates", "data.fold=[2,2]", "data.extra=study/generated_set_0"]
     assert "flattered" in refusal("train", *TINY, *others)
@@ -49,7 +57,14 @@ def test_does_it_help_with_class_folders_claims_no_gain_from_noise():
             shade = np.array(noise_image(12 * label + index)) // 2 + 127 * label
             put(f"{name}/{index}.png", Image.fromarray(shade))
         photos(f"noise/{name}", 6, first=100 + 6 * label)
-    settings = "data=folder", "data.root=set", "data.extra=noise", "metrics=fast", "study.generator_steps=2"
+    settings = (
+        "data=folder",
+        "data.root=set",
+        "data.extra=noise",
+        "data.classes=leaf",
+        "metrics=fast",
+        "study.generator_steps=2",
+    )
     verdict = verdict_of(*settings)
     assert list(verdict["arms"]) == ["real", "augmented", "extra", "generated", "both"]
     assert verdict["arms"]["real"]["mean"] > 0.7 and verdict["advised"] == "real"

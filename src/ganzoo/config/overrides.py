@@ -13,7 +13,7 @@ from ganzoo.core import UserError
 TEXT_KEYS = {"data.root", "out", "run", "resume", "init", "input", "real", "fake", "label", "metrics.weights"}
 TEXT_KEYS |= {"logger.project", "logger.entity", "logger.group", "project", "entity"}
 TEXT_KEYS |= {"data.extra", "metrics.judge", "style", "photo", "before", "detector", "crop"}
-TEXT_KEYS |= {"data.a", "data.b", "to", "runs", "rescore"}
+TEXT_KEYS |= {"data.a", "data.b", "to", "runs", "rescore", "onto", "instances"}
 PATH_LIST_KEYS = {"data.images", "data.annotations", "data.masks", "data.keep"}
 TEXT_KEYS |= {f"model.{part}.weights" for part in ("backbone", "perceptual", "decoders", "aid", "discriminator")}
 
@@ -27,6 +27,8 @@ def quoted(argument: str, sweeping: bool) -> str:
     key, equals, value = argument.partition("=")
     if key.lstrip("+") in PATH_LIST_KEYS and re.fullmatch(r"\[[^][\"']+\]", value):
         return f"{key}=[{','.join(_as_text(part.strip()) for part in value[1:-1].split(','))}]"
+    if re.fullmatch(r"\[\s*[+~\w.]+=[^\"']*\]", value):  # a list of overrides, whose own lists keep their commas
+        return f"{key}=[{','.join(_as_text(part.strip()) for part in re.split(r',(?![^[]*])', value[1:-1]))}]"
     listed = key.lstrip("+") in PATH_LIST_KEYS and not value.startswith("[")
     already = re.fullmatch(r"""(['"]).*\1""", value) and not Path(value).exists()
     if not equals or not (key.lstrip("+") in TEXT_KEYS or listed) or value == "null" or already:

@@ -20,6 +20,7 @@ from ganzoo.data.manifest import HELD_OUT_COPY
 from ganzoo.data.near_copies import NearCopies, thumbnails
 from ganzoo.data.readers import Needs, reader_of
 from ganzoo.data.source import Source
+from ganzoo.files.paths import CLASSES_FILE
 
 
 def labelled_source(files: FolderSource, dataset: Dataset, needs: Needs, main: Options) -> LabelledPhotos | None:
@@ -40,7 +41,8 @@ def labelled_source(files: FolderSource, dataset: Dataset, needs: Needs, main: O
 
 def _source(files: FolderSource, dataset: Dataset, needs: Needs, main: Options) -> Source:
     if needs == "images":
-        options = Options(classes=main.classes, keep=main.keep if dataset.names else [], generated=True)
+        classes = bool(main.classes) if CLASSES_FILE in files.names else main.classes  # samples list theirs
+        options = Options(classes=classes, keep=main.keep if dataset.names else [], generated=True)
         return files.photos(read_set(files, "photos", options))
     if (source := labelled_source(files, dataset, needs, main)) is None:
         raise UserError(

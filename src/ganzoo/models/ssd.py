@@ -172,6 +172,9 @@ class SSD(Supervised):
         self.prepare_for_inference()
         network, crop, found = self.average["network"], self.geometry.side, []
         assert isinstance(network, ssd.SSD)
+        learnt = (
+            torch.tensor(self.levels).cumsum(0) > 0
+        )  # a finer level would report pieces of a class of large objects
         for level, scaled in enumerate(self.pyramid_of(image)):
             for tile in tiles_of(scaled, crop // 2, min(max(network.backbone.strides), MULTIPLE)):
                 (rows,) = (own.cpu() for own in suppress(*network.at_any_size(as_input(self, tile.images), crop)))
@@ -183,5 +186,6 @@ class SSD(Supervised):
                     (tile.columns.start <= x) & (x < tile.columns.stop) & (tile.rows.start <= y) & (y < tile.rows.stop)
                 )
                 own &= (longer >= SMALLEST_AT_LEVEL * (level > 0)) & ((longer <= 1) | (level == len(self.levels) - 1))
+                own &= learnt[level, rows[:, 4].long()]
                 found.append(torch.cat([first / whole[:2], last / whole[:2], rows[:, 4:]], 1)[own])
         return _merged(torch.cat(found))

@@ -46,6 +46,15 @@ def test_a_pasted_defect_is_relit_and_changes_nothing_beyond_its_seam(seed, heig
     assert not at_edge or labels[0].any() or labels[-1].any()
 
 
+def test_a_defect_keeps_its_colour_on_a_surface_of_another():
+    red, yellow = plate(80, 80, 0, np.s_[25:55, 25:55]), plate(80, 80, 0)
+    brown = torch.tensor([120, 80, 40], dtype=torch.uint8)
+    red.photo[0], yellow.photo[:2] = 220, 220
+    red.photo[:, 25:55, 25:55] = brown[:, None, None]
+    photo, labels, _ = with_defect(yellow, *defects_in(red, LEGEND, True), LEGEND, np.random.default_rng(0))
+    assert photo[:, labels == 1].median(1).values.tolist() == pytest.approx(brown.tolist(), abs=6)
+
+
 def test_rot_is_pasted_only_on_fruit():
     ganzoo_command("prepare", "data.options.count=12", "paste=6", "out=pasted")
     data = dataset("maps", "data=masks", "data.root=pasted", "data.resolution=128", "data.near_copies=false")

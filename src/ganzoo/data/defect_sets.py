@@ -130,7 +130,7 @@ def with_new_defects(
             for turn in range(TRIES):
                 item = order[int(chance.integers(len(order))) if turn else index % len(order)]
                 defect = kind[chance.integers(len(kind))]
-                if made := with_defect(hosts.read(item, legend), defect, legend, chance, painter):
+                if made := with_defect(hosts.read(item, legend), defect, legend, chance, painter, turn > TRIES // 2):
                     break
             else:
                 name = legend.names[kind[0].label]

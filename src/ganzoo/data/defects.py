@@ -136,9 +136,17 @@ Repaint = Callable[[Tensor, Tensor, Tensor, int], Tensor]
 
 
 def with_defect(
-    onto: Original, defect: Defect, legend: Legend, chance: np.random.Generator, repaint: Repaint | None = None
+    onto: Original,
+    defect: Defect,
+    legend: Legend,
+    chance: np.random.Generator,
+    repaint: Repaint | None = None,
+    glare: bool = False,
 ) -> Original | None:
-    """The photo with one more defect, which is pasted unless it is repainted. None if there is no room for it."""
+    """The photo with one more defect, which is pasted unless it is repainted.
+
+    None if there is no room for it, or if relighting turns it white and no `glare` is allowed.
+    """
     frame, wanted = np.array(size_of(onto.photo)[::-1]), torch.tensor(defect_labels(legend), dtype=torch.uint8)
     things = torch.tensor(sorted(set(legend.objects) - set(wanted.tolist())), dtype=torch.uint8)
     on_thing = bool(torch.isin(defect.labels, things).any())  # as rot is on a fruit
@@ -163,7 +171,7 @@ def with_defect(
     if repaint is None:
         hole = dilated(mask[None], SEAM)[0, 0].bool() & sound(before)
         photo[:, *window] = cloned(patch, photo[:, *window], hole, sound(before) & sound(theirs))
-        if ((photo[:, *window] == 255) & (patch < 240)).all(0)[mask].float().mean() > MOST_GLARE:
+        if not glare and ((photo[:, *window] == 255) & (patch < 240)).any(0)[mask].float().mean() > MOST_GLARE:
             return None
     else:
         added = torch.zeros_like(labels, dtype=torch.bool)

@@ -29,8 +29,11 @@ def cloned(patch: Tensor, photo: Tensor, hole: Tensor, alike: Tensor) -> Tensor:
     """The uint8 `photo` (C, H, W) with the `patch` in its `hole` (H, W), relit so that the two meet.
 
     This is seamless cloning (Pérez et al. 2003) of logarithms, with `continued` in place of the Poisson equation. The
-    light is read where both show `alike` things.
+    light is read where both show `alike` things. Only its brightness reaches beyond the seam, or rot from a red apple
+    would turn green on a yellow one.
     """
     own, wanted = ((x[None].float() + DARK).log() for x in (patch, photo))
-    light = continued(wanted - own, (alike & ~hole)[None, None].float())
+    apart = torch.cat([wanted.amax(1, keepdim=True) - own.amax(1, keepdim=True), wanted - own], 1)
+    brightness, colour = continued(apart, (alike & ~hole)[None, None].float()).split([1, len(photo)], 1)
+    light = colour.lerp(brightness, F.avg_pool2d(hole[None, None].float(), 5, 1, 2, count_include_pad=False) ** 2)
     return torch.where(hole, ((own + light)[0].exp() - DARK).round().clamp(0, 255).byte(), photo)

@@ -98,6 +98,8 @@ def with_attachments(composed: DictConfig) -> Config:
     config = plain(composed)
     model, recipe = config["model"], config["model"]["recipe"]
     check({"base_resolution": Resolution | None}, model, "model.")
+    if config["data"]["pyramid"] is True and model["family"] in ("gan", "paint", "translate"):
+        raise UserError("data.pyramid is for model=ssd, model=unet and experiment=defects. Leave it out.")
     if config["data"]["pyramid"] is True and config["data"]["crop"] is None:
         config["data"]["crop"] = recipe.get("crop", 64)
     check_resolution(config["data"], recipe.get("any_resolution", False), recipe.get("mnist_resolution"))

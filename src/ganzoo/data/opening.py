@@ -47,12 +47,8 @@ def _validates(source: Source, data: Config, needs: Needs, stated: list[str | No
 def _will_search(source: Source, data: Config, needs: Needs, grouped: bool) -> bool:
     """Whether near-copies are to be looked for, as far as that is known before any photo has been read."""
     stated = [None if data["resplit"] else photo.split for photo in source.manifest.photos]
-    divides = (
-        grouped
-        or bool(data.get("fold"))
-        or _validates(source, data, needs, stated)
-        or bool({"val", "test"} & set(stated))
-    )
+    asked = grouped or bool(data.get("fold"))
+    divides = asked or _validates(source, data, needs, stated) or bool({"val", "test"} & set(stated))
     return divides and data["near_copies"] and not reader_of(data).built_in
 
 
@@ -76,12 +72,8 @@ def _divided(source: Source, whole: Split, data: Config, needs: Needs, grouped: 
         settings = f"splits {data['near_copies']} {validate} {grouped} {data['resplit']}{' pooled' * bool(fold)}"
         found = Division(**remembered(source, settings, divide, key))
     if fold:
-        found = splits.folded(
-            found,
-            whole.images,
-            whole.classes if needs == "images" and not isinstance(source, Labelled) else None,
-            *fold,
-        )
+        classes = None if isinstance(source, Labelled) else whole.classes  # or the parts would differ by model
+        found = splits.folded(found, whole.images, classes, *fold)
     kept = splits.limited(found.train, data["limit"])
     found.left_out += [(row, PAST_LIMIT) for row in set(found.train) - set(kept)]
     found.pick = splits.picked(kept, found.groups.__getitem__ if found.groups else int, whole.images) if picks else []

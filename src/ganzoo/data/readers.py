@@ -111,8 +111,6 @@ def check_paths(data: Config) -> None:
 
 def check_offers(data: Config, needs: Needs, model: str, trust: registry.Trust = None) -> None:
     """Refuse a set that cannot give the `model` what it `needs`."""
-    if data.get("pyramid") is True and needs not in ("maps", "boxes"):
-        raise UserError(f"data.pyramid takes crops round labelled objects, and model={model} reads no such labels.")
     if needs == "images":
         return
     if needs not in reader_of(data, trust).offers:

@@ -46,7 +46,6 @@ class ZooModule(pl.LightningModule):
     preset: str  # its file in conf/model, which for our own classes is their name in lower case
     needs: Needs = "images"
     averaged: tuple[str, ...]  # the networks that inference uses, as far as the model has them
-    takes_pyramid = False  # whether it works on a photo at several scales, as data.pyramid trains it to
     takes_terms = False  # whether its config may add loss terms
 
     class Settings:
@@ -100,8 +99,6 @@ class ZooModule(pl.LightningModule):
             check_model(type(self), config["model"], trust)
             names = [str(label) for label in (range(classes) if isinstance(classes, int) else classes)]
             spec = spec_without_data(config, names, self.needs)
-        if spec.get("pyramid") and not self.takes_pyramid:
-            raise UserError("data.pyramid is for model=ssd, model=unet and experiment=defects. Leave it out.")
         self.automatic_optimization = False
         self.spec, self.seed = spec, seed
         self.geometry = Geometry.of(spec, self.needs)

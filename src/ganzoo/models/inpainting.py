@@ -68,7 +68,6 @@ class InpaintingSYGAN(SYGAN):
     """`experiment=defects` trains it."""
 
     pass_class = InpaintingPass  # type: ignore[assignment]
-    takes_pyramid = True
 
     @property
     def crop_rule(self) -> CropRule:

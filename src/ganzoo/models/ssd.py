@@ -102,8 +102,9 @@ class SSD(Supervised):
                 photos = pixels.sizes[data.train.images.rows, ::-1].repeat(list(map(len, data.train.boxes)), 0)
                 sides = np.minimum(sides * photos / crop, 1)
             spec["box_sizes"] = ssd.fitted_sizes(sides[objects], spec["fitted_boxes"])
-        if start is not None and start["ganzoo"]["spec"]["classes"] == data.names:
-            spec["box_sizes"] = start["ganzoo"]["spec"].get("box_sizes")  # so that its heads still fit
+        theirs = {} if start is None else start["ganzoo"]["spec"]
+        if theirs.get("classes") == data.names and theirs.get("pyramid") == spec.get("pyramid"):
+            spec["box_sizes"] = theirs.get("box_sizes")  # so that its heads still fit
         return spec
 
     def losses(self, phase: Phase, repeat: int, batch: Batch, draws: Draws) -> dict[str, Tensor]:
@@ -172,9 +173,8 @@ class SSD(Supervised):
         self.prepare_for_inference()
         network, crop, found = self.average["network"], self.geometry.side, []
         assert isinstance(network, ssd.SSD)
-        learnt = (
-            torch.tensor(self.levels).cumsum(0) > 0
-        )  # a finer level would report pieces of a class of large objects
+        # A level that is finer than any at which a class was learnt would report pieces of its objects.
+        learnt = torch.tensor(self.levels).cumsum(0) > 0
         for level, scaled in enumerate(self.pyramid_of(image)):
             for tile in tiles_of(scaled, crop // 2, min(max(network.backbone.strides), MULTIPLE)):
                 (rows,) = (own.cpu() for own in suppress(*network.at_any_size(as_input(self, tile.images), crop)))

@@ -16,7 +16,7 @@ from ganzoo.models.optimizers import Phase
 
 
 class Supervised(ZooModule):
-    averaged, takes_pyramid = ("network",), True
+    averaged = ("network",)
 
     class Settings(ZooModule.Settings):
         backbone: Annotated[Config, Component("network", "backbone")]

@@ -1,6 +1,7 @@
 """Copy-paste augmentation (Ghiasi et al. 2021), as a new set: training defects, blended into training photos."""
 
 import numpy as np
+import torch
 
 from ganzoo.core import Config
 from ganzoo.core.console import counted, say
@@ -15,6 +16,7 @@ from ganzoo.files.samples import earlier_samples, write_samples
 
 
 def paste_set(config: Config, outputs: Outputs) -> None:
+    torch.set_num_threads(1)  # its operations are so small that threads would mostly wait for one another
     outputs.check(earlier_samples(outputs.path))
     data = open_data(config["data"], "boxes" if reader_of(config["data"]).offers[0] == "boxes" else "maps")
     report(data)

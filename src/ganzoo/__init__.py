@@ -12,6 +12,12 @@ if TYPE_CHECKING:
 
 __all__ = ["UserError", "create", "load", "register"]
 
+# The hub's HTTP library fails on a timeout that poll() cannot take. The hub reads these once, as it is imported.
+_LONGEST_TIMEOUT = 2**31 // 1000
+for _name in ("HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"):
+    if (_seconds := os.environ.get(_name, "")).isdecimal() and int(_seconds) > _LONGEST_TIMEOUT:
+        os.environ[_name] = str(_LONGEST_TIMEOUT)
+
 
 def create(name: str, **options: Any) -> "ZooModule":
     """The model that `model=name` means. `create("bigan", size="small")` is `ganzoo.models.BiGAN(size="small")`."""

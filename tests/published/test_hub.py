@@ -30,6 +30,7 @@ def test_an_export_is_sampled_from_the_hub(trained):
     with ThreadingHTTPServer(("127.0.0.1", 0), _Hub) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         hub = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HUB_CACHE": "hub", "NO_PROXY": "127.0.0.1"}
+        hub |= {"HF_HUB_ETAG_TIMEOUT": "1500000000", "HF_HUB_DOWNLOAD_TIMEOUT": "1500000000"}  # as good as for ever
         options = {"launcher": (sys.executable, "-m", "ganzoo.sample"), "env": os.environ | hub}
         finish(spawn("run=hf://me/bikes", "n=1", "out=drawn", **options))
         missing = finish(spawn("run=hf://me/bikes/other.pkl", **options), code=1)

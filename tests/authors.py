@@ -19,8 +19,8 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
-from ganzoo.core import Batch, Draws, stream
-from ganzoo.core.batch import OBJECT, VOID
+from ganzoo.core import VOID, Batch, Draws, stream
+from ganzoo.core.batch import OBJECT
 from ganzoo.published.files import Files
 from ganzoo.published.nvlabs import Module
 

@@ -30,7 +30,8 @@ def _check_not_training_data(file: Path, saved: "Checkpoint") -> None:
 
 def _write(path: Path, kind: str, config: Config, outputs: Outputs) -> int:
     """Returns how many samples it drew."""
-    from ganzoo.files.pictures import GIF_COMMENT, png
+    from ganzoo.files.pictures import png
+    from ganzoo.files.signatures import GIF_COMMENT
     from ganzoo.tasks import task_of
     from ganzoo.training.opening import data_of_run, open_model
 

@@ -2,16 +2,21 @@
 
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import pytest
 from sets import each, opened, put, shoot, voc
 from support import ganzoo_command, noise_image
 
-from ganzoo.data.cache import Form, cached
+from ganzoo.data import reading
+from ganzoo.data.cache import cached
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.near_copies import THUMBNAILS
+from ganzoo.data.reading import Form
 
 
 @pytest.fixture(autouse=True)
@@ -78,3 +83,23 @@ def test_a_set_that_is_searched_for_near_copies_is_decoded_once():
     with mock.patch.object(FolderSource, "_decoded", autospec=True, side_effect=FolderSource._decoded) as decoded:
         photos = opened("boxes").manifest.photos
     assert len(entries("images/*.u8")) == 2 and decoded.call_count == len(photos)
+
+
+def test_processes_cache_what_threads_do(monkeypatch):
+    Path("many").mkdir()
+    for index in range(30):
+        noise_image(index).save(f"many/{index:02d}.{'png' if index % 3 else 'jpg'}")
+    Path("many/11.png").write_bytes(b"cut short")
+    Path("many/notes.txt").write_text("not a picture")
+    threaded = cached(FolderSource(Path("many")), Form(32), THUMBNAILS)
+    monkeypatch.setenv("GANZOO_CACHE", "another")
+    with mock.patch.multiple(reading, PROCESSES_FROM=1, WORKERS=2, BYTES_PER_JOB=80_000, read_all=None):
+        shared = cached(FolderSource(Path("many")), Form(32), THUMBNAILS)
+    assert len(shared) == 29 and set(shared.broken) == {"11.png", "notes.txt"}
+    assert (shared.names, shared.prints, shared.broken) == (threaded.names, threaded.prints, threaded.broken)
+    assert np.array_equal(shared.take(range(29)), threaded.take(range(29)))
+
+
+def test_the_processes_that_decode_do_without_torch():
+    script = "import sys, ganzoo.data.folder, ganzoo.data.reading; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -29,10 +29,11 @@ from ganzoo.core.draws import Draws
 from ganzoo.data import cache, folder
 from ganzoo.data.augment import Augmentation
 from ganzoo.data.batches import shuffled
-from ganzoo.data.cache import Form, cached
+from ganzoo.data.cache import cached
 from ganzoo.data.decode import as_rgb, fitted_photo, open_image, upright
 from ganzoo.data.described import open_pictures
 from ganzoo.data.orchard import Orchard
+from ganzoo.data.reading import Form
 from ganzoo.files.paths import picture_paths
 
 

@@ -11,7 +11,8 @@ from PIL import Image, ImageFilter
 from support import dataset, noise_image, refusal, squares
 
 from ganzoo import UserError
-from ganzoo.core.batch import VOID, Batch, padded
+from ganzoo.core import VOID
+from ganzoo.core.batch import Batch, padded
 from ganzoo.core.draws import Draws
 from ganzoo.data.augment import Augmentation
 

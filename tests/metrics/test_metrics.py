@@ -19,8 +19,9 @@ from torch.nn import functional as F
 from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
 from torchmetrics.image import FrechetInceptionDistance, InceptionScore, KernelInceptionDistance
 
-from ganzoo.data.cache import Form, cached
+from ganzoo.data.cache import cached
 from ganzoo.data.described import open_pictures
+from ganzoo.data.reading import Form
 from ganzoo.metrics import features, pairs
 from ganzoo.metrics.distances import fid, inception_score, kid
 from ganzoo.metrics.features import HUB_NAMES, load_features

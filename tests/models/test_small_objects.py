@@ -11,7 +11,8 @@ from torchvision.ops import box_iou
 
 import ganzoo
 from ganzoo.config.compose import composed, plain
-from ganzoo.core.batch import OBJECT, VOID
+from ganzoo.core import VOID
+from ganzoo.core.batch import OBJECT
 from ganzoo.data import ImageDataModule
 from ganzoo.layers import pyramid
 from ganzoo.metrics.labels import SegmentationScores

@@ -4,8 +4,9 @@ import os
 
 from torch import nn
 
-from ganzoo.data.cache import Form, cached
+from ganzoo.data.cache import cached
 from ganzoo.data.orchard import Orchard
+from ganzoo.data.reading import Form
 
 
 class Generator(nn.Module):

@@ -12,7 +12,7 @@ from PIL import Image
 from support import TINY, UNSCORED, ganzoo_command, pixels, refusal, summary
 
 import ganzoo
-from ganzoo.core.batch import VOID
+from ganzoo.core import VOID
 from ganzoo.data.orchard import LEGEND, Orchard
 from ganzoo.metrics.labels import Overlap
 

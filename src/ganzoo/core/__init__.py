@@ -12,10 +12,12 @@ from ganzoo.core.settings import Component, Config, check, list_of, number, whol
 from ganzoo.core.settings import Count, Decay, Depth, Device, NotNegative, Positive, Seed, Share, Width  # isort: skip
 
 if TYPE_CHECKING:
-    from ganzoo.core.batch import VOID, Batch, to_bytes, to_signed
+    from ganzoo.core.batch import Batch, to_bytes, to_signed
     from ganzoo.core.draws import Draws, fixed_subset, stream
 else:
-    __getattr__ = lazily({"core.batch": "Batch VOID to_bytes to_signed", "core.draws": "Draws fixed_subset stream"})
+    __getattr__ = lazily({"core.batch": "Batch to_bytes to_signed", "core.draws": "Draws fixed_subset stream"})
+
+VOID = 255  # in a label map: a pixel that has no label
 
 __all__ = [
     "VOID", "Batch", "Component", "Config", "Count", "Decay", "Depth", "Device", "Draws", "NotNegative", "Positive",

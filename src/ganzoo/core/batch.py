@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-VOID = 255  # in a label map: a pixel that has no label
 OBJECT, PADDING, IGNORED = 1, 0, -1  # the kinds of box; crowds and difficult objects are ignored
 
 

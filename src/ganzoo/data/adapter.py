@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ganzoo.core import UserError
-from ganzoo.core.batch import VOID, Batch, padded
+from ganzoo.core import VOID, UserError
+from ganzoo.core.batch import Batch, padded
 from ganzoo.core.geometry import Geometry, Shape, times
 from ganzoo.data.readers import Needs
 from ganzoo.layers.tiles import resized, resized_maps, size_of

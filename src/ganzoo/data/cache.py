@@ -1,12 +1,9 @@
 """Decodes a source once into a memory-mapped uint8 array, which ranks and jobs share."""
 
 import json
-import os
 import shutil
-import warnings
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,55 +15,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from filelock import FileLock
-from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
 from ganzoo.core.console import tracked
-from ganzoo.core.errors import UserError, out_of_memory
-from ganzoo.core.geometry import NATIVE, Shape, at_least, in_words, resolution_of, shape_of
+from ganzoo.core.errors import UserError
+from ganzoo.core.geometry import NATIVE, Shape, in_words, resolution_of, shape_of
 from ganzoo.data.cache_folder import entry_path, read_entry
-from ganzoo.data.decode import quiet_pillow
 from ganzoo.data.pixels import Pixels
-from ganzoo.data.source import NotAnImage, Source, no_readable_image
+from ganzoo.data.reading import Form, decode_all
+from ganzoo.data.source import Source, no_readable_image
 from ganzoo.files.atomic import atomic, write_text
-
-ITEMS_PER_JOB = 16
-
-
-@dataclass(frozen=True)
-class Read[T]:
-    index: int
-    value: T | None = None  # None for an item that was passed over or is broken
-    problem: str | None = None
-
-
-def read_all[T](count: int, read: Callable[[int], T], per_job: int = ITEMS_PER_JOB) -> Iterator[Read[T]]:
-    """Every item in order, read on several threads, with only a few in memory at a time."""
-
-    def attempt(index: int) -> Read[T]:
-        try:
-            return Read(index, read(index))
-        except NotAnImage:
-            return Read(index)
-        except Exception as error:  # Pillow's decoders raise nearly every type on a broken file
-            if isinstance(error, UserError) or out_of_memory(error):
-                raise
-            return Read(index, problem=str(error) or type(error).__name__)
-
-    def read_from(first: int) -> list[Read[T]]:
-        return [attempt(index) for index in range(first, min(first + per_job, count))]
-
-    threads = min(8, os.cpu_count() or 1)
-    with warnings.catch_warnings(), ThreadPoolExecutor(threads) as pool:
-        quiet_pillow()
-        jobs: deque[Future[list[Read[T]]]] = deque()
-        for first in range(0, count, per_job):
-            jobs.append(pool.submit(read_from, first))
-            if len(jobs) > 2 * threads:
-                yield from jobs.popleft().result()
-        for job in jobs:
-            yield from job.result()
 
 
 class Cut(NamedTuple):
@@ -162,30 +121,6 @@ def remembered(source: Source, what: str, make: Callable[[], Any], key: str = ""
     return entry["value"]
 
 
-class Form(NamedTuple):
-    """How an entry holds a source's images."""
-
-    resolution: int | str
-    fit: str = "crop"
-    channels: int = 3
-    kind: str = "images"
-    least: int = 0  # at their native size, images with a shorter side are enlarged to this one
-
-    @property
-    def longer_side(self) -> int | None:
-        return max(shape) if (shape := shape_of(self.resolution)) else None
-
-    def fitted(self, source: Source, image: Image.Image) -> np.ndarray:
-        """uint8 (H, W, C), from an image that `source` has read."""
-        if (shape := shape_of(self.resolution)) is None:
-            try:
-                shape = at_least((image.height, image.width), self.least)
-            except UserError as error:  # which would end the command, and not just name the file
-                raise ValueError(str(error)) from None
-            return source.fitted(image, shape, "stretch", self.channels)
-        return source.fitted(image, shape, self.fit, self.channels)
-
-
 def _path(source: Source, form: Form) -> Path:
     fit = form.least if form.resolution == NATIVE else form.fit
     return entry_path("images", f"{source.version} {form.resolution} {fit} {form.channels}", ".u8")
@@ -246,13 +181,7 @@ def _check_room(source: Source, forms: list[Form], folder: Path) -> None:
 def _build(source: Source, entries: dict[Path, Form]) -> list[dict[str, Any]]:
     """Writes each entry, and returns its facts."""
     forms = list(entries.values())
-    resolutions = [form.longer_side for form in forms]
     _check_room(source, forms, next(iter(entries)).parent)
-
-    def decode(index: int) -> tuple[list[np.ndarray], list[str], int, bytes, list[bytes]]:
-        images = source.read_for_each(index, resolutions)
-        fitted = [np.ascontiguousarray(form.fitted(source, image)) for image, form in zip(images, forms, strict=True)]
-        return fitted, [sha256(own.data).hexdigest() for own in fitted], max(images[0].size), *source.identity(index)
 
     items, prints, sides, broken = [], [], [], {}
     records: dict[str, str] = {}
@@ -260,7 +189,7 @@ def _build(source: Source, entries: dict[Path, Form]) -> list[dict[str, Any]]:
     sizes: list[Shape] = []
     with ExitStack() as opened:
         files = [opened.enter_context(atomic(path)) for path in entries]
-        for item in tracked(read_all(len(source.names), decode), len(source.names), "Reading images"):
+        for item in tracked(decode_all(source, forms), len(source.names), "Reading images"):
             if item.value is None:
                 broken[source.names[item.index]] = item.problem or "not an image"
                 continue

@@ -12,7 +12,6 @@ import torch
 from ganzoo.core import VOID, UserError, stream
 from ganzoo.core.batch import OBJECT
 from ganzoo.core.console import tracked
-from ganzoo.data.cache import read_all
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.defects import Defect, Repaint, defect_labels, defects_in, with_defect
 from ganzoo.data.described import open_pictures, readable
@@ -24,6 +23,7 @@ from ganzoo.data.legend import Legend
 from ganzoo.data.originals import Original, Originals
 from ganzoo.data.provenance import Stamp
 from ganzoo.data.readers import Needs
+from ganzoo.data.reading import read_all
 from ganzoo.data.source import Source
 from ganzoo.data.writing import Picture
 from ganzoo.files.pictures import as_pixels

@@ -10,12 +10,12 @@ from torch import Tensor
 from ganzoo.core import UserError
 from ganzoo.core.console import counted, listed, say, tracked, warn
 from ganzoo.core.geometry import in_words
-from ganzoo.data.cache import ITEMS_PER_JOB, Form, read_all
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.formats import read_pictures
 from ganzoo.data.formats.listing import Options
 from ganzoo.data.manifest import BROKEN, OTHER_KIND, OWN_OUTPUT, PAST_LIMIT, Manifest
+from ganzoo.data.reading import ITEMS_PER_JOB, Form, read_all
 from ganzoo.data.source import Source
 
 UNREMARKABLE = (OTHER_KIND, OWN_OUTPUT, PAST_LIMIT)

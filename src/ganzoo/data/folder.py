@@ -146,6 +146,16 @@ class FolderSource(Source):
             ]
         return part
 
+    @property
+    def portable(self) -> bool:  # type: ignore[override]
+        """A zip is open here, and each part would look through all of a stack's pages. A subclass may hold anything."""
+        return type(self) is FolderSource and self._zip is None and not any(self._pages)
+
+    def part(self, rows: range) -> "FolderSource":
+        part = self.only(rows)
+        part.manifest, part.own_outputs = Manifest([]), []
+        return part
+
     def named(self, names: Iterable[str], pages: Sequence[int | None] | None = None) -> "FolderSource":
         places = {name: index for index, name in enumerate(self.names)}
         return self.only((places[name] for name in names), pages)

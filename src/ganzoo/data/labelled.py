@@ -8,17 +8,18 @@ import numpy as np
 import torch
 from PIL import Image
 
-from ganzoo.core import UserError
-from ganzoo.core.batch import IGNORED, OBJECT, PADDING, VOID
+from ganzoo.core import VOID, UserError
+from ganzoo.core.batch import IGNORED, OBJECT, PADDING
 from ganzoo.core.console import tracked
 from ganzoo.core.geometry import Shape
-from ganzoo.data.cache import read_all, remembered
+from ganzoo.data.cache import remembered
 from ganzoo.data.decode import SIDEWAYS, fitted
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.legend import Legend
 from ganzoo.data.manifest import Box, Manifest
 from ganzoo.data.outlines import drawn
 from ganzoo.data.provenance import Identity
+from ganzoo.data.reading import read_all
 from ganzoo.data.regions import boxes_round, boxes_round_numbers, numbers_in
 from ganzoo.data.source import Source
 from ganzoo.layers.windows import clipped, filled

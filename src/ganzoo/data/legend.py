@@ -3,13 +3,15 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import combinations_with_replacement
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 from PIL import Image
-from torch import Tensor
 
 from ganzoo.core import VOID, UserError
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 GREY = 0x010101  # colours are packed as 0xRRGGBB, and a grey value v is the colour v·GREY
 BLUR_NEEDS_GAP = 48  # between the nearest two labels' colours; blends of closer ones cannot be told apart
@@ -164,8 +166,10 @@ class Legend:
             mask.putpalette(palette.tobytes())
         return mask
 
-    def shown(self, maps: Tensor) -> Tensor:
+    def shown(self, maps: "Tensor") -> "Tensor":
         """Maps (N, H, W) as pictures (N, 3, H, W), in colours that the eye can tell apart. Void is grey."""
+        import torch  # the processes that decode photos import this module
+
         table = np.full((256, 3), 128, np.uint8)
         table[: len(self.names)] = rgb(self.colors or list(map(shown_color, range(len(self.names)))))[: len(self.names)]
         return torch.from_numpy(table[maps.cpu().numpy()]).permute(0, 3, 1, 2)

@@ -6,10 +6,11 @@ import numpy as np
 
 from ganzoo.core import Config
 from ganzoo.core.geometry import Geometry, resolution_of, times
-from ganzoo.data.cache import Form, cached
+from ganzoo.data.cache import cached
 from ganzoo.data.dataset import Split
 from ganzoo.data.labelled import Labelled, Maps, fitted_boxes
 from ganzoo.data.readers import Needs, is_conditional
+from ganzoo.data.reading import Form
 from ganzoo.data.source import Source
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from ganzoo.core import Config, UserError
 from ganzoo.core.batch import IGNORED
 from ganzoo.data import splits
-from ganzoo.data.cache import Form, cached
+from ganzoo.data.cache import cached
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.domains import Domains
 from ganzoo.data.labelled import Labelled, Maps
@@ -22,6 +22,7 @@ from ganzoo.data.loading import loaded
 from ganzoo.data.opening import assembled, source_of
 from ganzoo.data.provenance import fingerprints
 from ganzoo.data.readers import Needs
+from ganzoo.data.reading import Form
 from ganzoo.data.regions import boxes_round
 from ganzoo.data.source import Source
 from ganzoo.data.splits import Division

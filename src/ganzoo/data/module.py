@@ -14,11 +14,12 @@ from ganzoo.core import Config, UserError, check, fixed_subset, to_bytes
 from ganzoo.core.geometry import Geometry, resolution_of
 from ganzoo.data.adapter import BatchAdapter
 from ganzoo.data.batches import TrainingBatches
-from ganzoo.data.cache import Form, cached
+from ganzoo.data.cache import cached
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.described import report
 from ganzoo.data.opening import open_data
 from ganzoo.data.readers import DataSettings, Needs, check_offers, check_paths, reader_of
+from ganzoo.data.reading import Form
 from ganzoo.data.source import ArraySource
 from ganzoo.runtime import ranks
 

@@ -6,6 +6,7 @@ whether their fine detail agrees, and the ordinary correlation at that shift say
 """
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ import torch
 from scipy import fft, ndimage
 
 from ganzoo.core import stream
-from ganzoo.data.cache import Form, ImageSet, cached
+from ganzoo.data.cache import ImageSet, cached
+from ganzoo.data.reading import WORKERS, Form
 from ganzoo.data.source import Source
 
 SIDE = 48  # of the thumbnails
@@ -104,7 +106,9 @@ class NearCopies:
         """Rows count on from one of the `sets` to the next."""
         self._sets, count = sets, sum(map(len, sets))
         self._keys = np.concatenate([own.keys for own in sets])
-        self._coarse = np.concatenate([coarse(self._pixels(rows)) for rows in _chunks(np.arange(count))])
+        with ThreadPoolExecutor(WORKERS) as pool:
+            parts = pool.map(lambda rows: coarse(self._pixels(rows)), _chunks(np.arange(count)))
+            self._coarse = np.concatenate(list(parts))
         first, second = stream(0, 0, "unrelated").integers(count, size=(2, 256))
         layouts = agreement(self._pixels(first), self._pixels(second))[1][first != second]
         self._usual_difference = 1 - max(np.quantile(layouts, 0.25), 0) if count >= 8 else 1.0

@@ -14,7 +14,6 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from ganzoo.files import signatures
-from ganzoo.files.pictures import GIF_COMMENT
 
 CHUNK = b"gaNz"
 COPIES = 8
@@ -45,7 +44,7 @@ def role_of(image: Image.Image) -> str | None:
         return signature[signatures.CHECKSUM_BYTES :].decode("ascii", "replace")
     if any(kind == CHUNK and data != data[:8] * 2 for kind, data in chunks):
         return "sample"
-    return "sheet" if image.info.get("comment") == GIF_COMMENT else None
+    return "sheet" if image.info.get("comment") == signatures.GIF_COMMENT else None
 
 
 class Stamp:

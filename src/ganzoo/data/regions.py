@@ -4,7 +4,8 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from ganzoo.core.batch import OBJECT, VOID
+from ganzoo.core import VOID
+from ganzoo.core.batch import OBJECT
 from ganzoo.data.legend import GREY, Legend, codes_of
 
 SMALL_SHARE = 0.001  # of an image

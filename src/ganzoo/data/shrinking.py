@@ -7,9 +7,10 @@ import numpy as np
 from PIL import Image
 
 from ganzoo.core.geometry import NATIVE, Geometry, Shape, times
-from ganzoo.data.cache import Form, ImageSet, cached
+from ganzoo.data.cache import ImageSet, cached
 from ganzoo.data.dataset import Split
 from ganzoo.data.pixels import Pixels
+from ganzoo.data.reading import Form
 from ganzoo.data.source import Source
 
 

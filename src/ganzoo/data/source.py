@@ -33,6 +33,7 @@ class Source(ABC):
     origin: str  # the path that it was read from, or else its title: what its cache entries are listed under
     manifest: Manifest  # with a photo for each item
     offers: tuple[Needs, ...] = ("images",)
+    portable = False  # whether it has a `part`
 
     def __init__(self, title: str, names: Sequence[str], version: str = "") -> None:
         """The first folder in a name is the item's class."""
@@ -54,6 +55,10 @@ class Source(ABC):
     def identity(self, index: int) -> Identity:
         """Eight bytes that stand for this picture in any set, and its records if ganzoo made it: see `provenance`."""
         return sha256(f"{self.version} {index}".encode()).digest()[:8], []
+
+    def part(self, rows: range) -> "Source":
+        """These items alone, in a form that can be sent to another process and read there."""
+        raise NotImplementedError
 
     def close(self) -> None:  # noqa: B027
         """Let go of any open file."""

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ganzoo.core import Draws
-from ganzoo.core.batch import IGNORED, OBJECT, PADDING, VOID
+from ganzoo.core import VOID, Draws
+from ganzoo.core.batch import IGNORED, OBJECT, PADDING
 from ganzoo.core.geometry import Shape
 from ganzoo.ops.constants import constant, numbers
 from ganzoo.ops.interpolation import gathered_bilinear

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ganzoo.core import Component, Config, Draws, UserError, fixed_subset, whole
-from ganzoo.core.batch import VOID, to_bytes
+from ganzoo.core import VOID, Component, Config, Draws, UserError, fixed_subset, whole
+from ganzoo.core.batch import to_bytes
 from ganzoo.core.geometry import times
 from ganzoo.data.dataset import Dataset
 from ganzoo.layers.norm import batch_norms, refitting

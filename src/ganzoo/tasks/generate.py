@@ -13,11 +13,11 @@ from torch.nn import functional as F
 
 from ganzoo.core import Config, UserError, fixed_subset
 from ganzoo.core.console import counted, tracked
-from ganzoo.data.cache import Form
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.described import readable_batches
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.provenance import Stamp
+from ganzoo.data.reading import Form
 from ganzoo.files.outputs import Outputs
 from ganzoo.files.paths import CLASSES_FILE, folder_names
 from ganzoo.files.pictures import as_image, grid, grid_count, png

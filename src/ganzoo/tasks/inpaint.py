@@ -8,12 +8,13 @@ from PIL import Image
 from torch import Tensor
 
 from ganzoo.core import Config, UserError, stream, to_bytes
-from ganzoo.data.cache import Form, cached
+from ganzoo.data.cache import cached
 from ganzoo.data.crops import NUMBERS, ObjectCrops
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.defect_sets import with_new_defects
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.legend import Legend
+from ganzoo.data.reading import Form
 from ganzoo.data.source import ArraySource
 from ganzoo.data.writing import Picture, SetWriter
 from ganzoo.files.outputs import Outputs

@@ -14,12 +14,13 @@ from ganzoo.core import Config, UserError, fixed_subset, stream
 from ganzoo.core.console import tracked, warn
 from ganzoo.core.geometry import Shape, resolution_of, shape_of
 from ganzoo.data.arrays import images_in, is_npz, statistics_in
-from ganzoo.data.cache import Form, cached
+from ganzoo.data.cache import cached
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.described import open_pictures, readable_batches, report_broken
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.loading import loaded
 from ganzoo.data.migration import OtherImages
+from ganzoo.data.reading import Form
 from ganzoo.data.source import ArraySource, Source
 from ganzoo.metrics.features import load_features
 from ganzoo.metrics.result import Result

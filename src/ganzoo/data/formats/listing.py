@@ -11,12 +11,12 @@ from typing import Any
 from ganzoo.core.console import counted, listed, tracked
 from ganzoo.core.errors import UserError, nearest
 from ganzoo.core.settings import listed_or_one
-from ganzoo.data.cache import read_all
 from ganzoo.data.decode import Header
 from ganzoo.data.depth import SIXTEEN_BITS, extremes, range_for
 from ganzoo.data.folder import JPEG_SUFFIXES, FolderSource, suffix_of
 from ganzoo.data.formats.names import LABEL_ROLES, MASK_WORDS, Layout, clean_path, stem_of, title_of, without_word
 from ganzoo.data.manifest import BROKEN, OTHER_KIND, Manifest, Photo
+from ganzoo.data.reading import read_all
 
 TEXT_SUFFIXES = {".txt", ".xml", ".json", ".jsonl", ".csv", ".tsv", ".yaml", ".yml", ".names", ".labels", ".md"}
 GENERATED = "made by ganzoo, and not photos"

@@ -10,9 +10,9 @@ from scipy import ndimage
 
 from ganzoo.core import VOID, UserError
 from ganzoo.core.console import tracked
-from ganzoo.data.cache import read_all
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.legend import BLUR_NEEDS_GAP, FLAT_PIXELS, GREY, Legend, codes_of, distinct, flat_codes, rgb
+from ganzoo.data.reading import read_all
 
 DECLARE = "Declare them, as in 'data.labels={background:black,fruit:red,rot:[0,0,255]}'."
 NUMBERED_SAMPLE = 200  # masks that are looked at for signs that their values number objects

@@ -21,6 +21,7 @@ trust: []  # modules whose classes a checkpoint may load
 stages: null  # a study: named lists of overrides, each run as a job
 seeds: null  # in a study: a list of seeds, for each of which the stages are run
 report: null  # in a study: overrides of the compare command with which it ends
+tuning: {trials: 0, minutes: 0}  # the search that found these settings, which tune records for the report
 
 steps: null  # the budget in generator updates, and in minutes of training; with neither, the size's own
 minutes: null

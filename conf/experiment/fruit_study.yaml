@@ -5,6 +5,7 @@ defaults:
   - override /data: fruit
   - _self_
 
+report: [baseline=sygan]
 stages:
   judge: [model=unet, "data.resolution=${data.resolution}"]
   sygan: [model=sygan, "metrics.judge={judge}"]

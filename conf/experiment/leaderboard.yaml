@@ -1,11 +1,14 @@
 # @package _global_
-# Every noise-to-image model at equal time, scored by DINOv2.
+# Every noise-to-image model with its default settings, at equal time, scored by DINOv2 on held-out photos.
 defaults:
   - override /model: dcgan
   - override /data: motorbike
   - override /metrics: dinov2
   - _self_
 
+data:
+  holdout: true
+seeds: [0, 1, 2]
 stages:
   gan: [model=gan]
   dcgan: [model=dcgan]

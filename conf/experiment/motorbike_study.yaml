@@ -9,8 +9,10 @@ study:
   detector: coco  # or a run of model=ssd
   drop: person
   bigan: [model=bigan, data.flip=true]  # what the last seven stages vary
-seeds: [0, 1]
-report: [by=mifid, "rescore={bigan}"]
+data:
+  holdout: true
+seeds: [0, 1, 2]
+report: [by=mifid, "rescore={bigan}", baseline=bigan]
 stages:
   gan: [model=gan, data.flip=true]
   biggan: [model=biggan, data.flip=true]

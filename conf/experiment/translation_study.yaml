@@ -4,7 +4,7 @@ defaults:
   - override /model: cyclegan
   - _self_
 
-seeds: [0, 1]
+seeds: [0, 1, 2]
 stages:
   unit: [model=unit]
   cyclegan: [model=cyclegan]

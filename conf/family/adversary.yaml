@@ -7,6 +7,12 @@ d_every: 1  # or generator updates per discriminator update
 g_delay: 0  # steps at the start in which only the discriminator learns
 shared_pass: true  # whether the generator's update reuses the discriminator's last fakes
 
+recipe:
+  search:  # conf/family/latent.yaml explains it
+    lr: {discriminator: 3}
+    r1: {weight: 10}
+    fq: {weight: 4}
+
 gp:
   weight: 10.0
   every: 1

@@ -20,6 +20,10 @@ perceptual:  # the reconstruction loss
   weights: null  # a local file to use instead of the download
   layers: []
   pixels: 1.0
+recipe:
+  search:
+    lr: {encoder: 3}
+    codes: {weight: 3}
 init: normal
 lr:
   encoder: 5e-4

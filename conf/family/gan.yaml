@@ -4,6 +4,9 @@ defaults:
   - adversary
   - _self_
 
+recipe:
+  search:
+    cr: {weight: 4}
 lr:
   discriminator: 2e-4
 cr:

@@ -14,6 +14,7 @@ images: null  # where the photos, the annotation files and the masks are, if the
 annotations: null  # each is a path or a pattern below root, or a list of them
 masks: null
 resplit: false  # true ignores the set's own train, val and test splits
+holdout: false  # true scores a noise-to-image model on photos that it never saw: the set's validation split, or a fifth
 fold: null  # for cross-validation: [2,5] validates on the second of five parts of the training and validation photos
 near_copies: true  # whether to look for near-copies, and keep them on one side of every split
 flip: ${oc.select:model.recipe.flip,false}

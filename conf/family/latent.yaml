@@ -17,6 +17,11 @@ lr_decay: 0.0  # the share of the schedule, at its end, over which the rates fal
 
 recipe:  # defaults for keys outside the model
   flip: false
+  # What tune varies. A factor of 3 means from a third of the size's value to three times it; a list gives the choices.
+  search:
+    lr: {generator: 3}
+    batch_size: 2
+    ema: {ramp: 3}
 
 ortho:
   weight: 1e-4

@@ -16,6 +16,10 @@ perceptual:
 recipe:  # defaults for keys outside the model
   flip: true
   turn: 10.0
+  search:  # conf/family/latent.yaml explains it
+    lr: {generator: 3}
+    batch_size: 2
+    perceptual: {weight: 3}
 
 attached: [ema]  # add= and drop= change this list
 ortho:

@@ -14,6 +14,10 @@ recipe:  # defaults for keys outside the model
   color: 0.4
   pyramid: false
   crop: 256
+  search:  # conf/family/latent.yaml explains it
+    lr: {network: 3}
+    batch_size: 2
+    weight_decay: 5
 
 attached: [ema]  # add= and drop= change this list
 ema:

@@ -15,6 +15,9 @@ lr_decay: 0.5  # the share of the schedule, at its end, over which the rates fal
 recipe:  # defaults for keys outside the model
   batch_size: 4
   flip: true
+  search:  # KID would gain from a weaker cycle loss, at the cost of the likeness to the input
+    lr: {generator: 3}
+    batch_size: 2
 
 diffaug:
   color: 1.0

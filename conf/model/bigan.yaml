@@ -34,7 +34,10 @@ betas: [0.0, 0.99]
 recipe:
   flip: false
 
-# `encoder.resolution`: it sees images at no more than this
+# `encoder.resolution`: it sees images at no more than thisrecipe:
+  search:
+    lr: {encoder: 3}
+
 sizes:
   tiny:
     latent: {size: 16}

@@ -26,6 +26,10 @@ likeness:  # of reconstructions to their photos, in the discriminator's frozen f
   pixels: 0.67
 kl:
   weight: 0.01
+recipe:
+  search:
+    likeness: {weight: 3}
+    kl: {weight: 3}
 lr_decay: 0.5
 shared_pass: true
 diffaug:

@@ -10,8 +10,8 @@ from ganzoo.metrics.settings import MetricsSettings
 def main(config: Config) -> None:
     folder = existing("runs", config["runs"])
     out = folder / "report.html" if config["out"] is None else user_path(config["out"])
-    if out.suffix.lower() not in (".html", ".htm", ".csv", ".md"):
-        raise UserError(f"out={out} is not a page. Give a name such as report.html; a .csv and a .md go beside it.")
+    if out.suffix.lower() not in (".html", ".htm", ".csv", ".md", ".tex"):
+        raise UserError(f"out={out} is not a page. Give a name such as report.html; its tables go beside it.")
 
     from ganzoo.report.writing import write_report
 

@@ -55,7 +55,7 @@ def _study(config: Config) -> None:
         write_own(folder / VERDICT_FILE, json.dumps(contrast.as_dict(), indent=2) + "\n")
     if any(job.state == "done" and job.command == "train" for job in jobs):
         whole = {} if failure(jobs) is None else {"rescore": None}
-        write_report(folder, folder / "report.html", plain(composed("compare", report)) | whole)
+        write_report(folder, folder / "report.html", plain(composed("compare", report)) | whole, not contrast)
     if error := failure(jobs):
         raise error
     if contrast:

@@ -5,9 +5,9 @@ import pytest
 import torch
 from scipy import optimize, special, stats
 
+from ganzoo.metrics.classes import DECAY, fitted_probe
 from ganzoo.metrics.result import Result
 from ganzoo.sweeps.contrast import Contrast
-from ganzoo.sweeps.probe import DECAY, fitted_probe
 from ganzoo.tasks.supervised import with_errors
 
 

@@ -1,5 +1,7 @@
 """The score and the pictures that a run ends with."""
 
+import time
+
 import pytorch_lightning as pl
 
 from ganzoo.callbacks.checkpoints import BestCheckpoint, path_of
@@ -20,6 +22,7 @@ class FinalEvaluation(pl.Callback):
 
     def __init__(self) -> None:
         self.result = Result()
+        self.seconds = 0.0  # that the score took
 
     def on_train_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         model, scores, now = zoo_model(pl_module), find(trainer, Scores), status(trainer)
@@ -33,7 +36,9 @@ class FinalEvaluation(pl.Callback):
                 model.load_state_dict(best["state_dict"])
                 model.load_counters(best)
             scores.best_step = model.steps
+            started = time.monotonic()
             self.result = scores.evaluator.score(final=True)
+            self.seconds = time.monotonic() - started
             pictures = scores.evaluator.pictures() if trainer.is_global_zero else {}
         model.prepare_for_inference()
         if trainer.is_global_zero:

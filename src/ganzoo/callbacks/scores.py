@@ -1,6 +1,6 @@
 """Scores a model as it trains: by FID and KID if it draws images, and by mIoU or mAP if it reads them.
 
-This file decides when to score and where the scores go. `tasks.fid_kid` draws the samples and measures them.
+This file decides when to score and where the scores go. `tasks.fid_kid` measures the samples.
 """
 
 import time

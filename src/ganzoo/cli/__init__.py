@@ -9,6 +9,7 @@ from ganzoo.core import suggestion
 
 COMMANDS = {
     "train": "Train a model, continue a run, or sweep",
+    "tune": "Find the best model and settings for a set",
     "sample": "Draw images from a run",
     "predict": "Reconstruct, paint, edit, translate, segment or detect",
     "evaluate": "Score a run, or one folder against another",

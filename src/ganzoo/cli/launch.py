@@ -22,7 +22,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from ganzoo.cli import escape_what_stdout_lacks
 from ganzoo.config.compose import composed, keys, plain
-from ganzoo.config.overrides import config_folders, quoted
+from ganzoo.config.overrides import config_folders, key_of, quoted
 from ganzoo.config.sizes import reading_sizes
 from ganzoo.core import Config, check
 from ganzoo.core.errors import UserError, nearest, out_of_memory, suggestion
@@ -33,7 +33,7 @@ GROUPS = ("model", "data", "metrics", "logger", "trainer", "callbacks", "experim
 
 def given_keys() -> list[str]:
     """The keys that this job's command line set."""
-    return [override.partition("=")[0].lstrip("+~") for override in HydraConfig.get().overrides.task]
+    return list(map(key_of, HydraConfig.get().overrides.task))
 
 
 def _checked(config: DictConfig, settings: Config, required: Sequence[str]) -> Config:

@@ -18,6 +18,10 @@ PATH_LIST_KEYS = {"data.images", "data.annotations", "data.masks", "data.keep"}
 TEXT_KEYS |= {f"model.{part}.weights" for part in ("backbone", "perceptual", "decoders", "aid", "discriminator")}
 
 
+def key_of(override: str) -> str:
+    return override.partition("=")[0].lstrip("+~")
+
+
 def _as_text(value: str) -> str:
     return QuotedString(re.sub(r"(\\*)\$\{", r"\1\1\\${", value), Quote.single).with_quotes()
 

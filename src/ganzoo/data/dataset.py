@@ -122,6 +122,7 @@ class Dataset:
     extra: Split | None = None
     extra_manifest: Manifest | None = None
     originals: Callable[[], Originals] | None = None  # opens the files of a labelled set again
+    holdout: bool = False  # whether a noise-to-image model's final scores are against `val` too
 
     @property
     def names(self) -> list[str]:

@@ -39,9 +39,13 @@ def source_of(data: Config, needs: Needs = "images", **changes: bool) -> Source:
     return open_source(data, needs, options_of(data, **changes))
 
 
+def _holds_out(data: Config, needs: Needs) -> bool:
+    return needs == "images" and bool(data.get("holdout"))
+
+
 def _validates(source: Source, data: Config, needs: Needs, stated: list[str | None]) -> bool:
     labelled = isinstance(source, Labelled) or needs == "domains" or (isinstance(source, Domains) and any(stated))
-    return labelled and not reader_of(data).built_in
+    return (labelled and not reader_of(data).built_in) or _holds_out(data, needs)
 
 
 def _will_search(source: Source, data: Config, needs: Needs, grouped: bool) -> bool:
@@ -62,10 +66,10 @@ def _divided(source: Source, whole: Split, data: Config, needs: Needs, grouped: 
     picks, grouped = labelled and len(found.train) >= splits.PICK_FROM and not fold, grouped or labelled or bool(fold)
     if fold:
         found.train, found.val, validate = sorted(found.train + found.val), [], False
-    if own and (validate or grouped or found.val or found.test):
+    if validate or (own and (grouped or found.val or found.test)):
 
         def divide() -> Config:
-            search = NearCopies(thumbnails(source, items)) if data["near_copies"] else None
+            search = NearCopies(thumbnails(source, items)) if data["near_copies"] and own else None
             return asdict(splits.divide(found, whole.images, search, validate, grouped))
 
         key = sha256(ascii([stated, items.tobytes()]).encode()).hexdigest()
@@ -111,13 +115,17 @@ def assembled(
         raise UserError(
             f"{source.title} needs different images to train on and to validate on. {fix if copies else 'Add more.'}"
         )
+    if _holds_out(data, needs) and min(len(found.train), len(found.val)) < 2:
+        raise UserError(
+            f"{source.title} has too few different images to hold some out. Add more, or give data.holdout=false."
+        )
     whole = replace(whole, groups=np.array(found.groups) if found.groups else None)
     held_out = {"validation": found.val, "held out of training": found.pick, "test": found.test}
     val, pick, test = (
         whole.only(rows, f"{source.title} ({name})") if rows else None for name, rows in held_out.items()
     )
     manifest = _final_manifest(source, whole, found, complete)
-    dataset = Dataset(whole.only(found.train), manifest, val, pick, test)
+    dataset = Dataset(whole.only(found.train), manifest, val, pick, test, holdout=_holds_out(data, needs))
     if needs == "domains":
         assert val is not None
         counts = [len(own) for split in (dataset.train, val) for own in split.by_class(2)]

@@ -45,6 +45,7 @@ class DataSettings:
     defects: Annotated[list, list_of(Any, "a list of names, such as [rot]")] | None
     balance: bool
     resplit: bool
+    holdout: bool
     near_copies: bool
     pyramid: Literal["auto", True, False]
     fold: Annotated[Any, rule(_is_fold, "a part and the number of parts, such as [1,5]")] | None

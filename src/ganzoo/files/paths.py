@@ -18,6 +18,7 @@ from ganzoo.files.hub import HUB, downloaded
 
 EXPORTED = "model.safetensors"
 VERDICT_FILE = "contrast.json"  # of experiment=does_it_help
+TUNING_FILE, BEST_FOLDER = "tuning.json", "best"  # of tune
 BOXES_FILE, YOLO_FILE = "boxes.json", "data.yaml"  # of a labelled set that ganzoo writes
 CLASSES_FILE = "metadata.jsonl"  # the class of each sample, as Hugging Face's image folders give it
 FAILURE_FILE = ".failure.txt"  # why a sweep's job failed

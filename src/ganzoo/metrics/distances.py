@@ -34,27 +34,44 @@ def fid_from_statistics(mean: Tensor, covariance: Tensor, fake: Tensor) -> float
     return _frechet(mean, _root_of(covariance), fake)
 
 
+def _kernel(dots: Tensor, width: int) -> Tensor:
+    return (dots / width + 1).pow_(3)
+
+
+def _kernel_sums(a: Tensor, b: Tensor, pairs: Pairs) -> Tensor:
+    """For each row of `a`, over those of `b`."""
+    return pairs.by_row(a, b, lambda _, block: _kernel(block, a.shape[1]).sum(1, dtype=a.dtype))
+
+
+def _sums_within(a: Tensor, pairs: Pairs) -> Tensor:
+    """For each row, over the others."""
+    return _kernel_sums(a, a, pairs) - _kernel(a.square().sum(1), a.shape[1])
+
+
 def kid(real: Tensor, fake: Tensor, pairs: Pairs | None = None) -> tuple[float, float]:
     """The unbiased squared MMD over all pairs, which is what the usual average over random subsets tends to.
 
     Its standard error is the jackknife's over the fakes, with the real images taken as given.
     """
-
-    own = pairs or Pairs()
-
-    def kernel(dots: Tensor) -> Tensor:
-        return (dots / real.shape[1] + 1).pow_(3)
-
-    def across(a: Tensor, b: Tensor) -> Tensor:
-        return own.by_row(a, b, lambda _, block: kernel(block).sum(1, dtype=a.dtype))
-
-    def within(a: Tensor) -> Tensor:
-        return (across(a, a) - kernel(a.square().sum(1))) / (len(a) - 1)
-
-    count, among, to_real = len(fake), within(fake), across(fake, real) / len(real)
+    own, count = pairs or Pairs(), len(fake)
+    among, to_real = _sums_within(fake, own) / (count - 1), _kernel_sums(fake, real, own) / len(real)
     pulls = among * (count - 1) / max(count - 2, 1) - to_real
-    among_reals = own.once("kernel", lambda: within(real).mean())
+    among_reals = own.once("kernel", lambda: _sums_within(real, own).mean() / (len(real) - 1))
     return float(among_reals + among.mean() - 2 * to_real.mean()), float(2 * pulls.std() / count**0.5)
+
+
+def kid_changes(real: Tensor, fake: Tensor, folds: Tensor) -> list[float]:
+    """How much KID changes if each of the `folds` (N,) of the real images is left out, for a jackknife over those."""
+    pairs, count, changes = Pairs(), len(real), []
+    among, to_fake = _sums_within(real, pairs), _kernel_sums(real, fake, pairs) / len(fake)
+    whole = among.sum() / count / (count - 1) - 2 * to_fake.mean()
+    for inside in (folds == fold for fold in folds.unique()):
+        left = count - int(inside.sum())
+        if left < 2:
+            return []
+        total = among.sum() - 2 * among[inside].sum() + _sums_within(real[inside], pairs).sum()
+        changes.append(float(total / left / (left - 1) - 2 * to_fake[~inside].mean() - whole))
+    return changes
 
 
 def inception_score(logits: Tensor) -> float:

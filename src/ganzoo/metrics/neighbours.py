@@ -74,9 +74,10 @@ class Memorization:
     copies: float  # the share of fakes within τ/2 of a real
     usual_copies: float  # the same share among the reals themselves
 
-    def mifid(self, fid: float) -> float:
-        # Exact copies of the whole set have a FID of 0, and must not come out as the best there is.
-        return fid if self.distance >= self.threshold else max(fid, 1.0) / (self.distance + 1e-14)
+
+def mifid(fid: float, distance: float, threshold: float) -> float:
+    """Exact copies of the whole set have a FID of 0, and must not come out as the best there is."""
+    return fid if distance >= threshold else max(fid, 1.0) / (distance + 1e-14)
 
 
 def _to_nearest(fake: Tensor, real: Tensor, pairs: Pairs) -> Tensor:

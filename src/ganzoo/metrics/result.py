@@ -1,14 +1,22 @@
 """Scores with their protocol. Quick to import."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import pvariance
 from typing import Any
 
+FOLDS = 20
 COLLAPSED_BELOW = 0.4  # of spread
 MAIN_SCORES = {"kid": "KID", "map": "mAP", "miou": "mIoU"}  # and their titles
 SIGNS = {"kid": 1, "fid": 1, "mifid": 1, "map": -1, "map_50": -1, "miou": -1}  # of what can rank; 1 if lower is better
 # Scores whose names begin like these use no feature network.
 LABEL_SCORES = ("miou", "iou", "pixel_accuracy", "map", "edit_miou", "edit_accuracy", "found_", "false_alarms")
+
+
+def fold_numbers(groups: Sequence[int]) -> list[int]:
+    """The part of a jackknife that each image is in. Near-copies are no independent evidence, and so stay together."""
+    numbers = {group: place % FOLDS for place, group in enumerate(sorted(set(groups)))}
+    return [numbers[group] for group in groups]
 
 
 def jackknife(without: list[float]) -> float:
@@ -41,10 +49,15 @@ class Result:
         if "spread" not in self.scores:
             return []
         scores, samples = self.scores, self.protocol["fake_count"]
-        # Copies of training images outside the reference set cannot be seen, so fewer are allowed for.
-        seen = self.protocol["real_count"] / self.protocol["real_available"]
-        allowed = 2 * scores["copies_among_reals"] + 0.05 * seen + 2 / samples
-        memorized = scores["memorization_distance"] < scores["memorization_threshold"] or scores["copies"] > allowed
+        # Copies of training images that were not searched cannot be seen, so fewer are allowed for.
+        seen = self.protocol.get("searched") or self.protocol["real_count"] / self.protocol["real_available"]
+
+        def too_many(name: str, most: float) -> bool:
+            usual = scores[f"{name}_among_reals"]
+            return scores[name] > min(2 * usual + 0.05 * seen + 2 / samples, usual + most * (1 - usual))
+
+        memorized = scores["memorization_distance"] < scores["memorization_threshold"] or too_many("copies", 1)
+        memorized |= "pixel_copies" in scores and too_many("pixel_copies", 0.5)
         return ["memorized"] * memorized + ["collapsed"] * (scores["spread"] < COLLAPSED_BELOW)
 
     @property

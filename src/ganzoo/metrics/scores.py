@@ -8,7 +8,7 @@ from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
 from ganzoo.metrics.distances import fid, kid
-from ganzoo.metrics.neighbours import manifold_scores, memorization, spread
+from ganzoo.metrics.neighbours import manifold_scores, memorization, mifid, spread
 from ganzoo.metrics.pairs import Pairs
 
 
@@ -42,7 +42,7 @@ class ImageScores(Metric):
             "kid_error": error,
             **manifold_scores(real, fake, self.pairs),
             "spread": spread(real, fake, self.pairs),
-            "mifid": near.mifid(frechet),
+            "mifid": mifid(frechet, near.distance, near.threshold),
             "memorization_distance": near.distance,
             "memorization_threshold": near.threshold,
             "copies": near.copies,

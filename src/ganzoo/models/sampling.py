@@ -80,10 +80,11 @@ class NoiseToImage(AdversarialModule):
         purpose: str = "sample",
     ) -> Iterator[Tensor]:
         """The samples numbered `which`, a chunk at a time, as uint8 on the model's device."""
-        for drawn in self.drawn(which, seed, label, truncation, purpose):
-            with self.exact_inference():
-                pictures = self.as_pictures(drawn.images[drawn.rows])
-            yield pictures
+        return map(self.pictures_of, self.drawn(which, seed, label, truncation, purpose))
+
+    def pictures_of(self, drawn: Drawn) -> Tensor:
+        with self.exact_inference():
+            return self.as_pictures(drawn.images[drawn.rows])
 
     def walk(
         self, n: int, frames: int, seed: int = 0, label: int | str | None = None, truncation: float | None = None

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from ganzoo.report.boards import TITLES, Board
+from ganzoo.report.records import JOBS
 
 STYLE: dict = {"svg.fonttype": "none", "font.size": 10, "axes.spines.top": False, "axes.spines.right": False}
 STYLE |= {"svg.hashsalt": "ganzoo", "axes.grid": True, "grid.alpha": 0.25, "font.family": "sans-serif"}
@@ -38,9 +39,11 @@ def charts(board: Board) -> dict[str, str]:
     curves = [
         (index, run.curve(board.score)) for index, run in runs if network in (None, run.config["metrics"]["name"])
     ]
+    held_out = board.rows[0].has("kid_floor") or board.job in (JOBS["paint"], JOBS["translate"])
+    against = " against the training photos" * held_out
     for place, across in enumerate(("minutes of training", "images seen")):
         if lines := [(index, [p[place] for p in own], [p[2] for p in own]) for index, own in curves if own]:
-            found[f"{title} by {across}, on fewer samples than the final score"] = _chart(lines, across, title)
+            found[f"{title} by {across}, as measured along the way{against}"] = _chart(lines, across, title)
     for across, up in (("spread", board.score), ("recall", "precision")):
         if across in board.columns:
             points = [(index, [run.result.scores[across]], [run.result.scores[up]]) for index, run in runs]

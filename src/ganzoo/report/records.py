@@ -10,9 +10,11 @@ from pathlib import Path
 from ganzoo.config.keys import flattened
 from ganzoo.config.presets import unused_sections
 from ganzoo.core import Config, UserError
+from ganzoo.core.console import counted
 from ganzoo.files.parsing import load_json, load_yaml
-from ganzoo.files.paths import FAILURE_FILE, checkpoint_of
+from ganzoo.files.paths import BEST_FOLDER, FAILURE_FILE, TUNING_FILE, checkpoint_of
 from ganzoo.metrics.result import Result
+from ganzoo.report.origins import pretrained_parts
 
 JOBS = {"gan": "Noise to image", "paint": "Label map to image", "translate": "Translation"}
 JOBS |= {"segment": "Segmentation", "detect": "Detection", "inpaint": "Adding defects"}
@@ -25,7 +27,7 @@ FLAGS = {
 # These change neither what is learnt nor how it is scored.
 INCIDENTAL = {"seed", "out", "resume", "trust", "stages", "seeds", "study", "contrast", "report", "add", "drop"}
 INCIDENTAL |= {"logger", "checkpoint", "log_every", "grid_every", "score_every", "metrics", "model.recipe"}
-INCIDENTAL |= {"callbacks", "model.kind"}
+INCIDENTAL |= {"callbacks", "model.kind", "tuning", "data.holdout"}
 INCIDENTAL |= {"data.root", "data.a", "data.b", "trainer.strategy"}
 # These only choose the training set, which is known by its digest.
 INCIDENTAL |= {
@@ -48,10 +50,7 @@ class Record:
 
     @property
     def flags(self) -> list[str]:
-        model = self.config.get("model", {})
-        unused = unused_sections(self.config) if model else set()
-        parts = (part for name, part in model.items() if isinstance(part, dict) and name not in unused)
-        borrows = any(part.get("network") not in (None, "pixels") and part.get("weight", 1) for part in parts)
+        borrows = "model" in self.config and bool(pretrained_parts(self.config))
         kin = borrows and self.result.protocol.get("metrics") in ("inception", "fid2015", "fast")
         return self.result.flags + ["diverged"] * (self.summary.get("status") == "diverged") + ["kin judge"] * kin
 
@@ -92,6 +91,16 @@ class Record:
     def budget(self) -> str:
         return " or ".join(f"{self.config[key]:,g} {key}" for key in ("steps", "minutes") if self.config[key])
 
+    @property
+    def tuning(self) -> str:
+        search = self.config.get("tuning") or {}
+        return f"{counted(search['trials'], 'trial')}, {search['minutes']:.1f} min" if search.get("trials") else "none"
+
+    def fact(self, name: str) -> float:
+        if name == "images":
+            return self.summary["images_per_second"] * self.summary["train_seconds"]
+        return self.summary.get(name, 0)
+
     def curve(self, score: str) -> list[tuple[float, float, float]]:
         """Minutes, images seen and the score, at each step that was scored during training."""
         keys = f"{self.config['metrics']['name']}/{score}", f"val/{score}"
@@ -122,8 +131,8 @@ def _read(folder: Path, name: str) -> Record:
         config = load_yaml((folder / "config.yaml").read_bytes())
         summary = load_json((folder / "summary.json").read_bytes())
         whole = Record(folder, name, config, summary, Result.from_dict(summary))
-        whole.job, whole.flags, whole.settings, whole.budget  # noqa: B018  # each must be readable
-        summary["images_per_second"] * summary["train_seconds"]  # and these must be numbers
+        whole.job, whole.flags, whole.settings, whole.budget, whole.tuning, config["size"]
+        whole.fact("images") + 0  # each must be readable, and this must be a number
         status = f"{'unfinished' if summary['status'] == 'running' else summary['status']} at step {summary['steps']:,}"
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         record.problem = "its config.yaml or summary.json is missing or damaged"
@@ -143,7 +152,8 @@ def find_runs(root: Path) -> list[Record]:
             or {"summary.json", "config.yaml"} <= set(files)
             or (folder / "checkpoints/last.ckpt").is_file()
         )
-        folders[:] = sorted(name for name in folders if not name.startswith(".")) if fresh and not is_run else []
+        copy = BEST_FOLDER if TUNING_FILE in files else None  # of one of the runs beside it
+        folders[:] = sorted(own for own in folders if own[0] != "." and own != copy) if fresh and not is_run else []
         if fresh and is_run:
             records.append(
                 _read(folder, root.resolve().name if folder == root else folder.relative_to(root).as_posix())

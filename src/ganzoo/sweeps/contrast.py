@@ -1,12 +1,10 @@
 """The verdict of does_it_help: how each arm's score differs from that of real data alone, and how sure that is."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ganzoo.core import Config
 from ganzoo.core.console import say, table
-from ganzoo.metrics.intervals import Part, margin, moderated
+from ganzoo.metrics.intervals import Change, Part, margin, moderated
 from ganzoo.metrics.result import Result, jackknife
 
 # From the least work to the most. A later arm is advised only if it is clearly better.
@@ -20,18 +18,6 @@ ARMS = {
 }
 TITLES = {"map_50": "mAP@0.5", "miou_foreground": "foreground mIoU", "accuracy": "accuracy"}
 POWER = 1.43  # a true change of this many margins is told from zero four times in five
-
-
-class Change(NamedTuple):
-    change: float
-    margin: float  # half of its 95% interval
-
-    @property
-    def is_gain(self) -> bool:
-        return self.change > self.margin
-
-    def __str__(self) -> str:
-        return f"{self.change:+.3f} ± {self.margin:.3f}"
 
 
 class Contrast:
@@ -91,10 +77,19 @@ class Contrast:
         return f"Train with {self.in_words(best)}: that changed {title} by {changes[best]}{rest}."
 
     def as_dict(self) -> Config:
-        arms = {arm: {"mean": float(own.mean()), "repeats": own.tolist()} for arm, own in self.values.items()}
+        arms = {
+            arm: {"title": self.in_words(arm), "mean": float(own.mean()), "repeats": own.tolist()}
+            for arm, own in self.values.items()
+        }
         for arm, change in self.changes.items():
             arms[arm] |= change._asdict() | {"detectable": POWER * change.margin}
-        verdict = {"advice": self.advice, "advised": self.advised, "score": self.score, "arms": arms}
+        verdict: Config = {
+            "advice": self.advice,
+            "advised": self.advised,
+            "score": self.score,
+            "title": TITLES[self.score],
+        }
+        verdict["arms"] = arms
         if {"generated", "pasted"} <= arms.keys():
             verdict["generated_over_pasted"] = self.between("generated", "pasted")._asdict()
         return verdict | {"cross_validated": self.cross_validated}

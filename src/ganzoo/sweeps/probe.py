@@ -5,38 +5,19 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from ganzoo.core import Config, Draws, fixed_subset, to_bytes
 from ganzoo.data.augment import Augmentation
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.layers.tiles import size_of
 from ganzoo.layers.windows import Windows
+from ganzoo.metrics.classes import MOST_PHOTOS, Examples, classifier
 from ganzoo.metrics.features import load_features
 from ganzoo.metrics.result import Result
 from ganzoo.runtime.hardware import pick_device
 from ganzoo.tasks.supervised import with_errors
 
-MOST_PHOTOS = 10_000  # of each split
 VIEWS, ZOOM, TURN, COLOR = 2, (1.0, 1.6), 15.0, 0.4  # of each photo, under stronger augmentation
-DECAY = 1e-3
-Examples = tuple[Tensor, Tensor]
-"""Features (N, D), and their classes (N,)."""
-
-
-def fitted_probe(features: Tensor, labels: Tensor, weights: Tensor, classes: int) -> Tensor:
-    """(D, classes): multinomial logistic regression with weight decay, solved by L-BFGS."""
-    matrix = torch.zeros(features.shape[1], classes, requires_grad=True)
-    optimizer = torch.optim.LBFGS([matrix], max_iter=200, line_search_fn="strong_wolfe")
-
-    def loss() -> Tensor:
-        optimizer.zero_grad()
-        value = F.cross_entropy(features @ matrix, labels, reduction="none") @ weights + DECAY * matrix.square().sum()
-        value.backward()
-        return value
-
-    optimizer.step(loss)
-    return matrix.detach()
 
 
 class Probe:
@@ -83,11 +64,6 @@ class Probe:
         if extra is not None:
             weights = torch.cat([weights * (1 - self.share), torch.full((len(extra[1]),), self.share / len(extra[1]))])
             features, labels = torch.cat([features, extra[0]]), torch.cat([labels, extra[1]])
-        mean, scale = self.real[0].mean(0), self.real[0].std(0).mean()
-
-        def inputs(own: Tensor) -> Tensor:
-            return F.pad((own - mean) / scale, (0, 1), value=1)
-
-        matrix = fitted_probe(inputs(features), labels, weights, self.classes)
-        right = ((inputs(self.held_out[0]) @ matrix).argmax(1) == self.held_out[1]).numpy()
+        read = classifier((features, labels), weights, self.classes, self.real[0])
+        right = (read(self.held_out[0]) == self.held_out[1]).numpy()
         return with_errors(lambda places: {"accuracy": float(right[places].mean())}, self.groups, self.network.protocol)

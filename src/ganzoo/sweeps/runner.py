@@ -6,7 +6,8 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,12 +36,16 @@ class Job:
     cores: int | None = None  # how many of the CPU's it may use; by default all
     state: str = "waiting"  # then running, and then done, failed or skipped
     reason: str = ""
+    seconds: float = 0.0  # from its start to its end
 
     def summary(self) -> dict[str, Any]:
         return read_summary(self.folder)
 
     def result(self) -> Result:
         return Result.from_dict(self.summary())
+
+
+More = Callable[[int], Job | None]
 
 
 def visible_gpus() -> list[str]:
@@ -53,10 +58,22 @@ def visible_gpus() -> list[str]:
 
 
 class Runner:
-    """Jobs start in order as GPUs or cores come free. No two share either, so that their minutes are equal."""
+    """Jobs start in order as GPUs or cores come free. No two share either, so that their minutes are equal.
 
-    def __init__(self, jobs: Sequence[Job], gpus: list[str], cores: int = 1, flags: Sequence[str] = ()) -> None:
+    `more` is told how many jobs are running, and may give another. With `quiet`, what the jobs print is not passed on.
+    """
+
+    def __init__(
+        self,
+        jobs: Sequence[Job],
+        gpus: list[str],
+        cores: int = 1,
+        flags: Sequence[str] = (),
+        more: More | None = None,
+        quiet: bool = False,
+    ) -> None:
         self.jobs, self.gpus, self.cores, self.flags = {job.name: job for job in jobs}, gpus, cores, flags
+        self.more, self.quiet = more, quiet
         self.running: dict[str, tuple[subprocess.Popen[str], list[str]]] = {}
         self.ended: SimpleQueue[tuple[Job, int, str]] = SimpleQueue()
         self.stop_signal: int | None = None
@@ -90,6 +107,13 @@ class Runner:
 
     def _start_ready(self) -> bool:
         """Returns whether any job moved on."""
+        moved = self._start_waiting()
+        while self.more and not self.stop_signal and (job := self.more(len(self.running))):
+            self.jobs[job.name] = job
+            moved |= self._start_waiting()
+        return moved
+
+    def _start_waiting(self) -> bool:
         moved = False
         for job in self.jobs.values():
             if self.stop_signal or job.state != "waiting" or any(self.jobs[name].state != "done" for name in job.after):
@@ -111,7 +135,8 @@ class Runner:
         return free[:wanted] if len(free) >= wanted else None
 
     def _start(self, job: Job, gpus: list[str]) -> None:
-        say(f"Starting {job.name}" + f" on GPU {','.join(gpus)}" * bool(gpus), "bold")
+        if self.more is None:
+            say(f"Starting {job.name}" + f" on GPU {','.join(gpus)}" * bool(gpus), "bold")
         environment = os.environ | {"GANZOO_SWEEP_JOB": job.name, "PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8"}
         if gpus:
             environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
@@ -128,16 +153,18 @@ class Runner:
 
     def _relay(self, job: Job, process: "subprocess.Popen[str]") -> None:
         assert process.stdout is not None
-        last_line = ""
+        last_line, started = "", time.monotonic()
         try:
             for line in process.stdout:
                 if line.strip():
                     last_line = line.strip()
-                    say(f"[{job.name}] {line.rstrip()}")
+                    if not self.quiet:
+                        say(f"[{job.name}] {line.rstrip()}")
         finally:
             process.stdout.close()
             if (code := process.wait()) == 0:
                 _note(_receipt(job), json.dumps(job.overrides))
+            job.seconds = time.monotonic() - started
             self.ended.put((job, code, last_line.removeprefix("Error: ")))
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from omegaconf import DictConfig
 
-from ganzoo.config.overrides import config_folders, quoted
+from ganzoo.config.overrides import config_folders, key_of, quoted
 from ganzoo.core import Config, UserError
 from ganzoo.core.console import say
 from ganzoo.files.paths import shell_word
@@ -17,7 +17,7 @@ from ganzoo.report.boards import make_boards
 from ganzoo.report.records import find_runs
 from ganzoo.report.tables import print_boards
 from ganzoo.runtime.cores import cores_in_use
-from ganzoo.sweeps.runner import Job, Runner, visible_gpus
+from ganzoo.sweeps.runner import Job, More, Runner, visible_gpus
 
 OF_ONE_SET = ("data.options", "data.format", "data.images", "data.annotations", "data.masks")
 
@@ -29,12 +29,15 @@ def gpus_wanted(trainer: Config) -> int:
     return devices if isinstance(devices, int) and devices > 0 else sys.maxsize
 
 
-def run_jobs(jobs: Sequence[Job], folder: Path) -> None:
-    """Run them all, whichever fail."""
+def run_jobs(
+    jobs: Sequence[Job], folder: Path, quiet: bool = False, more: More | None = None, like: Job | None = None
+) -> None:
+    """Run them all, whichever fail. The jobs that `more` gives want the same GPUs and cores as the one `like`."""
     flags, _ = config_folders(sys.argv[1:])
-    gpus = visible_gpus() if any(job.gpus for job in jobs) else []
+    wants = [*jobs, like] if like else jobs
+    gpus = visible_gpus() if any(job.gpus for job in wants) else []
     try:
-        Runner(jobs, gpus, cores_in_use() if any(job.cores for job in jobs) else 1, flags).run()
+        Runner(jobs, gpus, cores_in_use() if any(job.cores for job in wants) else 1, flags, more, quiet).run()
     except KeyboardInterrupt:
         say(f"Stopped. To go on, give the same command with {shell_word('out', folder)}")
         raise
@@ -78,10 +81,6 @@ def print_ranking(jobs: Sequence[Job], folder: Path) -> None:
         say(f"For a page with charts and pictures: python -m ganzoo.compare {shell_word('runs', folder)}")
 
 
-def _key(override: str) -> str:
-    return override.partition("=")[0].lstrip("+")
-
-
 def _filled(overrides: object, folders: dict[str, Path]) -> tuple[list[str], list[str]]:
     """The overrides, flattened and with each {NAME} as its folder, and the names that they used."""
     if not isinstance(overrides, list):
@@ -115,13 +114,13 @@ def study_jobs(config: Config, folder: Path, shared: Sequence[str]) -> tuple[lis
         for name, overrides in stages.items():
             (words, used), command = _filled(overrides, folders), _command(overrides)
             words = words[command != "train" :] + [f"seed={seed}"] * own[name]
-            if any(_key(word) == "cores" for word in words):
+            if any(key_of(word) == "cores" for word in words):
                 raise UserError(f"stages.{name} sets cores=, which is the same for all stages. Give it to the study.")
             takes = {"train": "", "prepare": "data"}.get(command)
-            taken = {*map(_key, words)}
-            rest = [o for o in shared if takes is not None and o.startswith(takes) and _key(o) not in taken]
+            taken = {*map(key_of, words)}
+            rest = [o for o in shared if takes is not None and o.startswith(takes) and key_of(o) not in taken]
             if "data.root" in taken:  # it reads another set than the shared keys describe
-                rest = [o for o in rest if not _key(o).startswith(OF_ONE_SET)]
+                rest = [o for o in rest if not key_of(o).startswith(OF_ONE_SET)]
             after, gpus = [folders[other].name for other in used], gpus_wanted(config["trainer"])
             job = Job(folders[name].name, [*rest, *words], folders[name], after, gpus, command, config["cores"])
             batch[job.name] = job

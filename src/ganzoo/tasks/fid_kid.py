@@ -1,38 +1,34 @@
-"""FID, KID and the other image scores of a model, against real images whose features are extracted once and cached."""
+"""FID, KID and the other scores of any pictures, against real images whose features are extracted once and cached."""
 
 import json
 import time
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from filelock import FileLock
-from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 from torchmetrics.utilities.distributed import gather_all_tensors
 
-from ganzoo.core import Config, UserError, fixed_subset, stream
+from ganzoo.core import UserError, fixed_subset
 from ganzoo.core.console import tracked
 from ganzoo.data.cache import ImageSet
 from ganzoo.data.cache_folder import mark_used
-from ganzoo.data.dataset import Dataset, Split
 from ganzoo.files.atomic import atomic
 from ganzoo.files.paths import cache_home
-from ganzoo.files.pictures import side_by_side
+from ganzoo.metrics import replays
 from ganzoo.metrics.distances import fid, inception_score
-from ganzoo.metrics.features import FeatureNetwork, load_features
+from ganzoo.metrics.features import FeatureNetwork
 from ganzoo.metrics.mirrors import Mirrors
 from ganzoo.metrics.pairs import Pairs
 from ganzoo.metrics.result import Result, jackknife
 from ganzoo.metrics.scores import ImageScores
-from ganzoo.models.gan import GAN
 from ganzoo.runtime import ranks
 from ganzoo.runtime.precision import no_autocast
-from ganzoo.tasks.task import Evaluator
 
 MOST_JACKKNIFED = 1000
 
@@ -46,6 +42,14 @@ def reference_protocol(reference: ImageSet, count: int) -> dict[str, Any]:
         "reference": reference.title,
         "reference_digest": reference.digest,
     }
+
+
+class Extracted(NamedTuple):
+    """What the scores need of all ranks' samples."""
+
+    features: Tensor
+    mirrored: Tensor  # the same, but with any sample that may be a mirrored copy turned back
+    patterns: Tensor | None  # of the first few: see `replays`
 
 
 class Scorer:
@@ -63,7 +67,7 @@ class Scorer:
         self.chosen, self.mirrors = fixed_subset(len(reference), most), mirrors
         self._pairs = Pairs(shared=True)
 
-    def _joined(self, share: Tensor) -> Tensor:
+    def joined(self, share: Tensor) -> Tensor:
         return torch.cat(gather_all_tensors(share.to(self.device))).cpu() if ranks.world_size() > 1 else share
 
     def _real_batches(self) -> Iterator[Tensor]:
@@ -82,7 +86,7 @@ class Scorer:
         if not ranks.anywhere([not whole], self.device)[0]:
             mark_used(path)
             return torch.from_numpy(np.load(path))
-        features = self._joined(self.network(self._real_batches(), self.device))
+        features = self.joined(self.network(self._real_batches(), self.device))
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")), atomic(path) as file:
             np.save(file, features.numpy())
@@ -111,11 +115,12 @@ class Scorer:
         without = [fid(real, fake[folds != fold]) for fold in folds.unique()] if len(fake) > 2 else [0.0]
         return jackknife(without) * (len(fake) / len(features)) ** 0.5
 
+    def _many_at_a_time(self) -> Iterator[Tensor]:
+        return (self.reference.take(self.chosen[first : first + 256]) for first in range(0, len(self.chosen), 256))
+
     @cached_property
     def _mirrors(self) -> Mirrors:
-        return Mirrors(
-            self.reference.take(self.chosen[first : first + 256]) for first in range(0, len(self.chosen), 256)
-        )
+        return Mirrors(self._many_at_a_time())
 
     def _features(self, fakes: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
         """Those of the images, and the same again but with any that may be a mirrored copy turned back."""
@@ -136,8 +141,32 @@ class Scorer:
 
     def __call__(self, fakes: Iterable[Tensor], final: bool = False) -> Result:
         """`fakes` are batches of uint8 images at the reference's resolution."""
-        real = self.real
-        features, mirrored = map(self._joined, self._features(fakes))
+        return self.scores(self.extract(fakes), final)
+
+    def extract(self, fakes: Iterable[Tensor]) -> Extracted:
+        first = [torch.empty(0, replays.SIDE, replays.SIDE)]
+
+        def noted() -> Iterator[Tensor]:
+            for images in fakes:
+                if self.mirrors and sum(map(len, first)) < replays.MOST_TRIED:
+                    first.append(replays.patterns(images))
+                yield images
+
+        features, mirrored = map(self.joined, self._features(noted()))
+        patterns = self.joined(torch.cat(first))[: replays.MOST_TRIED] if self.mirrors else None
+        return Extracted(features, mirrored, patterns)
+
+    def some_patterns(self) -> Tensor:
+        return replays.patterns(self.reference.take(self.chosen[fixed_subset(len(self.chosen), replays.MOST_TRIED)]))
+
+    def _pixel_copies(self, patterns: Tensor, unseen: Tensor | None) -> dict[str, float]:
+        search = replays.Replays(self._many_at_a_time())
+        usual = search.share(self.some_patterns(), are_real=True) if unseen is None else search.share(unseen)
+        return {"pixel_copies": search.share(patterns), "pixel_copies_among_reals": usual}
+
+    def scores(self, fakes: Extracted, final: bool = False, unseen: Tensor | None = None) -> Result:
+        """`unseen` has the patterns of held-out photos, which show how many copies are to be expected by chance."""
+        real, (features, mirrored, patterns) = self.real, fakes
         if len(features) < 2:
             raise UserError(f"Scores need two or more generated images, and there are {len(features)}.")
         metric = ImageScores(real, self._pairs, sync_on_compute=False).to(self.device)  # every rank has all features
@@ -149,42 +178,9 @@ class Scorer:
         published = {"comparable_with_published": self.network.protocol["metrics"] == "fid2015"}
         counts = {"fake_count": len(features), **reference_protocol(self.reference, len(real))}
         errors = {"kid": scores.pop("kid_error")}
+        if final and self.mirrors and patterns is not None:
+            scores |= self._pixel_copies(patterns, unseen)
         if final:
             errors["fid"] = self._fid_error(features)
             errors["mifid"] = errors["fid"] * scores["mifid"] / max(scores["fid"], 1e-9)
         return Result(scores, {**self.network.protocol, **counts, **published}, errors)
-
-
-def reconstructed(model: GAN, photos: Split, count: int) -> tuple[Tensor, Tensor]:
-    batch = photos.take(stream(0, 0, "reconstruction").permutation(len(photos))[:count])
-    return batch.images, model.reconstruct(batch.images, batch.labels)
-
-
-class SampleEvaluator(Evaluator):
-    """A noise-to-image model's samples against its training photos. Final scores use other latents than the rest."""
-
-    def __init__(self, model: GAN, data: Dataset, metrics: Config) -> None:
-        network = load_features(metrics["name"], model.resolution, metrics["weights"])
-        self.model, self.photos, self.metrics = model, data.train, metrics
-        self.scorer = Scorer(network, data.train.images, metrics["reference"], model.device)
-
-    def ready(self) -> float:
-        return self.scorer.ready(self.model.device) * self.metrics["curve_samples"]
-
-    def pictures(self) -> dict[str, Image.Image]:
-        """Each of the first samples, followed by its three nearest training photos."""
-        samples = self.model.sample(12)
-        return {"nearest": side_by_side(samples, *self.scorer.nearest(samples, 3).unbind(1), groups=2)}
-
-    def score(self, final: bool, seed: int = 0) -> Result:
-        model, samples = self.model, self.metrics["samples" if final else "curve_samples"]
-        own = ranks.share(samples)
-        chunks = model.stream(own, seed, purpose="report" if final else "pick")
-        result = self.scorer(tracked(chunks, -(-len(own) // model.chunk), "Scoring") if final else chunks, final)
-        result.protocol["seed"] = seed
-        if model.has_encoder:
-            real, again = reconstructed(model, self.photos, min(samples, 8 * model.chunk))
-            for name, photos in {"reconstruction": real, "reconstruction_other": real.roll(1, 0)}.items():
-                result.scores[name] = float((again.float() - photos).abs().mean()) / 255
-            result.protocol["reconstruction_count"] = len(real)
-        return result

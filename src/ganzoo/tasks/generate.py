@@ -25,7 +25,7 @@ from ganzoo.layers.tiles import resized
 from ganzoo.metrics.neighbours import spread
 from ganzoo.models.gan import GAN
 from ganzoo.models.projection import SEARCH_STEPS
-from ganzoo.tasks.fid_kid import SampleEvaluator, reconstructed
+from ganzoo.tasks.sample_scores import SampleEvaluator, reconstructed
 from ganzoo.tasks.selection import Realism, samples
 from ganzoo.tasks.task import Evaluator, Graph, Task, targets_for
 

@@ -10,12 +10,11 @@ from torch import Tensor
 from ganzoo.core import Config, fixed_subset
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.data.originals import Originals
-from ganzoo.metrics.result import Result, jackknife
+from ganzoo.metrics.result import Result, fold_numbers, jackknife
 from ganzoo.runtime import ranks
 from ganzoo.tasks.fid_kid import reference_protocol
 from ganzoo.tasks.task import Evaluator
 
-FOLDS = 20
 Scores = Callable[[np.ndarray], dict[str, float]]
 """Scores any of some rows, given by their places among those rows."""
 Measure = Callable[[Split, np.ndarray, Originals | None], Scores]
@@ -40,11 +39,11 @@ def validation_protocol(split: Split, count: int) -> dict[str, object]:
 
 
 def with_errors(scores_of: Scores, groups: np.ndarray, protocol: Config) -> Result:
-    """By a jackknife that leaves out whole `groups`, since near-copies are no independent evidence."""
-    places, numbers = np.arange(len(groups)), np.unique(groups, return_inverse=True)[1]
+    """By a jackknife that leaves out whole `groups` of near-copies."""
+    places, numbers = np.arange(len(groups)), np.array(fold_numbers(groups.tolist()))
     result = Result(scores_of(places), protocol)
-    if (count := min(FOLDS, int(numbers.max()) + 1)) > 1:
-        parts = [scores_of(places[numbers % count != fold]) for fold in range(count)]
+    if (count := int(numbers.max()) + 1) > 1:
+        parts = [scores_of(places[numbers != fold]) for fold in range(count)]
         names = [name for name in result.scores if "/" not in name and all(name in part for part in parts)]
         result.folds = {name: [part[name] for part in parts] for name in names}
         result.errors = {name: jackknife(values) for name, values in result.folds.items()}

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from ganzoo.core.console import tracked, warn
 from ganzoo.core.geometry import Shape, resolution_of, shape_of
 from ganzoo.data.arrays import images_in, is_npz, statistics_in
 from ganzoo.data.cache import cached
-from ganzoo.data.dataset import Dataset, Split
+from ganzoo.data.dataset import Dataset
 from ganzoo.data.described import open_pictures, readable_batches, report_broken
 from ganzoo.data.folder import FolderSource
 from ganzoo.data.loading import loaded
@@ -104,9 +105,13 @@ def score_run(path: Path, real: Path | None, config: Config, borrowed: Dataset |
     if data.names != model.classes:
         if model.needs != "images":
             raise UserError(f"The run knows {', '.join(model.classes)}, and this set has {', '.join(data.names)}.")
-        data = Dataset(Split(data.train.images), data.manifest)
+        data = replace(data, train=replace(data.train, classes=None))
     report_broken(data.train.images.broken)
-    if model.needs != "images" and data.val is not None and np.isin(data.val.seen, model.seen.numpy()).any():
+    if (
+        (model.needs != "images" or data.holdout)
+        and data.val is not None
+        and np.isin(data.val.seen, model.seen.numpy()).any()
+    ):
         if borrowed:
             raise UserError("It was trained on some of those validation photos.")
         warn("the run was trained on some of these validation photos, so its scores are flattered.")

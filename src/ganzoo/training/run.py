@@ -82,6 +82,7 @@ class Run(pl.Callback):
             "precision": trainer.precision,
             "train_seconds": clock.seconds,
             "curve_seconds": self.scores.seconds,
+            "final_score_seconds": (find(trainer, FinalEvaluation) or FinalEvaluation()).seconds,
             "images_per_second": clock.images_per_second,
             "parameters": self.model.trained_parameters(),
             "peak_memory_mb": round(self.record["peak_bytes"] / 1e6),

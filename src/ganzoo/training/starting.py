@@ -89,7 +89,8 @@ def new_model(
                 warn(f"init has no {name}, so that starts afresh.")
             if share:
                 warn(f"{share:.1%} of the weights have no counterpart in init, and start afresh.")
-        if data.val is not None and np.isin(data.val.seen, model.seen.numpy()).any() and model.needs != "images":
+        validates = model.needs != "images" or data.holdout
+        if validates and data.val is not None and np.isin(data.val.seen, model.seen.numpy()).any():
             raise UserError(
                 f"init={config['init']} was trained on validation photos of this set, which would flatter its scores. "
                 "Start from another run, or change the split."

@@ -24,7 +24,7 @@ stages:
   no_flips: [model=bigan, data.flip=false]
   no_ema: ["${study.bigan}", drop=ema]
   photometric: ["${study.bigan}", data.photometric=true]
-  filtered: [prepare, "data=${data.name}", "detector=${study.detector}", "drop=${study.drop}"]
+  filtered: [prepare, "data=${data.name}", "data.holdout=${data.holdout}", "detector=${study.detector}", "drop=${study.drop}"]
   no_people: ["${study.bigan}", data=folder, "data.root={filtered}", "data.fit=${data.fit}"]
   attention: ["${study.bigan}", model.generator.attention=16, model.discriminator.attention=8]
   spectral: ["${study.bigan}", model.generator.spectral=true, model.discriminator.spectral=true]

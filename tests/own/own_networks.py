@@ -4,7 +4,9 @@ import os
 
 from torch import nn
 
+from ganzoo.config.compose import composed, plain
 from ganzoo.data.cache import cached
+from ganzoo.data.opening import open_data
 from ganzoo.data.orchard import Orchard
 from ganzoo.data.reading import Form
 
@@ -51,3 +53,18 @@ class Copier(Generator):
     def forward(self, latents):
         photos = cached(Orchard(64, 0), Form(32)).take(range(64)) / 127.5 - 1
         return photos[(1000 * latents[:, 0]).long() % 64] + 0 * super().forward(latents)
+
+
+class Replayer(Generator):
+    """It draws the training photos of the folder `set`, disguised."""
+
+    def __init__(self, latent, channels, resolution, how):
+        super().__init__(latent, channels, resolution)
+        data = plain(composed("train", ["size=tiny", "data=folder", "data.root=set", "data.holdout=true"]))["data"]
+        images = open_data(data).train.images
+        photos = images.take(range(len(images))) / 127.5 - 1
+        blurred = nn.functional.avg_pool2d(photos, 5, 1, 2, count_include_pad=False)
+        self.photos = {"mirrored": photos.flip(3), "shifted": photos.roll((2, 3), (2, 3)), "blurred": blurred}[how]
+
+    def forward(self, latents):
+        return self.photos[(1000 * latents[:, 0]).long() % len(self.photos)] + 0 * super().forward(latents)

@@ -18,6 +18,7 @@ from sets import BOX, each, put, shoot, voc
 from support import OWN, UNSCORED, ganzoo_command, photos, refusal, summary
 
 import ganzoo
+from ganzoo.config.compose import composed, plain
 from ganzoo.report.boards import make_boards
 from ganzoo.report.records import find_runs
 
@@ -64,7 +65,7 @@ def test_ties_and_real_differences(plant):
         ("1", "True"),
         ("3", "False"),
     ]
-    assert "A tie for first: best, near" in output and "22 steps" in output
+    assert "not clearly better than near" in " ".join(output.split()) and "22 steps" in output
     assert "| 1 (tie) | best |" in Path("runs/report.md").read_text()
 
 
@@ -148,46 +149,103 @@ def test_only_its_own_files_are_replaced(plant):
     assert "rescore=true" in refusal("compare", "runs=runs", "metrics=fast", "out=other.html")
 
 
+def test_one_seed_each_names_no_winner_and_unequal_training_is_said(plant):
+    plant("long", 0.1, train_seconds=300, images_per_second=20, config={"steps": 21})
+    plant("short", 0.9, train_seconds=100, images_per_second=30)
+    output = " ".join(compared()[1].split())
+    assert "may be luck" in output and "3 times the seconds of short, on 2 times the images" in output
+
+
+def test_rows_show_their_pretrained_parts_departures_and_tuning(plant):
+    config = plain(composed("train", ["model=stylegan2", "size=small", "model.attached=[r1,aided,ema]", "minutes=1"]))
+    plant("a", 0.3, config=config | {"tuning": {"trials": 7, "minutes": 2.5}})
+    compared()
+    line = next(own for own in Path("runs/report.md").read_text().splitlines() if "| a |" in own)
+    assert "resnet18.a1_in1k | 7 trials, 2.5 min | size=small, with aided, without pl" in line
+    assert "DCGAN's discriminator" in line
+
+
+def test_latex_has_each_row_and_names_stay_text(plant):
+    plant(r"a_b & 5% \input{x}", 0.3)
+    compared()
+    lines = [line for line in Path("runs/report.tex").read_text().splitlines() if line.endswith(r"\\")]
+    assert r"a\_b \& 5\% \textbackslash{}input\{x\} & 0.3 $\pm$ 0.02*" in lines[1]
+    assert lines[0].count(" & ") == lines[1].count(" & ")
+
+
 PROBE = """<script>
-const names = () => [...document.querySelector("tbody").rows].map((row) => row.cells[1].textContent);
-const shown = "article:first-child .frame:not([hidden]) figcaption";
-const captions = () => [...document.querySelectorAll(shown)].map((caption) => caption.textContent);
+const all = (selector) => [...document.querySelectorAll(selector)];
+const names = (table) => [...table.tBodies[0].rows].map((row) => row.querySelector(".run").textContent);
+function sorted(table, title, clicks) {
+  const heading = [...table.querySelectorAll("th button")].find((own) => own.textContent.startsWith(title));
+  for (let i = 0; i < clicks; i++) heading.click();
+  return names(table);
+}
+const texts = (selector) => all(selector).map((own) => own.textContent);
+const captions = () => texts("#board-1 article:first-child .frame:not([hidden]) figcaption");
+const left = (element) => element.getBoundingClientRect().left;
+onerror = (message) => (document.body.textContent = "FOUND" + JSON.stringify({ title: message }) + "END");
 addEventListener("load", () => {
-  const found = { title: document.title, names: names(), last: captions() };
-  found.charts = document.querySelectorAll("svg").length;
-  for (let i = 0; i < 2; i++) document.querySelectorAll("th button")[2].click();
-  const slider = document.querySelector("input[type=range]");
+  const [board, , settings] = all("#board-1 table");
+  const found = { title: document.title, names: names(board), last: captions(), charts: all("#board-1 svg").length };
+  found.index = all("nav a").map((link) => [link.textContent, all(link.hash + " h2")[0].firstChild.data]);
+  found.opening = all("nav .verdict")[0].innerText;
+  found.sorted = [sorted(board, "KID", 2), sorted(board, "rank", 1), sorted(settings, "model.lr.generator", 1)];
+  const [slider, more] = all("#board-1 .controls input");
   slider.value = 0;
   slider.dispatchEvent(new Event("input"));
+  more.click();
+  found.first = captions();
+  found.extras = all("#board-1 article:first-child details[open] summary").map((own) => own.textContent);
+  found.controls = all(".controls label").map((own) => own.checkVisibility());
+  const sheet = all("#board-1 details .sheet")[0];
+  found.marks = [...sheet.querySelectorAll(".marks span")].map((own) => own.textContent);
+  found.columns = (sheet.querySelector("img").naturalWidth - 2) / 34;
+  sheet.click();
+  found.enlarged = all("dialog[open] img")[0].clientWidth / sheet.clientWidth;
+  all("dialog")[0].click();
+  found.pictures = all("img").map((image) => image.naturalWidth > 0);
   document.body.style.width = "343px";
-  Object.assign(found, { sorted: names(), first: captions() });
   found.overflow = document.body.scrollWidth - document.body.clientWidth;
-  found.pictures = [...document.images].map((image) => image.naturalWidth > 0);
+  board.parentElement.scrollLeft = 400;
+  found.name = left(board.querySelector("td.run")) - left(board.parentElement);
   document.body.textContent = "FOUND" + JSON.stringify(found) + "END";
 });
 </script>"""
 
 
-@pytest.mark.skipif(shutil.which("chromium") is None, reason="needs chromium on the PATH")
-def test_the_page_in_a_browser_and_names_stay_text(plant, tmp_path):
-    for index, (name, kid) in enumerate({NASTY: 2.0, "ten": 10.0, "nine": 9.0}.items()):
-        plant(name, kid, config={"steps": 20 + index})
-    assert f"'{NASTY}" in compared()[0] and "\\<img" in Path("runs/report.md").read_text()
-    page = Path("runs/report.html").read_text()
-    assert not re.search(r"""(src|href)=["'](?!data:|#)""", page)
+def in_browser(page, tmp_path):
     Path("probed.html").write_text(page + PROBE)
     flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
     flags += ["--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    flags += [
-        f"--user-data-dir={tmp_path / 'profile'}",
-        *["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0),
-    ]
+    flags += [f"--user-data-dir={tmp_path / 'profile'}", "--window-size=1200,800"]
+    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     command = ["chromium", *flags, "--dump-dom", (tmp_path / "probed.html").as_uri()]
     dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
-    found = json.loads(html.unescape(re.search(r"FOUND(\{.*\})END", dom)[1]))
-    assert found["title"] == "runs: a comparison" and found["names"] == [NASTY, "nine", "ten"] == found["sorted"][::-1]
-    assert found["last"][0].startswith("Best") and found["first"] == ["Step 10"]
-    assert found["charts"] == 4 and found["overflow"] == 0 and len(found["pictures"]) == 15 and all(found["pictures"])
+    return json.loads(html.unescape(re.search(r"FOUND(\{.*\})END", dom)[1]))
+
+
+@pytest.mark.skipif(shutil.which("chromium") is None, reason="needs chromium on the PATH")
+def test_the_page_in_a_browser_and_names_stay_text(plant, trained, tmp_path):
+    model = yaml.safe_load((trained / "config.yaml").read_text())["model"]
+    for name, kid, rate in ((NASTY, 2.0, 0.25), ("ten", 10.0, 1e-5), ("nine", 9.0, 0.3)):
+        plant(name, kid, error=50, config={"model": model | {"name": name, "lr": model["lr"] | {"generator": rate}}})
+    plant("bare", 1.0, protocol={"fake_count": 7})
+    for path in Path("runs/bare/samples").iterdir():
+        path.unlink() if path.name != "samples.png" else None
+    assert f"'{NASTY}" in compared()[0] and "\\<img" in Path("runs/report.md").read_text()
+    page = Path("runs/report.html").read_text()
+    assert not re.search(r"""(src|href)=["'](?!data:|#)""", page) and "Kernel Inception Distance" in page
+    found, ranked = in_browser(page, tmp_path), [NASTY, "nine", "ten"]
+    assert found["title"] == "runs: a comparison" and found["names"] == ranked
+    assert len({link for link, heading in found["index"] if link == heading.strip()}) == 2
+    assert "python -m ganzoo.sample run=" in found["opening"] and "has the best score" in found["opening"]
+    assert found["sorted"] == [ranked[::-1], ranked, ["ten", NASTY, "nine"]]
+    assert "which is scored" in found["last"][0] and found["first"] != found["last"]
+    assert found["controls"] == [True, True, False, False] and "No sign of copying" in found["extras"][0]
+    assert found["marks"] == ["drawn", "photo", "photo", "photo"] * 2 and found["columns"] == 8
+    assert found["enlarged"] > 1.5 and found["charts"] == 4 and all(found["pictures"])
+    assert found["overflow"] == 0 and abs(found["name"]) <= 1
 
 
 def labelled(root, box=BOX, name="crab"):

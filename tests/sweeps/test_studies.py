@@ -80,17 +80,27 @@ def arms(count):
 
 def test_motorbike_study(detector):
     people = f"study.detector={detector}", "study.drop=lemon"
-    ganzoo_command("train", "experiment=motorbike_study", *TINY, "metrics=fast", *FEW, "seeds=[1]", *people)
+    output = ganzoo_command("train", "experiment=motorbike_study", *TINY, "metrics=fast", *FEW, "seeds=[1]", *people)
+    assert "keeps its own scores" not in output, output[output.index("Rescoring") :][:600]
     assert {(row["protocol"], row["ranked_by"]) for row in arms(14)} == {(arms(14)[0]["protocol"], "mifid")}
 
 
 def test_fq_study():
     ganzoo_command("train", "experiment=fq_study", *TINY, "metrics=fast", *FEW, "seeds=null")
-    assert {row["model"] for row in arms(15)} == {"biggan", "stylegan", "stylegan2", "ugatit"}
+    assert {row["model"] for row in arms(18)} == {"biggan", "stylegan", "stylegan2", "ugatit"}
+
+
+@pytest.mark.parametrize(("study", "count", "baseline"), [("cr_study", 2, "no_cr"), ("loss_study", 6, "hinge")])
+def test_a_controlled_study_gives_changes_from_its_baseline(study, count, baseline):
+    ganzoo_command("train", f"experiment={study}", *TINY, "metrics=fast", *FEW, "seeds=null")
+    rows = {row["row"]: row for row in arms(count)}
+    assert all("(validation)" in row["protocol"] for row in rows.values())
+    base = float(rows.pop(baseline)["kid"])
+    assert all(float(row["change"]) == pytest.approx(float(row["kid"]) - base) for row in rows.values())
 
 
 def test_translation_study_pools_its_seeds():
-    ganzoo_command("train", "experiment=translation_study", *TINY, "metrics=fast", *FEW)
+    ganzoo_command("train", "experiment=translation_study", *TINY, "metrics=fast", *FEW, "seeds=[0,1]")
     assert sorted(row["seed"] for row in arms(4)) == [*"00001111"]
 
 

@@ -5,7 +5,7 @@ import shutil
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
 from math import prod
@@ -50,6 +50,9 @@ class ImageSet:
     broken: dict[str, str]  # name: reason
     enlarged: int  # images smaller than they are stored
     shrink: int = 1  # images are stored this many times larger than `resolution`, to leave room for zooming in
+    parents: dict[int, list[str]] = field(
+        default_factory=dict
+    )  # by row: those records that are the photos it was made of
     crop: int | None = None  # if it is given, each image stands for one square of this side, always the same
 
     def __len__(self) -> int:
@@ -80,6 +83,13 @@ class ImageSet:
         for row in np.flatnonzero(counts[kinds] > 1):
             groups[kinds[row]].append(self.names[row])
         return list(groups.values())
+
+    @property
+    def derived_from(self) -> list[str]:
+        """The `records`, without the photos that only the source's other rows were made of."""
+        others = {name for own in self.parents.values() for name in own}
+        others -= {name for row in self.rows.tolist() for name in self.parents.get(row, [])}
+        return [record for name, record in self.records.items() if name not in others]
 
     def cut_of(self, indices: np.ndarray | range) -> Cut | None:
         """The squares that these images stand for."""
@@ -160,6 +170,7 @@ def cached(source: Source, form: Form, also: Form | None = None) -> ImageSet:
         np.frombuffer(bytes.fromhex(facts["hashes"]), np.uint8).reshape(-1, 32),
         [source.names[item] for item in facts["items"]],
         *(facts[key] for key in ("prints", "records", "broken", "enlarged")),
+        parents={int(row): own for row, own in facts.get("parents", {}).items()},
     )
 
 
@@ -185,6 +196,7 @@ def _build(source: Source, entries: dict[Path, Form]) -> list[dict[str, Any]]:
 
     items, prints, sides, broken = [], [], [], {}
     records: dict[str, str] = {}
+    parents: dict[int, list[str]] = {}
     hashes: list[list[str]] = []
     sizes: list[Shape] = []
     with ExitStack() as opened:
@@ -199,6 +211,8 @@ def _build(source: Source, entries: dict[Path, Form]) -> list[dict[str, Any]]:
             prints.append(fingerprint.hex())
             for chunk in chunks:
                 records[chunk[:8].hex()] = records.get(chunk[:8].hex()) or chunk[8 : len(chunk) // 8 * 8].hex()
+            if own_photos := [chunk[:8].hex() for chunk in chunks if chunk[8:] == chunk[:8]]:
+                parents[len(items) - 1] = own_photos
             hashes.append(digests)
             sizes.append(fitted[0].shape[:2])
             for pixels, file in zip(fitted, files, strict=True):
@@ -209,7 +223,7 @@ def _build(source: Source, entries: dict[Path, Form]) -> list[dict[str, Any]]:
     for (path, form), own in zip(entries.items(), zip(*hashes, strict=True), strict=True):
         holds = f"{form.kind} at {in_words(form.resolution)}, {form.fit}{', grey' * (form.channels == 1)}"
         facts: dict[str, Any] = {"origin": source.origin, "holds": holds, "items": items, "prints": prints}
-        facts |= {"records": records, "broken": broken, "hashes": "".join(own)}
+        facts |= {"records": records, "parents": parents, "broken": broken, "hashes": "".join(own)}
         facts["enlarged"] = sum(side < (form.longer_side or form.least) for side in sides)
         facts |= {"sizes": sizes} if form.resolution == NATIVE else {}  # which only the first form may be
         write_text(path.with_suffix(".json"), json.dumps(facts))

@@ -109,7 +109,7 @@ class Split:
     @property
     def seen(self) -> np.ndarray:
         """The fingerprints of its files, and of the photos that any generated ones derive from."""
-        return fingerprints([*self.images.prints, *self.images.records.values()])
+        return fingerprints([*self.images.prints, *self.images.derived_from])
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from ganzoo.core.console import counted, say
 from ganzoo.data.described import readable, report_manifest
 from ganzoo.data.formats.coco import coco_text
 from ganzoo.data.formats.names import Layout
-from ganzoo.data.opening import source_of
+from ganzoo.data.opening import open_data, source_of
 from ganzoo.data.provenance import Stamp
 from ganzoo.data.source import Source
 from ganzoo.files.outputs import Outputs
@@ -101,10 +101,12 @@ def _with_margin(box: list[float], margin: float, photo: Image.Image) -> tuple[i
     )
 
 
-def _names_with_splits(source: Source) -> list[str]:
+def _names_with_splits(source: Source, data: Config) -> list[str]:
     """The new set has no lists or annotations that hold photos out, so its folders must."""
     layout, photos = Layout(source.names), zip(source.names, source.manifest.photos, strict=True)
-    held_out = ((name, photo.split if photo.split in ("val", "test") else None) for name, photo in photos)
+    made = set(val.images.names if data["holdout"] and (val := open_data(data).val) else [])
+    splits = ((name, "val" if name in made else photo.split) for name, photo in photos)
+    held_out = ((name, split if split in ("val", "test") else None) for name, split in splits)
     return [f"{split}/{name}" if split and not layout.of(name).split else name for name, split in held_out]
 
 
@@ -123,7 +125,7 @@ def derive_set(config: Config, outputs: Outputs) -> None:
         report_manifest(source.manifest)
         if config["out"] is not None and os.path.isabs(source.origin):
             check_apart(out / "images", Path(source.origin))
-        targets = picture_paths(_names_with_splits(source), out / "images")
+        targets = picture_paths(_names_with_splits(source, data), out / "images")
         for index, photo in readable(source, lambda index: source.read(index, None), "Detecting"):
             found = [entry for entry in finder.find(photo) if entry["score"] >= least]
             if any(entry["label"] in drop for entry in found):

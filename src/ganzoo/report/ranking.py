@@ -10,7 +10,9 @@ from scipy.special import stdtr
 from ganzoo.metrics.intervals import Change, Part, margin, moderated
 from ganzoo.metrics.result import LABEL_SCORES, SIGNS, Result
 
-FALSE_ALARMS = 0.05  # the chance that a board of equal models calls any pair different
+# The chance that a board of equal models calls any pair different is to be under 5%. Where the rows' variances are
+# unlike, the tests err up to twice as often as they claim.
+FALSE_ALARMS = 0.025
 MOST_FREEDOM = 1e6
 
 

@@ -38,8 +38,7 @@ def promotable(trials: list[Trial]) -> list[Trial]:
     found = []
     for rung in reversed(range(len(RUNGS) - 1)):
         ranked = best_first(trials, rung)
-        if sum(own.rung > rung for own in trials) < len(ranked) // KEPT:
-            found += [own for own in ranked if own.rung == rung and not own.failure][:1]
+        found += [own for own in ranked[: len(ranked) // KEPT] if own.rung == rung and not own.failure][:1]
     return found
 
 

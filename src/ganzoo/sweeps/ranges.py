@@ -1,5 +1,6 @@
 """The ranges that a model declares for its settings under `recipe.search`, and Optuna's next choice within them."""
 
+import warnings
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
@@ -63,7 +64,8 @@ def next_settings(ranges: dict[str, Range], best_first: Sequence[Config], seed: 
         new = study.ask()
         return new, {key: own.suggested(new, key) for key, own in ranges.items()}
 
-    for place, settings in enumerate(best_first):
-        study.enqueue_trial({key: settings.get(key, own.usual) for key, own in ranges.items()})
-        study.tell(asked()[0], place)
+    with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+        for place, settings in enumerate(best_first):
+            study.enqueue_trial({key: settings.get(key, own.usual) for key, own in ranges.items()})
+            study.tell(asked()[0], place)
     return asked()[1]

@@ -155,8 +155,8 @@ class Tuning:
             return self.trials[-1]
         finals = self._waves(len(self.models) + 1) * (60 * self.length * CURVES + self._overhead(True))
 
-        def fits(share: float) -> bool:
-            return 60 * self.length * share + self._overhead(False) < self._left - finals
+        def fits(share: float, runs: int = 1) -> bool:
+            return 60 * self.length * share + runs * self._overhead(False) < self._left - finals
 
         # A model that has only ever failed is given up.
         hopeful = [name for name in self.models if self.ranges[name] and not self._hopeless(name)]
@@ -166,7 +166,7 @@ class Tuning:
         if best := next((own for own in promotable(trials) if fits(RUNGS[own.rung + 1] - RUNGS[own.rung])), None):
             best.rung += 1
             return best
-        if not fits(RUNGS[0]):
+        if not fits(RUNGS[1], runs=2):  # a new trial that could not go on could not win
             return None
         name, earlier = f"{model}_{len(trials)}", [own.settings for own in best_first(trials, 0)]
         settings = next_settings(self.ranges[model], earlier, self.config["seed"], name)

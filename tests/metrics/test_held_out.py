@@ -1,0 +1,123 @@
+"""Scores against held-out photos and by class, and copies that features alone would miss."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from support import CPU, OWN, TINY, ganzoo_command, noise_image, photos, refusal, summary
+from torch.nn import functional as F
+from torchvision.transforms.v2.functional import gaussian_blur
+
+from ganzoo.config.compose import composed, plain
+from ganzoo.data.opening import open_data
+from ganzoo.metrics import replays
+from ganzoo.metrics.classes import class_scores
+from ganzoo.metrics.distances import kid, kid_changes
+from ganzoo.metrics.features import load_features
+from ganzoo.report.boards import make_boards
+from ganzoo.report.records import find_runs
+from ganzoo.tasks.fid_kid import Scorer
+
+DISGUISES = {
+    "mirrored": lambda x: x.flip(3),
+    "shifted": lambda x: F.pad(x.float(), (6, 0, 0, 4), mode="replicate")[..., 4:, :-6].byte(),
+    "blurred": lambda x: gaussian_blur(x, [15, 15], [3.0, 3.0]),
+    "all three": lambda x: gaussian_blur(x.flip(3).roll(3, 2), [9, 9], [1.5, 1.5]),
+}
+
+
+def opened(*settings):
+    return open_data(plain(composed("train", ["data.holdout=true", *settings]))["data"])
+
+
+@given(st.integers(0, 1000), st.integers(2, 5))
+def test_kid_without_a_fold_is_that_of_the_other_photos(seed, count):
+    chance = torch.Generator().manual_seed(seed)
+    real, fake = (torch.randn(own, 6, generator=chance).double() for own in (13, 7))
+    folds = torch.arange(13) % count
+    expected = [kid(real[folds != fold], fake)[0] - kid(real, fake)[0] for fold in range(count)]
+    assert kid_changes(real, fake, folds) == pytest.approx(expected, abs=1e-9)
+
+
+def test_a_fifth_of_the_groups_is_held_out_unless_the_set_has_a_split():
+    for index in range(40):
+        for name in (
+            f"plain/{index}.png",
+            f"plain/{index}_again.bmp",
+            f"split/{'val' if index < 3 else 'train'}/{index}.png",
+        ):
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            noise_image(index, (64, 64)).save(name)
+    data = opened("data=folder", "data.root=plain")
+    train, val = (
+        {name.partition(".")[0].partition("_")[0] for name in own.images.names} for own in (data.train, data.val)
+    )
+    assert not train & val and len(train | val) == 40 and 7 <= len(val) <= 9
+    assert len(opened("data=folder", "data.root=split").val) == 3
+    assert opened("data=folder", "data.root=plain", "data.holdout=false").val is None
+    assert "data.holdout=false" in refusal(
+        "train", *TINY, "data=folder", f"data.root={photos('few', 2)}", "data.holdout=true"
+    )
+
+
+def test_class_scores_show_which_class_is_wrong():
+    chance = torch.Generator().manual_seed(0)
+
+    def drawn(centres):
+        labels = torch.arange(90) % 3
+        return 4 * torch.eye(8)[torch.tensor(centres)[labels]] + torch.randn(90, 8, generator=chance), labels
+
+    with torch.no_grad():
+        scores = class_scores([*"abc"], drawn([0, 1, 0]), drawn([0, 1, 2]), drawn([0, 1, 2]))
+    assert scores["kid/c"] > 10 * max(abs(scores["kid/a"]), abs(scores["kid/b"]))
+    assert scores["probe_accuracy"] == pytest.approx(2 / 3, abs=0.05) and scores["probe_accuracy_real"] > 0.95
+
+
+@pytest.mark.slow
+def test_disguised_copies_of_real_photos_are_flagged_and_unseen_photos_are_not(real_data):
+    data = opened("data=motorbike", f"data.root={real_data('motorbike')}", "data.limit=300")
+    scorer, unseen = Scorer(load_features("fast", 64), data.train.images, None, CPU), data.val.images.take(range(128))
+    usual = replays.patterns(unseen[88:])
+    for name, change in DISGUISES.items():
+        result = scorer.scores(scorer.extract([change(data.train.images.take(range(0, 300, 8)))]), True, usual)
+        assert "memorized" in result.flags, (name, result.scores)
+    for honest in (unseen[:40], DISGUISES["blurred"](unseen[:40])):
+        assert not scorer.scores(scorer.extract([honest]), True, usual).flags
+
+
+@pytest.mark.slow
+def test_a_generator_that_replays_its_photos_never_wins(monkeypatch):
+    monkeypatch.syspath_prepend(OWN)
+    shared = [
+        *TINY,
+        "model=dcgan",
+        "metrics=fast",
+        "data=folder",
+        f"data.root={photos('set', 60)}",
+        "data.holdout=true",
+    ]
+    ganzoo_command("train", *shared, "steps=2", "out=runs/honest")
+    for how in ("mirrored", "shifted", "blurred"):
+        own = "+model.generator._target_=own_networks.Replayer", f"+model.generator.how={how}"
+        ganzoo_command("train", *shared, *own, "steps=2", f"out=runs/{how}")
+    (board,) = make_boards(find_runs(Path("runs")), None)
+    honest, *copiers = board.rows
+    assert honest.name == "honest" and not honest.tied and all("memorized" in row.flags for row in copiers)
+    assert min(row.mean for row in copiers) < honest.mean  # by KID alone, one would have won
+
+
+def test_a_held_out_run_has_its_floor_and_gap_and_evaluate_repeats_them():
+    settings = "model=dcgan", "metrics=fast", "data.holdout=true", "data.classes=true", "steps=2", "metrics.samples=24"
+    ganzoo_command("train", *TINY, *settings, "out=run")
+    found, data = summary("run"), opened("size=tiny")
+    network = load_features("fast", 32)
+    train, val = (network([own.images.take(range(len(own)))], CPU).double() for own in (data.train, data.val))
+    assert found["protocol"]["real_count"] == len(val) and len(train) + len(val) == 64
+    scores = found["scores"]
+    assert scores["kid_floor"] == pytest.approx(kid(val, train)[0], abs=1e-4)
+    assert scores["kid_gap"] == pytest.approx(scores["kid"] - scores["kid_train"]) and scores["kid_gap"]
+    assert np.mean(found["folds"]["kid"]) == pytest.approx(scores["kid"]) and 0 <= scores["probe_accuracy"] <= 1
+    assert f"{scores['kid']:.4g}" in ganzoo_command("evaluate", "run=run", "metrics=fast")

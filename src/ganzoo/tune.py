@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections import Counter
 
 from hydra import compose
 from hydra.core.hydra_config import HydraConfig
@@ -31,6 +32,10 @@ def _models(config: Config, given: list[str], slots: int) -> list[str]:
     return names
 
 
+def _configs(models: list[str], shared: list[str]) -> dict[str, Config]:
+    return {name: checked_training(compose("train", [f"model={name}", *shared])) for name in models}
+
+
 def tune(composed: DictConfig) -> None:
     started, given, config = time.monotonic(), given_keys(), checked_training(composed)
     check({"minutes": Positive, "repeats": Count}, config)
@@ -47,10 +52,11 @@ def tune(composed: DictConfig) -> None:
     shared += [word for word, key in zip(tasks, given, strict=True) if key.startswith("model.")]
     shared += [f"size={composed.size}"] + [f"metrics={config['metrics']['name']}"] * ("metrics" not in given)
     workers = workers_for(config)
-    models = {
-        name: checked_training(compose("train", [f"model={name}", *shared]))
-        for name in _models(config, given, workers.runs)
-    }
+    names = _models(config, given, workers.runs)
+    models = _configs(names, shared)
+    if len(sides := Counter(own["data"]["resolution"] for own in models.values())) > 1:  # or they cannot be ranked
+        shared.append(f"data.resolution={sides.most_common(1)[0][0]}")
+        models = _configs(names, shared)
     Tuning(output_path(config["out"], "tune"), config, models, shared, workers, started).run()
 
 

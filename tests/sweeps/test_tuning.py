@@ -16,6 +16,7 @@ from support import MODELS, TINY, ganzoo_command, photos, refusal, summary
 
 import ganzoo
 from ganzoo.config.compose import composed, plain
+from ganzoo.config.overrides import quoted, unquoted
 from ganzoo.core import UserError
 from ganzoo.sweeps import tuning
 from ganzoo.sweeps.halving import Trial, best_first, finalist, promotable
@@ -104,6 +105,7 @@ def test_what_cannot_be_tuned_is_refused_before_anything_is_written():
     assert "different jobs" in refusal("tune", "size=tiny", "models=dcgan+sygan", "out=tuned")
     assert "Did you mean dcgan" in refusal("tune", "size=tiny", "models=dcgn", "out=tuned")
     assert "minutes=" in refusal("tune", "steps=5", "out=tuned") and "metrics=none" in refusal(*TUNE, "metrics=none")
+    assert "data.holdout=false" in refusal(*TUNE, "data=folder", f"data.root={photos('few', 2)}")
     assert not Path("tuned").exists()
     photos("tuned", 1)
     assert "not empty" in refusal(*TUNE)
@@ -164,3 +166,9 @@ def test_real_runs_are_resumed_and_the_winner_can_be_used(stages_in_this_process
     if model == "unet":
         assert ganzoo.load("tuned/best").segment(torch.zeros(1, 3, 32, 32, dtype=torch.uint8)).shape == (1, 32, 32)
         ganzoo_command("train", *shlex.split(ledger()["final"]["command"])[3:], "steps=1", "out=longer")
+
+
+@given(st.text("a '\\\\${}é,=", min_size=1))
+def test_a_path_in_the_suggested_command_means_what_it_did(path):
+    word = quoted(f"data.root={path}", sweeping=False)
+    assert quoted(unquoted(word), sweeping=False) == word and unquoted("data.root='a b'") == "data.root=a b"

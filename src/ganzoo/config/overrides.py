@@ -43,6 +43,12 @@ def quoted(argument: str, sweeping: bool) -> str:
     return f"{key}={','.join(map(_as_text, value.split(',') if several else [value]))}"
 
 
+def unquoted(argument: str) -> str:
+    """As a user would type it, wherever `quoted` would restore it."""
+    bare = re.sub(r"^([^=]+=)'(.+)'$", r"\1\2", argument)
+    return bare if quoted(bare, sweeping=False) == argument else argument
+
+
 def config_folders(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     """Any --config-dir of a command line, as one word, and the other arguments."""
     parser = ArgumentParser(add_help=False, allow_abbrev=False)

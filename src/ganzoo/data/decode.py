@@ -137,4 +137,5 @@ def fitted(image: Image.Image, shape: Shape, fit: str, fill: int | str, resample
 def fitted_photo(image: Image.Image, shape: Shape, fit: str, channels: int) -> np.ndarray:
     """uint8 (H, W, C). Resizing is bicubic, and padding is white."""
     image = fitted(image, shape, fit, "white", Image.Resampling.BICUBIC)
-    return np.asarray(image.convert("L" if channels == 1 else "RGB")).reshape(*shape, channels)
+    mode = "L" if channels == 1 else "RGB"
+    return np.asarray(image if image.mode == mode else image.convert(mode)).reshape(*shape, channels)

@@ -131,14 +131,19 @@ def divide(found: Division, images: ImageSet, search: NearCopies | None, validat
     return found
 
 
+def _by_group(rows: list[int], group_of: Callable[[int], int]) -> list[list[int]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[group_of(row)].append(row)
+    return list(groups.values())
+
+
 def folded(found: Division, images: ImageSet, classes: np.ndarray | None, fold: int, count: int) -> Division:
     """With part `fold` of `count`, from 1, taken out of training to validate on. Classes are shared out evenly."""
-    groups = defaultdict(list)
-    for row in found.train:
-        groups[found.groups[row] if found.groups else row].append(row)
+    groups = _by_group(found.train, found.groups.__getitem__ if found.groups else int)
     if len(groups) < count:
         raise UserError(f"data.fold asks for {count} parts, and the set has {counted(len(groups), 'different image')}.")
-    ordered = [group for _, group in _lots(list(groups.values()), images, "fold")]
+    ordered = [group for _, group in _lots(groups, images, "fold")]
     ordered = ordered if classes is None else sorted(ordered, key=lambda group: classes[group[0]])
     val = sorted(row for group in ordered[fold - 1 :: count] for row in group)
     return replace(found, train=sorted(set(found.train) - set(val)), val=val)
@@ -152,7 +157,5 @@ def picked(rows: list[int], group_of: Callable[[int], int], images: ImageSet) ->
     """The training rows to hold out for picking checkpoints."""
     if len(rows) < PICK_FROM:
         return []
-    groups, count = defaultdict(list), min(len(rows) // 10, PICK_AT_MOST)
-    for row in rows:
-        groups[group_of(row)].append(row)
-    return _taken(_lots(list(groups.values()), images, "pick"), count, count)
+    count = min(len(rows) // 10, PICK_AT_MOST)
+    return _taken(_lots(_by_group(rows, group_of), images, "pick"), count, count)

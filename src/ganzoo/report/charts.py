@@ -42,7 +42,8 @@ def charts(board: Board) -> dict[str, str]:
     held_out = board.rows[0].has("kid_floor") or board.job in (JOBS["paint"], JOBS["translate"])
     against = " against the training photos" * held_out
     for place, across in enumerate(("minutes of training", "images seen")):
-        if lines := [(index, [p[place] for p in own], [p[2] for p in own]) for index, own in curves if own]:
+        lines = [(index, [p[place] for p in own], [p[2] for p in own]) for index, own in curves if own]
+        if any(len(own) > 1 for _, own in curves):
             found[f"{title} by {across}, as measured along the way{against}"] = _chart(lines, across, title)
     for across, up in (("spread", board.score), ("recall", "precision")):
         if across in board.columns:

@@ -1,5 +1,6 @@
 """What does_it_help and tune leave beside their runs, as tables for the page."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from ganzoo.report.tables import Cell, Grid
 
 
 class Advice(NamedTuple):
+    title: str
     sentence: str
     header: list[str]
     rows: list[list[Cell]]
@@ -20,14 +22,20 @@ def _saved(path: Path) -> Config:
     return load_json(path.read_bytes()) if is_ours(path) else {}
 
 
-def advice_in(folder: Path) -> Advice | None:
-    if "advice" not in (saved := _saved(folder / VERDICT_FILE)):
-        return None
+def advice_in(root: Path, runs: Iterable[Path]) -> list[Advice]:
+    """That of each does_it_help that any of these runs, which lie below `root`, are a part of."""
+    folders = dict.fromkeys([root, *(run.parent for run in runs if run != root)])
+    found = {folder: _saved(folder / VERDICT_FILE) for folder in folders}
+    return [_advice(folder.relative_to(root).parts, saved) for folder, saved in found.items() if "advice" in saved]
+
+
+def _advice(place: tuple[str, ...], saved: Config) -> Advice:
+    title = "Does added data help" + f" in {'/'.join(place)}" * bool(place) + "?"
     rows = []
     for arm, own in saved["arms"].items():
         change = Cell(f"{own['change']:+.3f} ± {own['margin']:.3f}", own["change"]) if "change" in own else Cell("")
         rows.append([Cell(own.get("title", arm)), Cell(f"{own['mean']:.3f}", own["mean"]), change])
-    return Advice(saved["advice"], ["trained with", saved.get("title") or saved["score"], "change ± 95%"], rows)
+    return Advice(title, saved["advice"], ["trained with", saved.get("title") or saved["score"], "change ± 95%"], rows)
 
 
 def longer_training(folder: Path) -> str | None:

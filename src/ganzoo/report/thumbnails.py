@@ -26,7 +26,7 @@ MARKS |= {"segment": ("photo", "true", "found"), "nearest": ("drawn", "photo", "
 MARKS |= {"reconstructions": ("photo", "drawn"), "heat_maps": ("photo", "heat")}
 GROUPS = {"paint": 3, "inpaint": 3, "translate": 4, "segment": 3, "nearest": 2, "heat_maps": 6}  # of those, in a row
 ABOUT = {
-    "gan": "All of these are generated. Within a run, each place keeps its latent through training.",
+    "gan": "The samples are generated, and within a run each keeps its latent through training.",
     "paint": "Each held-out map comes with its real photo and two paintings of it.",
     "inpaint": "Each held-out defect comes with its map, its real photo and two paintings of it.",
     "translate": "Each held-out photo comes with its translation, and that translated back.",

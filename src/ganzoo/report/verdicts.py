@@ -21,10 +21,9 @@ def _advantages(first: Row, second: Row) -> str:
         found.append(
             f"it trained for {seconds:.2g} times the seconds of {second.name}, on {images:.2g} times the images"
         )
-    if first.notes != second.notes and (apart := [own for own in first.notes if own not in second.notes]):
-        found.append(f"unlike {second.name}, it has this: {', '.join(apart)}")
-    elif first.notes != second.notes:
-        found.append(f"{second.name} has this: {', '.join(own for own in second.notes if own not in first.notes)}")
+    if first.notes != second.notes:
+        own = ((row.name, ", ".join(row.notes)) for row in (first, second))
+        found.append(" against ".join(name + f" ({notes})" * bool(notes) for name, notes in own))
     return f" The runs are unequal: {'; '.join(found)}." if found else ""
 
 

@@ -40,7 +40,7 @@ def _next_steps(board: Board, longer: str | None) -> dict[str, str]:
     """The folder of the first row's best run, and commands for it."""
     if not (row := board.rows[0]).sound:
         return {}
-    folder, modules = row.best.folder.absolute(), sorted(set(target_modules(row.best.config["model"])))
+    folder, modules = row.best.folder, sorted(set(target_modules(row.best.config["model"])))
     run = " ".join([shell_word("run", folder), *[shlex.quote(f"trust={'+'.join(modules)}")] * bool(modules)])
     name, keys = USES.get(row.best.config["model"]["family"], ("predict", "input=PHOTOS out=predicted"))
     steps = {"Its folder": str(folder), "To use it": f"python -m ganzoo.{name} {run} {keys}"}
@@ -56,7 +56,7 @@ def _page(folder: Path, boards: list[Board], unranked: list[Record], offer: str)
     tools |= {"next_steps": lambda board: _next_steps(board, longer_training(folder))}
     facts = {
         "title": folder.resolve().name,
-        "advice": advice_in(folder),
+        "advice": advice_in(folder, (run.folder for board in boards for run in board.runs)),
         "search": search_in(folder),
         "boards": boards,
         "unranked": unranked,

@@ -4,7 +4,9 @@ import json
 import os
 import shlex
 import shutil
+import sys
 import time
+from copy import deepcopy
 from dataclasses import asdict
 from math import ceil
 from pathlib import Path
@@ -12,9 +14,10 @@ from subprocess import list2cmdline
 from typing import NamedTuple
 
 from ganzoo.config.compose import composed, plain
-from ganzoo.config.overrides import key_of
+from ganzoo.config.overrides import config_folders, key_of, unquoted
 from ganzoo.core import Config, UserError
 from ganzoo.core.console import counted, say, warn
+from ganzoo.data.described import report
 from ganzoo.files.outputs import Outputs
 from ganzoo.files.paths import BEST_FOLDER, TUNING_FILE, shell_word
 from ganzoo.files.signatures import is_ours
@@ -28,7 +31,7 @@ from ganzoo.sweeps.halving import RUNGS, Trial, best_first, finalist, promotable
 from ganzoo.sweeps.ranges import next_settings, ranges_of
 from ganzoo.sweeps.runner import Job, visible_gpus
 from ganzoo.sweeps.sweep import gpus_wanted, run_jobs
-from ganzoo.training.starting import checked_class
+from ganzoo.training.starting import checked_class, data_at_scale
 
 TRIALS_FOLDER = ".trials"
 FINAL_SHARE = 0.33  # of the total: the finalists' training, without their start and their scores
@@ -50,7 +53,7 @@ def workers_for(config: Config) -> Workers:
     if device == "cuda":
         each = min(gpus_wanted(config["trainer"]), len(visible_gpus()))
         return Workers(len(visible_gpus()) // each, each, None)
-    cores = config["cores"] or max(1, cores_in_use() // 4)
+    cores = config["cores"] or ceil(cores_in_use() / 4)
     return Workers(max(1, cores_in_use() // cores), 0, cores) if device == "cpu" else Workers(1, 0, None)
 
 
@@ -82,17 +85,26 @@ class Tuning:
         self.outputs, self.since = Outputs(folder, overwrite=True), since
         self.started: dict[str, Job] = {}
 
+    def _read_data(self) -> str:
+        """What the runs would say of it is said once, here. Returns its digest."""
+        config = deepcopy(next(iter(self.models.values())))
+        config["data"]["holdout"] |= "data.holdout" not in (given := {*map(key_of, self.shared)})
+        report(data := data_at_scale(config, checked_class(config, None).needs, given))
+        return data.digest
+
     def _open(self) -> None:
         path = self.folder / TUNING_FILE
         if not path.exists() and self.folder.exists() and any(self.folder.iterdir()):
             raise UserError(f"{self.folder} is not empty, and holds no tuning to go on with. Choose another out=.")
         self.outputs.check([path])
-        saved: Config = json.loads(path.read_bytes()) if is_ours(path) else {"asked": self.asked}
-        if saved["asked"] != self.asked:
-            key = next(key for key in self.asked if self.asked[key] != saved["asked"][key])
+        saved: Config = json.loads(path.read_bytes()) if is_ours(path) else {}
+        saved = saved if saved.get("trials") else {}
+        self.asked["photos"] = self._read_data()
+        if key := next((key for key in saved.get("asked", {}) if saved["asked"][key] != self.asked[key]), None):
+            before = "" if key == "photos" else f": {saved['asked'][key]}"
             raise UserError(
-                f"The tuning in {self.folder} began with other {key}: {saved['asked'][key]}. To go on with it, give "
-                "its first command again. For a new one, choose another out=."
+                f"The tuning in {self.folder} began with other {key}{before}. To go on with it, give its first "
+                "command again, on the same photos. For a new one, choose another out=."
             )
         self.since -= saved.get("seconds", 0)
         self.trials = [Trial(**own) for own in saved.get("trials", [])]
@@ -123,6 +135,7 @@ class Tuning:
         workers, own = self.workers, [f"model={model}", "data.holdout=true"]
         own += [f"cores={workers.cores}"] * bool(workers.cores)
         words = list({key_of(word): word for word in (*own, *self.shared, *overrides)}.values())
+        words = [word for word in words if "logger=csv" not in overrides or not key_of(word).startswith("logger.")]
         return Job(name, words, folder, gpus=workers.gpus, cores=workers.cores)
 
     def _of(self, model: str) -> list[Trial]:
@@ -198,8 +211,7 @@ class Tuning:
         if not best:
             reason = self.trials[0].failure
             shutil.rmtree(self.folder / TRIALS_FOLDER, ignore_errors=True)
-            self.trials = []  # so that the same command can try again
-            self.since = time.monotonic()
+            self.trials = []  # so that another command may use the folder
             raise UserError(f"Every trial failed. The first: {reason}")
         rows = {model: {"model": model, "settings": own.settings, "tuned": True} for model, own in best.items()}
         if best[first := next(iter(best))].settings:
@@ -222,8 +234,9 @@ class Tuning:
         winner = next((board.rows[0] for board in boards if board.rows[0].sound), None)
         if winner is not None:
             own = self.final["rows"][winner.best.name.rpartition("_seed-")[0]]
-            words = [f"model={own['model']}", *self.shared, *_overrides(own["settings"])]
-            words = ["python", "-m", "ganzoo.train", *words, f"minutes={LONGER * self.final['minutes']:.3g}"]
+            settings = own["settings"] | {"minutes": round(LONGER * self.final["minutes"], 2)}
+            words = ["python", "-m", "ganzoo.train", *config_folders(sys.argv[1:])[0], f"model={own['model']}"]
+            words += [*map(unquoted, self.shared), *_overrides(settings)]
             self.final["command"] = list2cmdline(words) if os.name == "nt" else shlex.join(words)
             if not (best := self.folder / BEST_FOLDER).exists():
                 partial = self.folder / TRIALS_FOLDER / BEST_FOLDER

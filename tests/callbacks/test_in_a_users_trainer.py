@@ -127,6 +127,7 @@ def test_each_callback_works_alone(name):
     assert name not in done or done[name]()
 
 
+@pytest.mark.slow
 def test_the_best_score_survives_a_resume_and_an_earlier_runs_files_survive_a_new_run():
     def fit(steps, path=None):
         model, own = GAN(size="tiny"), [Budget(steps), fast(), BestCheckpoint(), LastCheckpoint(), FinalEvaluation()]

@@ -216,6 +216,7 @@ def test_agreement_is_1_for_equal_thumbnails_and_follows_a_shift(seed, x, y):
     assert agreement(first, moved[:, :SIDE, :SIDE])[0] > 0.7 > 0.18 > agreement(first, other[:, :SIDE, :SIDE])[0]
 
 
+@pytest.mark.slow
 def test_the_real_tiles_poured_into_one_folder(real_data):
     files, tiles = sorted(real_data("tiles").glob("*/images/*")), {}
     for file, name in zip(files, np.random.default_rng(0).permutation(len(files)), strict=True):
@@ -239,6 +240,7 @@ def test_an_extra_set_brings_no_held_out_photo_into_training():
         Read("folder", "data.extra=set/test")
 
 
+@pytest.mark.slow
 def test_a_set_that_a_detector_has_labelled_keeps_its_splits(detector):
     LAYOUTS["ImageSets"]()
     ganzoo_command("prepare", "data=folder", "data.root=set", f"detector={detector}", "label=true", "out=again")

@@ -59,6 +59,7 @@ def test_a_gif_walks_in_a_loop_from_the_seeds_samples(trained):
     assert "no styles" in refusal("sample", f"run={trained}", "mix=true", "out=mixed.png")
 
 
+@pytest.mark.slow
 def test_predict_finds_a_generators_own_images_by_search():
     ganzoo_command("train", *UNSCORED, "model=stylegan2", "data.classes=true", "steps=5", "out=run")
     ganzoo_command("sample", "run=run", "n=4", "seed=9", "out=drawn")

@@ -157,6 +157,7 @@ def test_two_commands_on_one_zip(trained):
     assert Path("y").read_bytes() == b"first"
 
 
+@pytest.mark.slow
 def test_an_export_leaves_no_stale_onnx(segmenter, trained):
     ganzoo_command("export", f"run={segmenter}", "out=export")
     Path("export/own.onnx").write_text("mine")

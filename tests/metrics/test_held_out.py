@@ -109,6 +109,7 @@ def test_a_generator_that_replays_its_photos_never_wins(monkeypatch):
     assert min(row.mean for row in copiers) < honest.mean  # by KID alone, one would have won
 
 
+@pytest.mark.slow
 def test_a_held_out_run_has_its_floor_and_gap_and_evaluate_repeats_them():
     settings = "model=dcgan", "metrics=fast", "data.holdout=true", "data.classes=true", "steps=2", "metrics.samples=24"
     ganzoo_command("train", *TINY, *settings, "out=run")

@@ -80,6 +80,7 @@ def test_a_step_at_1024_px_has_no_more_arithmetic_for_each_stage_than_one_at_128
     assert counts[0] < counts[1] < 3 * counts[0]
 
 
+@pytest.mark.slow
 def test_a_run_with_an_upsampler_resumes_exactly_and_exports():
     settings = *UNSCORED, *FEW, "model=bigbigan", "data.classes=true", "data.resolution=160x96", BASE
     assert "whole pictures at 32 px" in ganzoo_command("train", *settings, "steps=4", "out=whole")

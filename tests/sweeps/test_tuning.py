@@ -90,6 +90,7 @@ def test_models_get_equal_shares_and_the_best_trials_go_on(pretended):
 
 
 @pytest.mark.parametrize("share", [0.3, 0.95])
+@pytest.mark.slow
 def test_ctrl_c_loses_nothing(pretended, share):
     ganzoo_command(*TUNE[:-1], "out=whole")
     whole = json.loads(Path("whole/tuning.json").read_text())

@@ -67,6 +67,7 @@ def test_rot_is_pasted_only_on_fruit():
     assert "where the apple is" in refusal("prepare", "data.options.count=12", "paste=2", "onto=clean", "out=other")
 
 
+@pytest.mark.slow
 def test_every_format_holds_the_same_boxes_and_is_read_back():
     plates(count=9), photos("clean", 3, size=(170, 140))
     Path("clean/README.txt").write_text("Sound plates")

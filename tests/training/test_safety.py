@@ -40,6 +40,7 @@ def undisturbed(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_37_steps_and_then_60_equal_60_with_scores_schedule_and_the_default_precision():
     settings = ["size=tiny", "metrics=fast", "model.lr_decay=0.9", "schedule_steps=50", "score_every=30"]
     ganzoo_command("train", *settings, "steps=60", "out=straight")
@@ -197,6 +198,7 @@ def test_a_resume_refuses_what_would_make_it_another_run():
     assert "have changed" in refusal("train", "resume=run", "steps=3")
 
 
+@pytest.mark.slow
 def test_init_fine_tunes_with_frozen_blocks():
     ganzoo_command("train", *UNSCORED, "model=sagan", "model.generator.width=3", "steps=3", "out=source")
     data = "data=folder", f"data.root={photos('set', 4)}", "metrics=none"

@@ -169,7 +169,7 @@ def cached(source: Source, form: Form, also: Form | None = None) -> ImageSet:
         np.array(facts["items"]),
         np.frombuffer(bytes.fromhex(facts["hashes"]), np.uint8).reshape(-1, 32),
         [source.names[item] for item in facts["items"]],
-        *(facts[key] for key in ("prints", "records", "broken", "enlarged")),
+        **{key: facts[key] for key in ("prints", "records", "broken", "enlarged")},
         parents={int(row): own for row, own in facts.get("parents", {}).items()},
     )
 

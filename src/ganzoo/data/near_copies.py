@@ -38,11 +38,15 @@ class Level(NamedTuple):
 LIKELY = Level(0.18, 0.8, 0.35)  # enough to keep two photos on one side of a split that ganzoo makes
 CERTAIN = Level(0.4, 0.9, 0.15)  # enough to take a photo out of training
 
-_TO_EDGE = 0.5 - np.abs(np.linspace(-0.5, 0.5, SIDE))
-_WINDOW = np.outer(*[np.sin(2 * np.pi * _TO_EDGE.clip(max=0.25)) ** 2] * 2).astype(np.float32)  # Tukey's, with α = ½
-_CYCLES = SIDE * np.hypot(fft.fftfreq(SIDE)[:, None], fft.rfftfreq(SIDE)).astype(np.float32)
+# This file goes in short steps, because mypy takes minutes over an array's indexing within a call of numpy's.
+_TO_EDGE: np.ndarray = 0.5 - np.abs(np.linspace(-0.5, 0.5, SIDE))
+_ANGLES: np.ndarray = 2 * np.pi * _TO_EDGE.clip(max=0.25)
+_TAPER: np.ndarray = np.sin(_ANGLES) ** 2  # Tukey's, with α = ½
+_WINDOW: np.ndarray = np.outer(_TAPER, _TAPER).astype(np.float32)
+_CYCLES: np.ndarray = SIDE * np.hypot(fft.fftfreq(SIDE)[:, None], fft.rfftfreq(SIDE)).astype(np.float32)
 _DETAIL, _LAYOUT = (_CYCLES > 1.5) & (_CYCLES < SIDE / 2), _CYCLES.clip(max=3) * (_CYCLES < SIDE / 4)
-_NEAR = np.flatnonzero(np.outer(*[np.abs(fft.fftfreq(SIDE) * SIDE) <= MOST_SHIFT] * 2))
+_ALLOWED: np.ndarray = np.abs(fft.fftfreq(SIDE) * SIDE) <= MOST_SHIFT
+_NEAR = np.flatnonzero(np.outer(_ALLOWED, _ALLOWED))
 
 
 class Link(NamedTuple):
@@ -56,9 +60,10 @@ def _logs(pixels: np.ndarray) -> np.ndarray:
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:
-    return rows / np.maximum(np.linalg.norm(rows.reshape(len(rows), -1), axis=1), 1e-3).reshape(
-        -1, *[1] * (rows.ndim - 1)
-    )
+    flat: np.ndarray = rows.reshape(len(rows), -1)
+    lengths: np.ndarray = np.linalg.norm(flat, axis=1)
+    lengths = np.maximum(lengths, 1e-3).reshape(-1, *[1] * (rows.ndim - 1))
+    return rows / lengths
 
 
 def coarse(pixels: np.ndarray) -> np.ndarray:
@@ -149,9 +154,12 @@ class NearCopies:
                     np.broadcast_arrays(own[:, None], others[places % len(others)], places // len(others)), 2
                 )
                 found.append(rows[(best >= LEAST_LIKENESS) & (rows[..., 0] != rows[..., 1])])
-        pairs = np.concatenate(found)
-        mutual = roles[1, pairs[:, 0]] & roles[0, pairs[:, 1]]
-        pairs[mutual, :2] = np.sort(pairs[mutual, :2])
+        pairs: np.ndarray = np.concatenate(found)
+        first, second = pairs[:, 0], pairs[:, 1]
+        mutual: np.ndarray = roles[1, first] & roles[0, second]
+        ends: np.ndarray = pairs[mutual, :2]
+        ends.sort()
+        pairs[mutual, :2] = ends
         return np.unique(pairs, axis=0)
 
     def _passes(self, scores: np.ndarray, level: Level) -> np.ndarray:
@@ -165,13 +173,16 @@ class NearCopies:
         rest = np.setdiff1d(firsts, [link.first for link in equal])
         distinct = seconds[np.unique(self._keys[seconds], return_index=True)[1]]
         for pairs in _chunks(self._candidates(rest, distinct)):
-            flipped = self._pixels(pairs[:, 1])
+            ones, others, flips = pairs.T
+            flipped = self._pixels(others)
             for flip, axes in enumerate(FLIPS):
-                flipped[pairs[:, 2] == flip] = np.flip(flipped[pairs[:, 2] == flip], axes)
-            scores = agreement(self._pixels(pairs[:, 0]), flipped)
-            certain = self._passes(scores, CERTAIN)
-            for at in np.flatnonzero(self._passes(scores, LIKELY)):
-                found.append((not certain[at], -scores[0, at], Link(*pairs[at, :2].tolist(), bool(certain[at]))))  # type: ignore[call-arg]
+                chosen: np.ndarray = flips == flip
+                turned: np.ndarray = flipped[chosen]
+                flipped[chosen] = np.flip(turned, axes)
+            scores = agreement(self._pixels(ones), flipped)
+            certain, details = self._passes(scores, CERTAIN).tolist(), scores[0].tolist()
+            for at in np.flatnonzero(self._passes(scores, LIKELY)).tolist():
+                found.append((not certain[at], -details[at], Link(int(ones[at]), int(others[at]), certain[at])))
         return equal + [link for *_, link in sorted(found)]
 
 

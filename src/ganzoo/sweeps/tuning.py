@@ -80,7 +80,7 @@ class Tuning:
         self.ranges = {name: ranges_of(own, {*map(key_of, shared)}) for name, own in models.items()}
         self.metrics = next(iter(models.values()))["metrics"]
         self.samples = max(self.metrics["samples"] // 4, min(self.metrics["samples"], 128))  # in a trial's score
-        self.asked = {"overrides": shared, "models": list(models)}
+        self.asked: Config = {"overrides": shared, "models": list(models)}
         self.asked |= {key: config[key] for key in ("minutes", "repeats", "seed")}
         self.outputs, self.since = Outputs(folder, overwrite=True), since
         self.started: dict[str, Job] = {}

@@ -144,6 +144,7 @@ class Scorer:
         return self.scores(self.extract(fakes), final)
 
     def extract(self, fakes: Iterable[Tensor]) -> Extracted:
+        self.real  # noqa: B018  # any failure with the real images comes before the samples are drawn
         first = [torch.empty(0, replays.SIDE, replays.SIDE)]
 
         def noted() -> Iterator[Tensor]:

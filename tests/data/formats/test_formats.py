@@ -607,6 +607,7 @@ def test_a_train_among_the_classes_of_each_split():
     assert [f"{entry['split']}/{entry['class']}/a.png" for entry in found.images] == list(found.boxes)
 
 
+@pytest.mark.slow
 def test_the_real_groceries(real_data):
     leaves = Read("folder", "data.classes=leaf", root=real_data("grocery"))
     assert len(leaves.labels) == 10 and all(entry["file"].startswith(entry["split"]) for entry in leaves.images)

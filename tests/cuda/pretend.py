@@ -23,7 +23,6 @@ from torch.nn import functional as F
 from torch.utils import _foreach_utils
 from torch.utils._mode_utils import no_dispatch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 aten, CUDA = torch.ops.aten, torch.device("cuda", 0)
 TAKE_HOST_INDICES = {aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_}
@@ -43,8 +42,24 @@ CUDA_ONLY = {  # SyncBatchNorm's forward pass, as far as its shapes go
     aten.batch_norm_gather_stats_with_counts: lambda x, means, scales, *_: (means.mean(0), scales.mean(0)),
     aten.batch_norm_elemt: lambda x, *_: x.clone(),
 }
+# Tensor cores add in float32 too, and most processors take many times as long over bfloat16 itself.
+PRODUCTS = {aten.convolution, aten.convolution_backward, aten.mm, aten.addmm, aten.bmm, aten.baddbmm}
 VALUES_ON = "cpu"  # or meta, which keeps only shapes, and so can follow the memory of a step of any size
 GENERATOR = torch.Generator()  # the device's own
+
+
+def mapped(change, value):
+    """With each tensor in it changed. An operation's arguments are plain, so this is much quicker than a pytree."""
+    if isinstance(value, torch.Tensor):
+        return change(value)
+    if isinstance(value, list | tuple):
+        return type(value)([mapped(change, own) for own in value])
+    return {key: mapped(change, own) for key, own in value.items()} if isinstance(value, dict) else value
+
+
+def tensors_in(value):
+    mapped((found := []).append, value)
+    return found
 
 
 @dataclass
@@ -83,7 +98,7 @@ def _record(trace, op, args, kwargs, leaves_device):
     if leaves_device or name in WAITING or any(i.dtype == torch.bool or i.device != CUDA for i in indices):
         trace.waits.append(op)
     if not op.is_view:
-        trace.calls.append((op, tree_map_only(torch.Tensor, lambda own: (own.shape, own.dtype), (args, kwargs))))
+        trace.calls.append((op, mapped(lambda own: (own.shape, own.dtype), (args, kwargs))))
 
 
 class Graph:
@@ -96,15 +111,15 @@ class Graph:
 
     def note(self, op, args, kwargs, result):
         if not op.is_view and torch.Tag.inplace_view not in op.tags:
-            self.operations.append((op, *tree_map_only(torch.Tensor, torch.detach, (args, kwargs, result))))
+            self.operations.append((op, *mapped(torch.detach, (args, kwargs, result))))
 
     @torch.no_grad()
     def replay(self):
         self.replays += 1
         with torch._C._DisableTorchDispatch(), torch.autocast("cpu", enabled=False):
             for op, args, kwargs, result in self.operations if self.replays > 1 else []:
-                for place, new in zip(tree_leaves(result), tree_leaves(_on_host(op, args, kwargs)), strict=True):
-                    if isinstance(place, torch.Tensor) and not op._schema.is_mutable:
+                for place, new in zip(tensors_in(result), tensors_in(_on_host(op, args, kwargs)), strict=True):
+                    if not op._schema.is_mutable:
                         place.copy_(new)
 
 
@@ -189,17 +204,19 @@ def _follow_layout(tensor, op, args, kwargs):
 def _on_host(op, args, kwargs):
     if (name := op.overloadpacket) in RANDOM:
         return getattr(torch, name.__name__)(*args, **kwargs | {"generator": GENERATOR})
+    if name in PRODUCTS and {own.dtype for own in tensors_in(args)} == {torch.bfloat16}:
+        return mapped(torch.Tensor.bfloat16, op(*mapped(torch.Tensor.float, args), **kwargs))
     return CUDA_ONLY.get(name, op)(*args, **kwargs)
 
 
 def _dispatch(op, args, kwargs):
-    tensors = [own for own in tree_leaves((args, kwargs)) if isinstance(own, torch.Tensor)]
+    tensors = tensors_in((args, kwargs))
     wrappers = {id(own.host): own for own in tensors if isinstance(own, DeviceTensor)}
     asked = kwargs.get("device") and torch.device(kwargs["device"]).type
     if not wrappers and asked != "cuda":
         return op(*args, **kwargs | ({"pin_memory": False} if kwargs.get("pin_memory") else {}))
     _check(op, args, kwargs, tensors)
-    host_args, host_kwargs = tree_map_only(DeviceTensor, lambda own: own.host, (args, kwargs))
+    host_args, host_kwargs = mapped(lambda own: getattr(own, "host", own), (args, kwargs))
     host_kwargs |= {"device": VALUES_ON} if asked == "cuda" else {}
     name, result = op.overloadpacket, _on_host(op, host_args, host_kwargs)
     if Graph.capturing:
@@ -219,7 +236,7 @@ def _dispatch(op, args, kwargs):
             torch._functionalize_unsafe_set(result, args[0])  # so that views of one tensor have one storage
         return result
 
-    return tree_map_only(torch.Tensor, on_device, result)
+    return mapped(on_device, result)
 
 
 class _Factories(TorchDispatchMode):

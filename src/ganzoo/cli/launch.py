@@ -15,6 +15,7 @@ from typing import Any
 
 import hydra
 import yaml
+from hydra._internal.hydra import Hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
@@ -115,6 +116,23 @@ def _one_line_errors(name: str, arguments: Sequence[str]) -> Iterator[None]:
         sys.exit(1)
 
 
+@contextmanager
+def _composing_once() -> Iterator[None]:
+    """Hydra composes the whole config an extra time to read hydra.mode, which only a user's files or words can set."""
+    theirs = Hydra.get_mode
+
+    def get_mode(self: Hydra, config_name: str | None, overrides: list[str]) -> Any:
+        providers = {source.provider for source in self.config_loader.get_sources()}
+        unset = providers <= {"hydra", "main", "schema"} and not any("hydra" in key_of(word) for word in overrides)
+        return None if unset else theirs(self, config_name, overrides)
+
+    Hydra.get_mode = get_mode  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        Hydra.get_mode = theirs  # type: ignore[method-assign]
+
+
 def command(name: str, *required: str, **settings: Any) -> Callable[[Callable[[Config], None]], Callable[..., None]]:
     """Makes a job, which is given plain values of the types in `settings`, into a function of a command line."""
     return lambda job: partial(launch, name, lambda config: job(_checked(config, settings, required)))
@@ -131,7 +149,7 @@ def launch(name: str, job: Callable[[DictConfig], Any], arguments: Sequence[str]
     folders, arguments = config_folders(arguments)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then passes exceptions on
     escape_what_stdout_lacks()
-    with _one_line_errors(name, arguments), reading_sizes():
+    with _one_line_errors(name, arguments), reading_sizes(), _composing_once():
         # Lightning starts the other ranks with more overrides after sys.argv, and argparse wants no flag among them.
         sys.argv[1:] = flags + folders + [quoted(word, bool(flags)) for word in arguments if word not in flags]
         given = (re.sub(r"'[^']*'", "", argument).partition("=") for argument in sys.argv[1 + len(flags + folders) :])

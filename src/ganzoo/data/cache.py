@@ -224,7 +224,7 @@ def _build(source: Source, entries: dict[Path, Form]) -> list[dict[str, Any]]:
         holds = f"{form.kind} at {in_words(form.resolution)}, {form.fit}{', grey' * (form.channels == 1)}"
         facts: dict[str, Any] = {"origin": source.origin, "holds": holds, "items": items, "prints": prints}
         facts |= {"records": records, "parents": parents, "broken": broken, "hashes": "".join(own)}
-        facts["enlarged"] = sum(side < (form.longer_side or form.least) for side in sides)
+        facts["enlarged"] = int((np.array(sides) < (form.longer_side or form.least)).sum())
         facts |= {"sizes": sizes} if form.resolution == NATIVE else {}  # which only the first form may be
         write_text(path.with_suffix(".json"), json.dumps(facts))
         built.append(facts)

@@ -42,7 +42,7 @@ class Domains(Source):
         domain, place = self.places[index]
         return self.sources[domain].read(place, resolution)
 
-    def read_for_each(self, index: int, resolutions: Sequence[int | None]) -> list[Image.Image]:
+    def read_for_each(self, index: int, resolutions: Sequence[int | None]) -> tuple[list[Image.Image], Identity]:
         domain, place = self.places[index]
         return self.sources[domain].read_for_each(place, resolutions)
 

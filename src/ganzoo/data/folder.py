@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from hashlib import sha256
+from io import BytesIO
 from pathlib import Path
 from typing import IO
 
@@ -183,9 +184,9 @@ class FolderSource(Source):
         return self._stacks[place]
 
     @contextmanager
-    def _image(self, index: int) -> Iterator[Image.Image]:
+    def _image(self, index: int, content: bytes | None = None) -> Iterator[Image.Image]:
         suffix = suffix_of(self.names[index])
-        with self._open(index) as file:
+        with self._open(index) if content is None else BytesIO(content) as file:
             try:
                 if suffix in RAW_SUFFIXES:
                     raise UnidentifiedImageError
@@ -236,11 +237,13 @@ class FolderSource(Source):
         with self._image(index) as image:
             return self._decoded(index, image, resolution)
 
-    def read_for_each(self, index: int, resolutions: Sequence[int | None]) -> list[Image.Image]:
-        with self._image(index) as image:
+    def read_for_each(self, index: int, resolutions: Sequence[int | None]) -> tuple[list[Image.Image], Identity]:
+        content = None if self._pages[index] else self.content(index)
+        with self._image(index, content) as image:
             factors = {own: draft_factor(image, OVERSAMPLING * own) if own else 1 for own in resolutions}
             first = self._decoded(index, image, resolutions[0])
-        return [first if factors[own] == factors[resolutions[0]] else self.read(index, own) for own in resolutions]
+        images = [first if factors[own] == factors[resolutions[0]] else self.read(index, own) for own in resolutions]
+        return images, self.identity(index) if content is None else identity_of(content)
 
     def identity(self, index: int) -> Identity:
         """A stack's first page is known by the file's bytes, and a later one by its own pixels."""

@@ -129,7 +129,7 @@ class LabelledPhotos(Labelled):
     def read(self, index: int, resolution: int | None) -> Image.Image:
         return self.photos.read(index, resolution)
 
-    def read_for_each(self, index: int, resolutions: Sequence[int | None]) -> list[Image.Image]:
+    def read_for_each(self, index: int, resolutions: Sequence[int | None]) -> tuple[list[Image.Image], Identity]:
         return self.photos.read_for_each(index, resolutions)
 
     def identity(self, index: int) -> Identity:

@@ -68,7 +68,9 @@ def _unit(rows: np.ndarray) -> np.ndarray:
 
 def coarse(pixels: np.ndarray) -> np.ndarray:
     """Unit descriptors (N, 14, 14) of thumbnails (N, SIDE, SIDE), without their borders and broad shading."""
-    cells = _logs(pixels[:, 3:-3, 3:-3]).reshape(-1, 14, 3, 14, 3).mean((2, 4))
+    cells = _logs(pixels[:, 3:-3, 3:-3])
+    cells = cells[..., 0::3] + cells[..., 1::3] + cells[..., 2::3]  # a mean over two short axes is much slower
+    cells = (cells[:, 0::3] + cells[:, 1::3] + cells[:, 2::3]) / 9
     return _unit(cells - ndimage.gaussian_filter(cells, 3, mode="nearest", axes=(1, 2)))
 
 

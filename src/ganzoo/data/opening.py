@@ -1,7 +1,7 @@
 """From the `data` section of a config to a `Dataset`, with the labels that a model needs and with no leak."""
 
 from contextlib import closing
-from dataclasses import asdict, fields, replace
+from dataclasses import fields, replace
 from functools import partial
 from hashlib import sha256
 
@@ -63,14 +63,15 @@ def _divided(source: Source, whole: Split, data: Config, needs: Needs, grouped: 
     found = splits.as_stated(stated, source.title)
     validate = _validates(source, data, needs, stated)
     fold, labelled = data.get("fold"), needs in ("maps", "boxes")
-    picks, grouped = labelled and len(found.train) >= splits.PICK_FROM and not fold, grouped or labelled or bool(fold)
+    picks = labelled and len(found.train) >= splits.PICK_FROM and not fold
+    grouped = grouped or labelled or bool(fold) or _holds_out(data, needs)  # intervals are taken over the groups
     if fold:
         found.train, found.val, validate = sorted(found.train + found.val), [], False
     if validate or (own and (grouped or found.val or found.test)):
 
         def divide() -> Config:
             search = NearCopies(thumbnails(source, items)) if data["near_copies"] and own else None
-            return asdict(splits.divide(found, whole.images, search, validate, grouped))
+            return vars(splits.divide(found, whole.images, search, validate, grouped))
 
         key = sha256(ascii([stated, items.tobytes()]).encode()).hexdigest()
         settings = f"splits {data['near_copies']} {validate} {grouped} {data['resplit']}{' pooled' * bool(fold)}"

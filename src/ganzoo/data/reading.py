@@ -23,6 +23,8 @@ ITEMS_PER_JOB = 16
 WORKERS = min(8, os.cpu_count() or 1)
 # Threads take turns at Pillow's Python, which is most of the work on a small photo. Processes repay their start here.
 PROCESSES_FROM, BYTES_PER_JOB = 4000, 2**21
+# Without these, glibc hands each job's buffers back to the kernel, and the next job faults their pages in again.
+KEEP_FREED_MEMORY = dict.fromkeys(["MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"], str(8 * BYTES_PER_JOB))
 
 
 @dataclass(frozen=True)
@@ -102,10 +104,10 @@ def read_all[T](count: int, read: Callable[[int], T], per_job: int = ITEMS_PER_J
 
 def _decoded(source: Source, forms: list[Form], first: int, index: int) -> Decoded:
     """`source` holds the items from `first` on."""
-    images = source.read_for_each(index - first, [form.longer_side for form in forms])
+    images, identity = source.read_for_each(index - first, [form.longer_side for form in forms])
     pixels = [np.ascontiguousarray(form.fitted(source, image)) for image, form in zip(images, forms, strict=True)]
     digests = [sha256(own.data).hexdigest() for own in pixels]
-    return Decoded(pixels, digests, max(images[0].size), *source.identity(index - first))
+    return Decoded(pixels, digests, max(images[0].size), *identity)
 
 
 def _start_worker() -> None:
@@ -126,4 +128,4 @@ def decode_all(source: Source, forms: list[Form]) -> Iterator[Read[Decoded]]:
         for rows in _batches(count, per_job)
     )
     # The timeout ends the workers of a command that was killed.
-    return _in_order(ProcessPoolExecutor(WORKERS, timeout=10, initializer=_start_worker), jobs)
+    return _in_order(ProcessPoolExecutor(WORKERS, timeout=10, initializer=_start_worker, env=KEEP_FREED_MEMORY), jobs)

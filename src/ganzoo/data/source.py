@@ -44,9 +44,9 @@ class Source(ABC):
     def read(self, index: int, resolution: int | None) -> Image.Image:
         """An RGB image that will be shrunk to `resolution`, if that is given."""
 
-    def read_for_each(self, index: int, resolutions: Sequence[int | None]) -> list[Image.Image]:
-        """What `read` gives at each resolution. A source may decode the item only once for them."""
-        return [self.read(index, resolution) for resolution in resolutions]
+    def read_for_each(self, index: int, resolutions: Sequence[int | None]) -> tuple[list[Image.Image], Identity]:
+        """What `read` gives at each resolution, and the `identity`. A source may read the item only once for them."""
+        return [self.read(index, resolution) for resolution in resolutions], self.identity(index)
 
     def fitted(self, image: Image.Image, shape: Shape, fit: str, channels: int) -> np.ndarray:
         """What the cache keeps of an image that `read` gave: uint8 (H, W, C)."""

@@ -3,6 +3,7 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 from ganzoo.core import UserError
@@ -30,12 +31,15 @@ class Finder:
     """A path's folders may be another machine's, and its suffix may be wrong. `stem` gives a photo's stem."""
 
     def __init__(self, layout: Layout, photos: Iterable[str], stem: Callable[[str], str] = stem_of) -> None:
-        self.layout, self.photos = layout, set[str]()
-        self.by_stem: dict[str, list[str]] = defaultdict(list)
-        for photo in photos:
-            self.by_stem[stem(photo)].append(photo)
-            self.photos.add(photo)
+        self.layout, self.photos, self._stem = layout, dict.fromkeys(photos).keys(), stem
         self._indices: dict[str, dict[_Key, list[str]]] = {}
+
+    @cached_property
+    def by_stem(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for photo in self.photos:
+            found[self._stem(photo)].append(photo)
+        return found
 
     def _index(self, stem: str) -> dict[_Key, list[str]]:
         """The photos that share a stem, under their own folders, and under every start and end of those."""

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from ganzoo.core.console import listed
@@ -43,9 +43,14 @@ def stem_of(path: str) -> str:
     return stem
 
 
+@cache
+def _at_the_ends(words: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    return re.compile(rf"[ _.-]({words})$"), re.compile(rf"^({words})[ _.-]")
+
+
 def without_word(words: str, stem: str) -> str:
-    shorter = re.sub(rf"[ _.-]({words})$", "", stem)
-    return shorter if shorter != stem else re.sub(rf"^({words})[ _.-]", "", stem)
+    last, first = _at_the_ends(words)
+    return shorter if (shorter := last.sub("", stem)) != stem else first.sub("", stem)
 
 
 def clean_path(text: object) -> str:

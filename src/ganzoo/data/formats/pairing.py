@@ -47,7 +47,8 @@ def masks_among(listing: Listing, expected: bool) -> list[str]:
     Where masks are not `expected`, they must also look like masks, since mask/ may as well be a class.
     """
     pictures, layout = listing.pictures, listing.layout
-    labelled = [own for own in pictures if layout.of(own).role in LABEL_ROLES or CITYSCAPES.search(stem_of(own))]
+    named = {name: stem_of(name) for name in pictures}
+    labelled = [name for name, stem in named.items() if layout.of(name).role in LABEL_ROLES or CITYSCAPES.search(stem)]
     if chosen := listing.chosen("masks"):
         photos = listing.chosen("images")
         others = [name for name in labelled if name not in photos] if len(labelled) < len(pictures) else []
@@ -57,8 +58,8 @@ def masks_among(listing: Listing, expected: bool) -> list[str]:
         stems = {without_word(PHOTO_WORDS, stem) for stem in map(stem_of, set(pictures) - set(labelled))}
         shorter = (without_word(PHOTO_WORDS, without_word(MASK_WORDS, stem_of(name))) for name in labelled)
         return labelled if expected or any(stem in stems for stem in shorter) else []
-    stems = set(map(stem_of, pictures))
-    worded = [(name, own) for name in pictures if (own := without_word(MASK_WORDS, stem := stem_of(name))) != stem]
+    stems = set(named.values())
+    worded = [(name, own) for name, stem in named.items() if (own := without_word(MASK_WORDS, stem)) != stem]
     stems |= {without_word(PHOTO_WORDS, stem) for stem in stems} if worded else set()
     if any(own in stems for _, own in worded) and (expected or _look_like_masks(listing, [name for name, _ in worded])):
         return [name for name, own in worded if expected or own in stems]

@@ -133,7 +133,7 @@ def annotated_splits(listing: Listing, photos: list[Photo]) -> list[Photo]:
 
 def with_splits(listing: Listing, photos: list[Photo], masks: bool = False) -> list[Photo]:
     """A data.yaml or lists decide, then the split that a photo comes with, and then its folders."""
-    finder = Finder(listing.layout, dict.fromkeys(photo.file for photo in photos))
+    finder = Finder(listing.layout, (photo.file for photo in photos))
     described, listed = _agreed(_described(listing, finder)), Stated()
     if not {"train", "val"} <= {split for split, _ in described.values()}:
         listed = _agreed(_lists(listing, finder, masks))

@@ -69,6 +69,7 @@ def test_the_pages_commands_train_resume_and_sample_on_two_ranks():
     assert type(model).__name__ == "Pulled" and torch.equal(pixels("drawn/000002.png"), model.sample(3)[2])
 
 
+@pytest.mark.slow
 def test_each_class_that_a_checkpoint_names_needs_trust_where_it_would_run():
     hooks = "+callbacks.timer._target_=pytorch_lightning.callbacks.Timer"
     ganzoo_command("train", *UNSCORED, "model=pulled", "data=stripes", hooks, "steps=1", "out=run", *OWN_CONFIG)

@@ -158,6 +158,7 @@ def test_a_signal_and_another_callbacks_stop_both_end_in_a_checkpoint():
     assert signal.getsignal(signal.SIGTERM) == before
 
 
+@pytest.mark.slow
 def test_label_scores_and_painters_read_the_data_modules_held_out_images():
     trainer = plain_trainer(max_steps=1, callbacks=[LabelScores()])
     trainer.fit(SSD(size="tiny", classes=6), orchard())

@@ -18,6 +18,7 @@ def test_it_passes_on_two_ranks_and_leaves_no_files():
     assert output.count("passed") == 3 and not list(Path().iterdir())
 
 
+@pytest.mark.slow
 def test_a_failure_is_named_and_the_other_checks_still_run():
     with mock.patch.object(runs, "speed", side_effect=RuntimeError("CUDA error: no luck\nat some address")):
         output = ganzoo_command("check", *BRIEF, "models=gan+unet", code=1)

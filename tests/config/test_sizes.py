@@ -49,6 +49,7 @@ values = st.recursive(st.none() | st.booleans() | st.integers() | st.floats(-1e9
 
 @given(st.lists(values, min_size=4, max_size=4))
 @example([r"C:\new\1", 'a\\"b', "end\\", ["\\\\server"]])
+@pytest.mark.slow
 def test_any_value_comes_back_as_it_was_and_other_applications_are_left_alone(four):
     blocks = {size: {"section": {"key": value}} for size, value in zip(SIZES, four, strict=True)}
     Path("theirs.yaml").write_text(yaml.safe_dump({"size": "tiny", "sizes": blocks}))

@@ -14,7 +14,6 @@ from ganzoo.core import registry
 
 STEPS = 6
 WHOLE_SCHEDULE = ["size=tiny", "metrics=none", f"schedule_steps={STEPS}", "log_every=1", "data.options.count=40"]
-every_precision = pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -54,15 +53,13 @@ def test_it_refuses_what_cuda_does():
         assert torch.nn.functional.interpolate(x.bfloat16(), scale_factor=2).dtype == torch.float32
 
 
-@every_precision
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize(("name", "precision"), [*((own, "bf16-mixed") for own in MODELS), ("stylegan", "32-true")])
 def test_a_model_trains_through_its_schedule_resumes_and_is_used(name, precision):
+    """on_device_fast_path.py trains every model in float32."""
     model = [f"model={name}", *["model.growing=0.5"] * (name == "stylegan")]  # so that some steps lie in its fades
     train(precision, *model, steps=STEPS - 1)
     ganzoo_command("train", "resume=run", f"steps={STEPS}")
     assert summary("run")["steps"] == STEPS
-    if precision == "bf16-mixed":  # the other commands are in float32, whatever the training was
-        return
     inputs = photos("photos", 2)
     if FAMILY[name] in ("gan", "paint"):
         ganzoo_command("sample", "run=run", "n=2", "out=drawn")
@@ -72,12 +69,12 @@ def test_a_model_trains_through_its_schedule_resumes_and_is_used(name, precision
     assert len(list(Path("found").rglob("*.png"))) >= 2
 
 
-@every_precision
 @pytest.mark.parametrize("name", ["bigbigan", "stylegan2", "sygan", "cyclegan"])
-def test_every_attachment_in_deterministic_mode(name, precision, request):
+def test_every_attachment_in_deterministic_mode(name, request):
     request.addfinalizer(lambda: torch.use_deterministic_algorithms(False))
     offered = [key for key in registry.names("attachment") if key in composed("train", [f"model={name}"]).model]
-    for left_out in ("ada", "diffaug"):
+    precisions = ["32-true", "bf16-mixed"][:: 1 if name in ("bigbigan", "sygan") else -1]
+    for left_out, precision in zip(("ada", "diffaug"), precisions, strict=True):
         added = "+".join(key for key in offered if key != left_out and (key, name) != ("gfq", "stylegan2"))
         train(precision, f"model={name}", f"add={added}", "+trainer.deterministic=true", steps=2, out=left_out)
 

@@ -26,6 +26,7 @@ from ganzoo.models import memory
 from ganzoo.models.updates import Updates
 
 TINY = "size=tiny", "metrics=none", "data.options.count=40", "callbacks.sample_grids=null", "callbacks.final=null"
+SPARSE = "log_every=50", "minutes=100"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -36,7 +37,7 @@ def card():
 
 def traced_command(*settings, steps=5):
     with mock.patch.object(pl.LightningModule, "configure_callbacks", return_value=[own := Steps()]):
-        ganzoo_command("train", *TINY, "log_every=50", "minutes=100", f"steps={steps}", *settings)
+        ganzoo_command("train", *TINY, *SPARSE, f"steps={steps}", *settings)
     return own.traces[:-1]
 
 
@@ -46,13 +47,7 @@ def test_a_models_losses_and_gradients_are_the_cpus(name):
     assert single.losses < 1e-5 and single.gradients < 1e-3
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_a_step_never_waits_and_uploads_only_its_batches(name):
-    for trace in traced_command(f"model={name}", "schedule_steps=100", steps=4):
-        assert not trace.waits and 1 <= trace.uploads <= 3
-
-
-def test_nor_does_it_wait_among_several_ranks(request):
+def test_a_step_does_not_wait_among_several_ranks(request):
     torch.distributed.init_process_group("fake", store=FakeStore(), rank=0, world_size=2)
     request.addfinalizer(torch.distributed.destroy_process_group)
     with mock.patch.object(torch, "Generator", return_value=mock.Mock(manual_seed=lambda _: None)):
@@ -75,22 +70,17 @@ def test_in_a_users_trainer_it_waits_only_for_the_rows_that_are_logged():
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_captured_steps_give_the_run_that_launched_ones_give(name):
+def test_launched_steps_never_wait_and_captured_ones_give_the_same_run(name):
     """With a schedule that moves, and for some with each attachment that keeps a state or reads the schedule."""
     stateful = ["ada", "lecam", "r1"] * (name in ("dcgan", "stylegan2", "r3gan", "cyclegan"))
-    settings = [
-        *TINY,
-        f"model={name}",
-        "data.batch_size=4",
-        "schedule_steps=20",
-        f"steps={14 if name == 'fastgan' else 8}",
-    ]
+    settings, steps = [f"model={name}", "data.batch_size=4", "schedule_steps=20"], 14 if name == "fastgan" else 8
     settings += [f"add={'+'.join(stateful)}", "model.r1.every=2", "model.r1.final=1"] if stateful else []
     settings += ["trainer.precision=32-true"] * (name != "dcgan")  # most processors only emulate bfloat16
     settings += {"stylegan": ["model.growing=0"], "stylegan2": ["model.pl.every=2"]}.get(name, [])
     with mock.patch.object(pretend.Graph, "replay", autospec=True, side_effect=pretend.Graph.replay) as replay:
-        ganzoo_command("train", *settings, "cuda_graphs=true", "out=replayed")
-    ganzoo_command("train", *settings, "cuda_graphs=false", "out=launched")
+        ganzoo_command("train", *TINY, *SPARSE, *settings, f"steps={steps}", "cuda_graphs=true", "out=replayed")
+    for trace in traced_command(*settings, "cuda_graphs=false", "out=launched", steps=steps):
+        assert not trace.waits and 1 <= trace.uploads <= 3
     assert max(call.args[0].replays for call in replay.mock_calls) > 1
     assert_same_state("replayed", "launched")
     assert logged("replayed") == logged("launched")

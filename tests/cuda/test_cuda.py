@@ -21,11 +21,10 @@ from ganzoo.training.trainer import make_trainer
 @pytest.mark.parametrize(
     ("name", "part"),
     [
-        ("on_device.py", "32-true and schedule"),
-        ("on_device.py", "bf16-mixed and schedule"),
+        ("on_device.py", "schedule"),
         ("on_device.py", "not schedule"),
-        ("on_device_fast_path.py", "gradients or captured or waits"),
-        ("on_device_fast_path.py", "not (gradients or captured or waits)"),
+        ("on_device_fast_path.py", "captured"),
+        ("on_device_fast_path.py", "not captured"),
         ("on_device_at_medium.py", "operations"),
         ("on_device_at_medium.py", "t4"),
     ],

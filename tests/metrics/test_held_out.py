@@ -56,7 +56,9 @@ def test_a_fifth_of_the_groups_is_held_out_unless_the_set_has_a_split():
         {name.partition(".")[0].partition("_")[0] for name in own.images.names} for own in (data.train, data.val)
     )
     assert not train & val and len(train | val) == 40 and 7 <= len(val) <= 9
-    assert len(opened("data=folder", "data.root=split").val) == 3
+    noise_image(0, (64, 64)).save("split/val/0_again.bmp")
+    own = opened("data=folder", "data.root=split").val
+    assert len(own) == 4 and len(set(own.groups)) == 3  # intervals count the two copies as one photo
     assert opened("data=folder", "data.root=plain", "data.holdout=false").val is None
     assert "data.holdout=false" in refusal(
         "train", *TINY, "data=folder", f"data.root={photos('few', 2)}", "data.holdout=true"

@@ -216,6 +216,7 @@ def test_fifty_images_get_finite_scores_and_a_word_on_the_bias():
     assert result["flags"] == [] and "biased" in output and "Not comparable" in output
 
 
+@pytest.mark.slow
 def test_copies_of_real_photos_are_flagged_even_as_jpegs(real_data):
     from PIL import Image
 

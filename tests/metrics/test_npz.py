@@ -29,6 +29,7 @@ def test_fid_from_statistics_is_the_textbook_one():
     assert fid_from_statistics(real.mean(0), torch.from_numpy(a), fake) == pytest.approx(float(wanted))
 
 
+@pytest.mark.slow
 def test_arrays_and_statistics_give_the_scores_of_their_folders():
     real, fake = photos("real", 12), photos("fake", 10, first=20)
     wanted, features = scores(f"real={real}", f"fake={fake}"), load_features("fast", 40)([stacked(real)], CPU).numpy()

@@ -48,6 +48,7 @@ def test_every_generator_takes_an_upsampler_and_is_trained_as_without_one(name):
     torch.testing.assert_close(*weights, rtol=0, atol=0)
 
 
+@pytest.mark.slow
 def test_the_upsampler_learns_to_beat_bicubic_enlargement():
     blotches = F.interpolate(torch.randn(40, 1, 12, 12), 128, mode="bicubic").sign().expand(-1, 3, -1, -1)
     model, large = ganzoo.create("gan", size="tiny", resolution=128, base_resolution=32), blotches[32:]
@@ -95,6 +96,7 @@ def test_a_run_with_an_upsampler_resumes_exactly_and_exports():
 
 
 @pytest.mark.parametrize("source", ["small", "exported"])
+@pytest.mark.slow
 def test_init_grows_a_finished_run(source):
     ganzoo_command("train", *UNSCORED, *FEW, "model=dcgan", "steps=30", "out=small")
     ganzoo_command("export", "run=small", "onnx=false", "out=exported")

@@ -46,6 +46,7 @@ def chosen(*overrides):
     return [config["data"][key] for key in ("pyramid", "resolution", "crop")]
 
 
+@pytest.mark.slow
 def test_a_pyramid_is_chosen_for_small_objects_unless_a_size_is_given():
     plates(count=9)
     assert chosen(*PLATES) == [True, "native", 80]

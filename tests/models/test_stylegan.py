@@ -45,6 +45,7 @@ def test_stylegan_grows_without_jumps():
     assert torch.equal(results[0][0], F.interpolate(results[0][0][:, :, ::4, ::4], 32))
 
 
+@pytest.mark.slow
 def test_a_growing_model_is_full_size_when_its_minutes_end_and_stays_so_under_init():
     ganzoo_command("train", *UNSCORED, "model=stylegan", "model.growing=0.5", "minutes=0.03", "out=run")
     ganzoo_command("train", "init=run", "metrics=none", "steps=1", "out=tuned")

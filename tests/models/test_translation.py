@@ -45,6 +45,7 @@ def test_domains_are_read_from_two_folders_or_one_and_are_never_paired():
     assert "Add more" in refusal("prepare", "data=domains", "data.a=set/testA", "data.b=set/testB")
 
 
+@pytest.mark.slow
 def test_translation_is_scored_each_way_and_predicts_at_the_inputs_size():
     folders = f"data.a={photos('fresh', 30)}", f"data.b={photos('spoiled', 30, first=30)}"
     ganzoo_command(

@@ -78,6 +78,7 @@ def test_vaegan_reconstructs_the_even_rows_however_the_batch_is_split():
     assert model.terms(whole, DRAWS, False)["likeness"] == 0  # so both were augmented alike
 
 
+@pytest.mark.slow
 def test_vaegan_learns_to_reconstruct():
     model, images = ganzoo.create("vaegan", size="tiny"), squares(16, seed=3)[0]
     plain_trainer(max_steps=200).fit(model, loader_for(model, 64, 16))

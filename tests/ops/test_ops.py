@@ -132,3 +132,15 @@ def test_wide_convolutions(size, padding, height, width, rows):
                 layer, lambda x, own=layer: own(x).tanh(), lambda x, a=layer, f=plain: f(a, x).tanh(), shape
             )
     assert fast.called
+
+
+@given(st.sampled_from([2, 3, 7]), st.integers(0, 1), st.sampled_from(["zeros", "reflect"]), st.integers(7, 9))
+def test_a_large_kernel_toward_an_image(size, padding, mode, width):
+    layer = convolution.Conv2d(5, 3, size, 1, padding, padding_mode=mode)
+    with (
+        mock.patch.multiple(wide, ONLY_AVX2=True, LEAST_WINDOW=1),
+        mock.patch.object(wide, "_kernel_gradient", wraps=wide._kernel_gradient) as fast,
+    ):
+        plain = nn.Conv2d.forward
+        assert_equivalent(layer, lambda x: layer(x).tanh(), lambda x: plain(layer, x).tanh(), (2, 5, 8, width))
+    assert fast.called

@@ -104,6 +104,7 @@ def test_unlike_protocols_and_unfinished_runs_are_not_ranked_together(plant):
     assert "rescore=true" in output and "unfinished at step 20" in output and "damaged" in found["damaged"]["status"]
 
 
+@pytest.mark.slow
 def test_a_copier_a_collapsed_run_and_a_diverged_one_are_flagged_and_rescoring_unites_runs(trained, monkeypatch):
     monkeypatch.syspath_prepend(OWN)
     shutil.copytree(trained, "runs/honest")
@@ -263,6 +264,7 @@ def detector_on(root, name, seed=0):
     ganzoo_command("train", *UNSCORED, "model=ssd", *data, "steps=1", f"seed={seed}", f"out=runs/{name}")
 
 
+@pytest.mark.slow
 def test_a_row_is_one_training_set_and_a_board_is_one_validation_set():
     labelled("clean")
     labelled("noisy", box=[1, 1, 9, 9])

@@ -183,6 +183,7 @@ def test_collapse_gets_a_warning_without_scores_too(monkeypatch):
     assert "collapsed" in ganzoo_command("train", *UNSCORED, "+model.generator._target_=own_networks.Stuck", "steps=2")
 
 
+@pytest.mark.slow
 def test_a_resume_refuses_what_would_make_it_another_run():
     ganzoo_command(
         "train", *UNSCORED, "model=gan", "data=folder", f"data.root={photos('set', 4)}", "steps=2", "out=run"

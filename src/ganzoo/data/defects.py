@@ -107,7 +107,9 @@ class Placed(NamedTuple):
 def _placed(defect: Defect, frame: np.ndarray, chance: np.random.Generator) -> Placed:
     area = _area_in(frame, defect, chance)
     inside = area.clip(0, np.tile(frame, 2))
-    size, cut = (int(area[3] - area[1]), int(area[2] - area[0])), _window(inside - np.tile(area[:2], 2))
+    left, top, right, bottom = area.tolist()
+    within: np.ndarray = inside - np.array([left, top, left, top])
+    size, cut = (int(bottom - top), int(right - left)), _window(within)
     bend = 2 * np.minimum(BEND, BEND_PIXELS / np.array(size[::-1]))[:, None, None]
     knots = F.pad(torch.from_numpy(bend * chance.normal(size=(1, 2, 2, 2))).float(), [1] * 4)
     grid = F.affine_grid(torch.eye(2, 3)[None], [1, 1, *size], align_corners=False)

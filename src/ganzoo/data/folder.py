@@ -4,7 +4,7 @@ import os
 import unicodedata
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from hashlib import sha256
 from io import BytesIO
@@ -156,6 +156,12 @@ class FolderSource(Source):
         part = self.only(rows)
         part.manifest, part.own_outputs = Manifest([]), []
         return part
+
+    def read_ahead(self) -> None:
+        """The disk then fetches the later files while the first are decoded."""
+        for place in self._places if hasattr(os, "posix_fadvise") else []:
+            with suppress(OSError), open(place, "rb", 0) as file:  # reading it will give the error again
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_WILLNEED)
 
     def named(self, names: Iterable[str], pages: Sequence[int | None] | None = None) -> "FolderSource":
         places = {name: index for index, name in enumerate(self.names)}

@@ -71,8 +71,11 @@ def flat_codes(codes: np.ndarray, reach: int = 2) -> np.ndarray:
 
 def distinct(codes: np.ndarray) -> np.ndarray:
     """As np.unique, but it sorts only the pixels at which a run of one colour starts."""
-    flat = codes.ravel()
-    return np.unique(np.concatenate([flat[:1], flat[1:][flat[1:] != flat[:-1]]]))
+    flat: np.ndarray = codes.ravel()
+    starts = np.ones(len(flat), bool)
+    starts[1:] = flat[1:] != flat[:-1]
+    firsts: np.ndarray = flat[starts]
+    return np.unique(firsts)
 
 
 @dataclass(frozen=True)

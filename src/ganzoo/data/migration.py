@@ -101,10 +101,10 @@ def _with_known_boxes(whole: Split, names: list[str]) -> Split:
     """Objects of a class that the run does not know are ignored."""
     table, boxes = np.array([names.index(name) if name in names else -1 for name in whole.names]), []
     for own in whole.boxes or []:
-        labels = table[own[:, 4].astype(int)]
-        boxes.append(
-            np.column_stack([own[:, :4], labels.clip(0), np.where(labels < 0, IGNORED, own[:, 5])]).astype(own.dtype)
-        )
+        labels: np.ndarray = table[own[:, 4].astype(int)]
+        boxes.append(known := own.copy())
+        known[:, 4] = labels.clip(0)
+        known[labels < 0, 5] = IGNORED
     return replace(whole, names=names, boxes=boxes)
 
 

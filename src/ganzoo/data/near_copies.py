@@ -124,7 +124,10 @@ class NearCopies:
         pixels = np.empty((len(rows), SIDE, SIDE), np.uint8)
         for own in self._sets:
             inside = (rows >= 0) & (rows < len(own))
-            pixels[inside], rows = own.pixels[own.rows[rows[inside]]][..., 0], rows - len(own)
+            chosen: np.ndarray = rows[inside]
+            stored: np.ndarray = own.rows[chosen]
+            pixels[inside] = own.pixels[stored].squeeze(-1)
+            rows = rows - len(own)
         return pixels
 
     def _leaves(self, rows: np.ndarray) -> Iterator[np.ndarray]:

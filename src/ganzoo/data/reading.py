@@ -110,6 +110,11 @@ def _decoded(source: Source, forms: list[Form], first: int, index: int) -> Decod
     return Decoded(pixels, digests, max(images[0].size), *identity)
 
 
+def _decoded_part(part: Source, forms: list[Form], rows: range) -> list[Read[Decoded]]:
+    part.read_ahead()
+    return _attempts(partial(_decoded, part, forms, rows.start), rows)
+
+
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the command's to answer
     quiet_pillow()
@@ -123,9 +128,6 @@ def decode_all(source: Source, forms: list[Form]) -> Iterator[Read[Decoded]]:
         return read_all(count, partial(_decoded, source, forms, 0))
     from loky import ProcessPoolExecutor  # unlike the standard one, it does not run the user's script again
 
-    jobs = (
-        partial(_attempts, partial(_decoded, source.part(rows), forms, rows.start), rows)
-        for rows in _batches(count, per_job)
-    )
+    jobs = (partial(_decoded_part, source.part(rows), forms, rows) for rows in _batches(count, per_job))
     # The timeout ends the workers of a command that was killed.
     return _in_order(ProcessPoolExecutor(WORKERS, timeout=10, initializer=_start_worker, env=KEEP_FREED_MEMORY), jobs)

@@ -60,6 +60,9 @@ class Source(ABC):
         """These items alone, in a form that can be sent to another process and read there."""
         raise NotImplementedError
 
+    def read_ahead(self) -> None:  # noqa: B027
+        """Says that all the items of this `part` are about to be read."""
+
     def close(self) -> None:  # noqa: B027
         """Let go of any open file."""
 

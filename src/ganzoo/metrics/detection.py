@@ -30,7 +30,10 @@ def _outcomes(boxes: np.ndarray, labels: np.ndarray, wanted: np.ndarray, areas: 
 
     Failing that it may take one that does not count, because it is a crowd or because its size is outside `areas`.
     """
-    sides = np.minimum(boxes[:, None, 2:], wanted[:, 2:4]) - np.maximum(boxes[:, None, :2], wanted[:, :2])
+    found: np.ndarray = boxes[:, None]
+    starts: np.ndarray = found[..., :2].clip(min=wanted[:, :2])
+    ends: np.ndarray = found[..., 2:].clip(max=wanted[:, 2:4])
+    sides: np.ndarray = ends - starts
     shared, crowd = sides.clip(0).prod(2) * (labels[:, None] == wanted[:, 4]), wanted[:, 5] == IGNORED
     overlaps = shared / np.maximum(_areas(boxes)[:, None] + (_areas(wanted) - shared) * ~crowd, 1e-12)  # (D, M)
     outcomes = np.where(_within(boxes, areas), MISS, NEITHER).astype(np.int8)[:, None].repeat(len(OVERLAPS), 1)

@@ -13,8 +13,7 @@ def convolve(
     x: Tensor, kernel: Tensor, bias: Tensor | None, stride: int, padding: int, groups: int = 1, reflect: bool = False
 ) -> Tensor:
     if stride == 1 and winograd.pays(x, kernel):
-        y = winograd.convolved(x, kernel, padding, reflect)
-        return y if bias is None else y.add_(bias[:, None, None])
+        return winograd.convolved(x, kernel, bias, padding, reflect)
     halves = stride == 2 and groups == 1 and padding == (kernel.shape[-1] - 1) // 2 and not reflect
     if halves and x.requires_grad and thin.suits(x, kernel) and x.shape[2] % 2 == x.shape[3] % 2 == 0:
         return thin.strided(x, kernel, bias, padding, transposed=False)
@@ -24,6 +23,8 @@ def convolve(
     padding = 0 if reflect else padding
     if groups == 1 and kernel.shape[-1] > 1 and wide.pays(x, kernel):
         return wide.convolved(x, kernel, bias, stride, padding)
+    if groups == stride == 1 and kernel.shape[-1] > max(1, padding) and wide.pays_toward_image(x, kernel):
+        return wide.toward_image(x, kernel, bias, padding)
     return F.conv2d(x, kernel, bias, stride, padding, groups=groups)
 
 

@@ -13,6 +13,7 @@ from ganzoo.ops.gradients import wanted
 from ganzoo.runtime.hardware import ONLY_AVX2
 
 LEAST_CHANNELS = 48
+LEAST_WINDOW = 1024  # values, for a convolution that gives an image
 ROWS_AT_ONCE = 2048  # windows, so that their copy stays small
 
 
@@ -52,10 +53,18 @@ class _Convolution(torch.autograd.Function):
         return slope, by_kernel, None, None, None, None
 
 
-def pays(x: Tensor, kernel: Tensor) -> bool:
-    if not (ONLY_AVX2 and x.is_cpu and kernel.requires_grad and min(kernel.shape[:2]) >= LEAST_CHANNELS):
+def _serves(x: Tensor, kernel: Tensor) -> bool:
+    if not (ONLY_AVX2 and x.is_cpu and kernel.requires_grad):
         return False
     return x.element_size() >= 4 and not torch.is_autocast_enabled("cpu") and not torch.compiler.is_compiling()
+
+
+def pays(x: Tensor, kernel: Tensor) -> bool:
+    return min(kernel.shape[:2]) >= LEAST_CHANNELS and _serves(x, kernel)
+
+
+def pays_toward_image(x: Tensor, kernel: Tensor) -> bool:
+    return kernel.shape[0] <= 4 and kernel[0].numel() >= LEAST_WINDOW and _serves(x, kernel)
 
 
 def convolved(
@@ -64,3 +73,9 @@ def convolved(
     """`extra` is a transposed convolution's output_padding."""
     y = _Convolution.apply(x.view_as(x), kernel.view_as(kernel), stride, padding, transposed, extra)
     return y if bias is None else y.add_(bias[:, None, None])
+
+
+def toward_image(x: Tensor, kernel: Tensor, bias: Tensor | None, padding: int) -> Tensor:
+    """Of stride one. As a transposed convolution, the windows that it copies are the image's and not the map's."""
+    flipped = kernel.flip(2, 3).transpose(0, 1).contiguous(memory_format=torch.channels_last)
+    return convolved(x, flipped, bias, 1, kernel.shape[-1] - 1 - padding, transposed=True)

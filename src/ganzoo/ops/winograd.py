@@ -91,7 +91,7 @@ class _Products(torch.autograd.Function):
         )
 
 
-def convolved(x: Tensor, kernel: Tensor, padding: int, reflect: bool) -> Tensor:
+def convolved(x: Tensor, kernel: Tensor, bias: Tensor | None, padding: int, reflect: bool) -> Tensor:
     (outputs, inputs), (height, width) = kernel.shape[:2], x.shape[2:]
     weights = (_kernel_transform(outputs, x.dtype) @ kernel.movedim(1, -1).flatten(0, 2)).view(36, outputs, inputs)
     parts = []
@@ -100,7 +100,9 @@ def convolved(x: Tensor, kernel: Tensor, padding: int, reflect: bool) -> Tensor:
         products = _Products.apply(part.flatten(0, 2), weights, down, across)
         cells = (back @ (up @ products.flatten(0, 1))).view(len(part), height + 2 * padding - 2, -1, outputs)
         parts.append(cells.movedim(-1, 1))
-    return torch.cat(parts)
+    if bias is None:
+        return torch.cat(parts)  # even of one part, since a view is slow to change in place
+    return parts[0] + bias[:, None, None] if len(parts) == 1 else torch.cat(parts).add_(bias[:, None, None])
 
 
 def pays(x: Tensor, kernel: Tensor) -> bool:

@@ -5,6 +5,7 @@ defaults:
   - override /data: fruit
   - _self_
 
+seeds: [0, 1, 2]
 report: [baseline=sygan]
 stages:
   judge: [model=unet, "data.resolution=${data.resolution}"]

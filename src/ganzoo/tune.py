@@ -44,7 +44,8 @@ def tune(composed: DictConfig) -> None:
     check_paths(config["data"])
 
     load_libraries()
-    from ganzoo.sweeps.tuning import Tuning, workers_for
+    from ganzoo.sweeps.sweep import workers_for
+    from ganzoo.sweeps.tuning import Tuning
 
     choose_size(composed)
     tasks = HydraConfig.get().overrides.task

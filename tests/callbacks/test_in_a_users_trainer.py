@@ -80,7 +80,9 @@ def test_scores_against_a_plain_loader_are_those_against_the_same_photos_in_a_fo
     assert found[0] == pytest.approx(found[1], rel=1e-4)
 
 
-@pytest.mark.parametrize("name", ["bigbigan", "sygan", "cyclegan", "ssd"])
+@pytest.mark.parametrize(
+    "name", ["bigbigan", *(pytest.param(own, marks=pytest.mark.slow) for own in ("sygan", "cyclegan", "ssd"))]
+)
 @pytest.mark.parametrize("stop", [2, 5])  # in the middle of an epoch, and at its end
 def test_fit_resumes_exactly_from_lightnings_checkpoint(name, stop):
     def fit(steps, path=None):

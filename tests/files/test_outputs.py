@@ -180,6 +180,7 @@ def test_an_export_holds_no_training_data_unless_asked(name):
     assert exported.paint(maps).shape == (2, 3, 32, 32)
 
 
+@pytest.mark.slow
 def test_results_inside_the_data_folder_hide_no_photo_and_are_no_photos(trained, painter, segmenter):
     photos("set/cats", 3)
     photos("set/dogs", 3, first=3)
@@ -215,6 +216,7 @@ def test_running_out_of_memory_is_no_broken_file(painter, monkeypatch, error):
 
 
 @pytest.mark.parametrize("text", ['{"status": "fin', "[" * 10**5, "[]"], ids=["cut off", "deep", "a list"])
+@pytest.mark.slow
 def test_a_damaged_summary_stops_nothing(segmenter, text):
     shutil.copytree(segmenter, "runs/a")
     Path("runs/a/summary.json").write_text(text)

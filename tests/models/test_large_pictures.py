@@ -33,6 +33,7 @@ FEW = "data.options.count=32", "grid_every=999", "score_every=999"
 
 
 @pytest.mark.parametrize("name", models_of("gan", "paint"))
+@pytest.mark.slow
 def test_every_generator_takes_an_upsampler_and_is_trained_as_without_one(name):
     """The small pictures of the squares are the same in both runs, so any difference would be the upsampler's doing."""
     weights = []

@@ -274,6 +274,7 @@ def test_learns_two_colours(name):
 
 
 @pytest.mark.parametrize("name", models_of("paint"))
+@pytest.mark.slow
 def test_learns_to_paint_unseen_maps(name):
     model, (images, maps, _) = tiny(name), squares(8, seed=1)
 
@@ -285,6 +286,7 @@ def test_learns_to_paint_unseen_maps(name):
 
 
 @pytest.mark.parametrize("name", models_of("translate"))
+@pytest.mark.slow
 def test_learns_to_turn_red_squares_blue_where_they_are(name):
     model, (images, maps, _) = tiny(name), squares(16, seed=7)
     images, red = images[::2], maps[::2, None] > 0

@@ -17,7 +17,7 @@ FEW = ["data=orchard", "data.options.count=40", "metrics.samples=8", "metrics.cu
 
 
 def test_fruit_study():
-    output = ganzoo_command("train", "experiment=fruit_study", *TINY, "metrics=fast", *FEW)
+    output = ganzoo_command("train", "experiment=fruit_study", *TINY, "metrics=fast", *FEW, "seeds=null")
     runs = {path.name: summary(path) for path in Path("study").iterdir() if path.is_dir() and path.name != "judge"}
     assert len(runs) == len({run["parameters"] for run in runs.values()}) == 8
     assert all(run["scores"].keys() >= {"kid", "miou", "edit_kid", "edit_miou"} for run in runs.values())

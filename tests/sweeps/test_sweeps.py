@@ -264,6 +264,7 @@ def test_a_sweep_can_be_declared_on_the_command_line(planted_trials):
 
 @pytest.mark.parametrize("direction", [[], ["hydra.sweeper.direction=maximize"]])
 @pytest.mark.parametrize(("score", "best"), [("map", 2), ("kid", 1)])
+@pytest.mark.slow
 def test_optuna_finds_the_best_score_and_outlives_a_diverged_trial(planted_trials, score, best, direction):
     planted_trials(score)
     search = ["-m", "hydra/sweeper=optuna", "hydra/sweeper/sampler=grid", "hydra.sweeper.n_jobs=1", *direction]

@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
 import torch
 from PIL import Image
 from support import UNSCORED, batches_of, dataset, ganzoo_command, pixels, refusal, summary
@@ -24,6 +25,7 @@ def fruit_photos(size=(300, 300)):
     return boxes
 
 
+@pytest.mark.slow
 def test_the_detector_learns_and_reports_boxes_in_the_photos_pixels(detector):
     assert summary(detector)["scores"]["map_50"] > 0.4 and "map/lemon" in summary(detector)["scores"]
     truths = fruit_photos((500, 320))
@@ -35,6 +37,7 @@ def test_the_detector_learns_and_reports_boxes_in_the_photos_pixels(detector):
         assert box_iou(torch.tensor([best["box"]]), torch.tensor([box])) > 0.5
 
 
+@pytest.mark.slow
 def test_checkpoints_are_not_picked_on_the_images_that_are_reported(detector, monkeypatch):
     assert summary(detector)["best_step"] == summary(detector)["steps"]
     monkeypatch.setattr("ganzoo.data.splits.PICK_FROM", 50)
@@ -43,6 +46,7 @@ def test_checkpoints_are_not_picked_on_the_images_that_are_reported(detector, mo
     assert len(train | pick | val) == len(train) + len(pick) + len(val) == 64 + 16
 
 
+@pytest.mark.slow
 def test_prepare_crops_drops_and_labels_and_leaves_the_photos_alone(detector):
     fruit_photos()
     before = {path: path.read_bytes() for path in Path("photos").iterdir()}
@@ -74,6 +78,7 @@ def test_generated_pairs_are_mixed_in_at_their_share(painter):
     assert all(boxes[:, 5].tolist()[:1] == [OBJECT] for boxes in data.extra.boxes)
 
 
+@pytest.mark.slow
 def test_a_set_that_saw_the_validation_photos_is_refused(detector):
     ganzoo_command("train", *UNSCORED, "model=dcgan", "data.options.count=80", "steps=1", "out=peeked")
     ganzoo_command("sample", "run=peeked", "n=10", "out=drawn")

@@ -40,6 +40,7 @@ def scene(index=2, size=(300, 200)):
     LEGEND.write(labels).save("spoilt.png")
 
 
+@pytest.mark.slow
 def test_the_unet_learns_and_writes_masks_like_the_sets(segmenter):
     assert summary(segmenter)["scores"]["pixel_accuracy"] > 0.85
     scene()
@@ -58,6 +59,7 @@ def test_painting_takes_its_style_from_a_seed_or_a_photo(painter):
     assert "stranger.png has the value #123456" in refusal("predict", f"run={painter}", "input=stranger.png")
 
 
+@pytest.mark.slow
 def test_an_edit_leaves_the_other_pixels_exactly_as_they_were(painter, segmenter):
     scene()
     edit = ["predict", f"run={painter}", "input=spoilt.png", "photo=photo.png"]
@@ -82,6 +84,7 @@ def test_sample_writes_pairs_that_the_masks_reader_takes(painter):
     assert np.array_equal(LEGEND.read(Image.open("pairs/masks/000039.png"), "mask"), maps[39])
 
 
+@pytest.mark.slow
 def test_a_judge_reads_the_paintings_beside_the_real_photos(painter, segmenter):
     ganzoo_command("evaluate", f"run={painter}", "metrics=fast", f"metrics.judge={segmenter}", "out=scores.json")
     scores = json.loads(Path("scores.json").read_text())["scores"]

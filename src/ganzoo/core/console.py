@@ -1,7 +1,8 @@
 """All that commands print. Users' text is never read as markup, and cannot steer the terminal."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -23,8 +24,14 @@ def warn(text: str) -> None:
     say(f"Warning: {text}", "yellow")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.12g} {noun}{'s' * (count != 1)}"
+
+
+def budget_in_words(config: Mapping[str, Any]) -> str:
+    return " or ".join(
+        counted(config[f"{unit}s"], unit) for unit in ("step", "minute") if config[f"{unit}s"] is not None
+    )
 
 
 def listed(lines: Iterable[str], most: int | None) -> str:

@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import cache
 from itertools import count
 from pathlib import Path, PurePosixPath
-from shlex import quote
+from shlex import join
 from subprocess import list2cmdline
 
 from platformdirs import user_cache_path, user_data_path
@@ -131,6 +131,10 @@ def check_no_run(folder: Path) -> None:
             raise UserError(f"{used} already exists, and a run would write over it. Choose another out=.")
 
 
+def shell_line(*words: str) -> str:
+    """The words, quoted so that they can be pasted into this system's shell."""
+    return list2cmdline(words) if os.name == "nt" else join(words)
+
+
 def shell_word(key: str, path: Path) -> str:
-    """key=path, quoted so that it can be pasted into this system's shell."""
-    return f"{key}={list2cmdline([str(path)]) if os.name == 'nt' else quote(str(path))}"
+    return f"{key}={shell_line(str(path))}"

@@ -13,7 +13,7 @@ from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import Literal
 
-from ganzoo.core import UserError
+from ganzoo.core import Config, UserError
 from ganzoo.files.atomic import encoded, write_text
 from ganzoo.files.parsing import load_json
 
@@ -87,3 +87,8 @@ def is_ours(path: Path) -> bool:
         return proven_role(path) is not None
     wanted = checksums_in(path.parent).get(path.name)
     return wanted is not None and path.is_file() and not path.is_symlink() and wanted == _checksum(path)
+
+
+def own_json(path: Path) -> Config:
+    """What ganzoo saved there. It is empty if the file is missing, or is not as ganzoo left it."""
+    return load_json(path.read_bytes()) if is_ours(path) else {}

@@ -10,7 +10,7 @@ from pathlib import Path
 from ganzoo.config.keys import flattened
 from ganzoo.config.presets import unused_sections
 from ganzoo.core import Config, UserError
-from ganzoo.core.console import counted
+from ganzoo.core.console import budget_in_words, counted
 from ganzoo.files.parsing import load_json, load_yaml
 from ganzoo.files.paths import BEST_FOLDER, FAILURE_FILE, TUNING_FILE, checkpoint_of
 from ganzoo.metrics.result import Result
@@ -89,7 +89,7 @@ class Record:
 
     @property
     def budget(self) -> str:
-        return " or ".join(f"{self.config[key]:,g} {key}" for key in ("steps", "minutes") if self.config[key])
+        return budget_in_words(self.config)
 
     @property
     def tuning(self) -> str:

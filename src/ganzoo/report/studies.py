@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ganzoo.core import Config
-from ganzoo.files.parsing import load_json
 from ganzoo.files.paths import TUNING_FILE, VERDICT_FILE
-from ganzoo.files.signatures import is_ours
+from ganzoo.files.signatures import own_json
 from ganzoo.report.tables import Cell, Grid
 
 
@@ -18,14 +17,10 @@ class Advice(NamedTuple):
     rows: list[list[Cell]]
 
 
-def _saved(path: Path) -> Config:
-    return load_json(path.read_bytes()) if is_ours(path) else {}
-
-
 def advice_in(root: Path, runs: Iterable[Path]) -> list[Advice]:
     """That of each does_it_help that any of these runs, which lie below `root`, are a part of."""
     folders = dict.fromkeys([root, *(run.parent for run in runs if run != root)])
-    found = {folder: _saved(folder / VERDICT_FILE) for folder in folders}
+    found = {folder: own_json(folder / VERDICT_FILE) for folder in folders}
     return [_advice(folder.relative_to(root).parts, saved) for folder, saved in found.items() if "advice" in saved]
 
 
@@ -40,11 +35,11 @@ def _advice(place: tuple[str, ...], saved: Config) -> Advice:
 
 def longer_training(folder: Path) -> str | None:
     """The command that trains a tuning's winner for longer."""
-    return _saved(folder / TUNING_FILE).get("final", {}).get("command")
+    return own_json(folder / TUNING_FILE).get("final", {}).get("command")
 
 
 def search_in(folder: Path) -> Grid | None:
-    if not (trials := _saved(folder / TUNING_FILE).get("trials")):
+    if not (trials := own_json(folder / TUNING_FILE).get("trials")):
         return None
     rounds, rows = range(max(len(own["scores"]) for own in trials)), []
     for own in trials:

@@ -3,8 +3,9 @@
 import os
 import sys
 from collections.abc import Sequence
-from math import inf
+from math import ceil, inf
 from pathlib import Path
+from typing import NamedTuple
 
 from omegaconf import DictConfig
 
@@ -29,15 +30,34 @@ def gpus_wanted(trainer: Config) -> int:
     return devices if isinstance(devices, int) and devices > 0 else sys.maxsize
 
 
+class Workers(NamedTuple):
+    """How jobs that are all alike share a machine."""
+
+    runs: int  # at a time
+    gpus: int  # of each run
+    cores: int | None
+
+
+def workers_for(config: Config) -> Workers:
+    from ganzoo.runtime.hardware import pick_device  # a sweep on a CPU does without torch
+
+    device = pick_device(config["trainer"]["accelerator"]).type
+    if device == "cuda":
+        each = min(gpus_wanted(config["trainer"]), len(visible_gpus()))
+        return Workers(len(visible_gpus()) // each, each, None)
+    cores = config["cores"] or ceil(cores_in_use() / 4)
+    return Workers(max(1, cores_in_use() // cores), 0, cores) if device == "cpu" else Workers(1, 0, None)
+
+
 def run_jobs(
-    jobs: Sequence[Job], folder: Path, quiet: bool = False, more: More | None = None, like: Job | None = None
+    jobs: Sequence[Job], folder: Path, quiet: bool = False, more: More | None = None, workers: Workers | None = None
 ) -> None:
-    """Run them all, whichever fail. The jobs that `more` gives want the same GPUs and cores as the one `like`."""
+    """Run them all, whichever fail. The jobs that `more` gives want the GPUs and cores of the `workers`."""
     flags, _ = config_folders(sys.argv[1:])
-    wants = [*jobs, like] if like else jobs
-    gpus = visible_gpus() if any(job.gpus for job in wants) else []
+    wants: Sequence[Job | Workers] = [workers] if workers else jobs
+    gpus = visible_gpus() if any(own.gpus for own in wants) else []
     try:
-        Runner(jobs, gpus, cores_in_use() if any(job.cores for job in wants) else 1, flags, more, quiet).run()
+        Runner(jobs, gpus, cores_in_use() if any(own.cores for own in wants) else 1, flags, more, quiet).run()
     except KeyboardInterrupt:
         say(f"Stopped. To go on, give the same command with {shell_word('out', folder)}")
         raise

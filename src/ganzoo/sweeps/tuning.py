@@ -1,8 +1,6 @@
 """A tuning within its total of minutes: the search, the finalists on new seeds, and what it leaves behind."""
 
 import json
-import os
-import shlex
 import shutil
 import sys
 import time
@@ -10,51 +8,34 @@ from copy import deepcopy
 from dataclasses import asdict
 from math import ceil
 from pathlib import Path
-from subprocess import list2cmdline
-from typing import NamedTuple
 
+from ganzoo.callbacks.scores import TIME_SHARE
 from ganzoo.config.compose import composed, plain
 from ganzoo.config.overrides import config_folders, key_of, unquoted
 from ganzoo.core import Config, UserError
 from ganzoo.core.console import counted, say, warn
 from ganzoo.data.described import report
 from ganzoo.files.outputs import Outputs
-from ganzoo.files.paths import BEST_FOLDER, TUNING_FILE, shell_word
-from ganzoo.files.signatures import is_ours
+from ganzoo.files.paths import BEST_FOLDER, TUNING_FILE, shell_line, shell_word
+from ganzoo.files.signatures import own_json
 from ganzoo.metrics.result import MAIN_SCORES
 from ganzoo.report.boards import make_boards
 from ganzoo.report.records import find_runs
 from ganzoo.report.writing import write_report
-from ganzoo.runtime.cores import cores_in_use
-from ganzoo.runtime.hardware import pick_device
 from ganzoo.sweeps.halving import RUNGS, Trial, best_first, finalist, promotable
 from ganzoo.sweeps.ranges import next_settings, ranges_of
-from ganzoo.sweeps.runner import Job, visible_gpus
-from ganzoo.sweeps.sweep import gpus_wanted, run_jobs
+from ganzoo.sweeps.runner import Job
+from ganzoo.sweeps.sweep import Workers, run_jobs
 from ganzoo.training.starting import checked_class, data_at_scale
 
 TRIALS_FOLDER = ".trials"
 FINAL_SHARE = 0.33  # of the total: the finalists' training, without their start and their scores
-CURVES = 1.15  # a finalist's time with its scores along the way, over that without
+CURVES = 1 + TIME_SHARE  # a finalist's time with its scores along the way, over that without
+HOPELESS = 4  # a model is given up after this many trials, if all have failed
 LONGER = 10  # times a finalist's minutes, in the command that is suggested
 # A trial is scored once, as it is at its end.
 BRIEFLY = ["callbacks.best=null", "callbacks.scores.minutes=null", "metrics.curve_samples=2", "logger=csv"]
 BRIEFLY += [f"{key}={10**9}" for key in ("score_every", "grid_every")]
-
-
-class Workers(NamedTuple):
-    runs: int  # at a time
-    gpus: int  # of each run
-    cores: int | None
-
-
-def workers_for(config: Config) -> Workers:
-    device = pick_device(config["trainer"]["accelerator"]).type
-    if device == "cuda":
-        each = min(gpus_wanted(config["trainer"]), len(visible_gpus()))
-        return Workers(len(visible_gpus()) // each, each, None)
-    cores = config["cores"] or ceil(cores_in_use() / 4)
-    return Workers(max(1, cores_in_use() // cores), 0, cores) if device == "cpu" else Workers(1, 0, None)
 
 
 def _overrides(settings: Config) -> list[str]:
@@ -97,8 +78,7 @@ class Tuning:
         if not path.exists() and self.folder.exists() and any(self.folder.iterdir()):
             raise UserError(f"{self.folder} is not empty, and holds no tuning to go on with. Choose another out=.")
         self.outputs.check([path])
-        saved: Config = json.loads(path.read_bytes()) if is_ours(path) else {}
-        saved = saved if saved.get("trials") else {}
+        saved = found if (found := own_json(path)).get("trials") else {}
         self.asked["photos"] = self._read_data()
         if key := next((key for key in saved.get("asked", {}) if saved["asked"][key] != self.asked[key]), None):
             before = "" if key == "photos" else f": {saved['asked'][key]}"
@@ -135,7 +115,8 @@ class Tuning:
         workers, own = self.workers, [f"model={model}", "data.holdout=true"]
         own += [f"cores={workers.cores}"] * bool(workers.cores)
         words = list({key_of(word): word for word in (*own, *self.shared, *overrides)}.values())
-        words = [word for word in words if "logger=csv" not in overrides or not key_of(word).startswith("logger.")]
+        if folder.parent != self.folder:  # a trial, which logs only to its own folder
+            words = [word for word in words if not key_of(word).startswith("logger.")]
         return Job(name, words, folder, gpus=workers.gpus, cores=workers.cores)
 
     def _of(self, model: str) -> list[Trial]:
@@ -171,7 +152,6 @@ class Tuning:
         def fits(share: float, runs: int = 1) -> bool:
             return 60 * self.length * share + runs * self._overhead(False) < self._left - finals
 
-        # A model that has only ever failed is given up.
         hopeful = [name for name in self.models if self.ranges[name] and not self._hopeless(name)]
         if (model := min(hopeful, key=self._minutes, default=None)) is None:
             return None
@@ -188,7 +168,7 @@ class Tuning:
 
     def _hopeless(self, model: str) -> bool:
         done = [own for own in self._of(model) if not own.pending]
-        return len(done) >= 4 and not any(own.standings for own in done)
+        return len(done) >= HOPELESS and not any(own.standings for own in done)
 
     def _next_job(self, running: int) -> Job | None:
         for trial in (own for own in self.trials if own.name in self.started):
@@ -237,7 +217,7 @@ class Tuning:
             settings = own["settings"] | {"minutes": round(LONGER * self.final["minutes"], 2)}
             words = ["python", "-m", "ganzoo.train", *config_folders(sys.argv[1:])[0], f"model={own['model']}"]
             words += [*map(unquoted, self.shared), *_overrides(settings)]
-            self.final["command"] = list2cmdline(words) if os.name == "nt" else shlex.join(words)
+            self.final["command"] = shell_line(*words)
             if not (best := self.folder / BEST_FOLDER).exists():
                 partial = self.folder / TRIALS_FOLDER / BEST_FOLDER
                 shutil.copytree(winner.best.folder, partial, dirs_exist_ok=True).rename(best)
@@ -258,15 +238,14 @@ class Tuning:
                 if not self.final:
                     each = counted(self.workers.runs, "run")
                     say(f"Tuning {', '.join(self.models)} for {self._left / 60:.0f} minutes, {each} at a time.", "bold")
-                    run_jobs([], self.folder, True, self._next_job, like=self._job("", self.folder, "", []))
+                    run_jobs([], self.folder, True, self._next_job, self.workers)
                     self._choose_finalists()
                     self._save()
                     if len(self.trials) == len(self.models) and any(self.ranges.values()):
                         warn("the time was only enough to try each model's defaults. Give more minutes=.")
                 jobs = self._final_jobs()
-                say(
-                    f"Training the finalists on new seeds: {len(jobs)} runs of {self.final['minutes']} minutes.", "bold"
-                )
+                runs = f"{counted(len(jobs), 'run')} of {counted(self.final['minutes'], 'minute')}"
+                say(f"Training the finalists on new seeds: {runs}.", "bold")
                 run_jobs(jobs, self.folder, quiet=True)
             finally:
                 self._save()

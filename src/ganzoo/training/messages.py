@@ -2,7 +2,7 @@
 
 import pytorch_lightning as pl
 
-from ganzoo.core.console import say, warn
+from ganzoo.core.console import budget_in_words, say, warn
 from ganzoo.core.geometry import in_words, resolution_of
 from ganzoo.files.paths import shell_word
 from ganzoo.metrics.display import show
@@ -23,7 +23,7 @@ def opening(run: Run, trainer: pl.Trainer) -> None:
         say(f"It learns whole pictures at {layout}, and an upsampler learns their detail (model.base_resolution).")
     if config["data"].get("pyramid"):
         say("It learns on crops round the objects, each at a scale that fits it (data.pyramid).")
-    budget = " or ".join(f"{config[key]:,.12g} {key}" for key in ("steps", "minutes") if config[key] is not None)
+    budget = budget_in_words(config)
     where = f"{trainer.world_size} × " * (trainer.world_size > 1) + trainer.strategy.root_device.type
     if config["trainer"]["accelerator"] == "auto" and (fault := unsupported_card()):
         warn(fault)

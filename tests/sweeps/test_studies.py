@@ -51,6 +51,14 @@ def test_does_it_help_pairs_its_arms_and_keeps_each_fold_from_its_generator():
     assert "flattered" in refusal("train", *TINY, *others)
 
 
+def test_does_it_help_with_a_unet_for_its_judge():
+    brief = "steps=2", "study.generator_steps=2", "study.samples=4", "study.arms=[pasted]", "study.judge=unet"
+    verdict = verdict_of("data=masks", f"data.root={plates(count=15)}", *brief)
+    runs = [summary(f"study/pasted_{repeat}") for repeat in range(2)]
+    assert list(verdict["arms"]) == ["real", "pasted"] and {own["model"] for own in runs} == {"unet"}
+    assert verdict["arms"]["pasted"]["repeats"] == [own["scores"][verdict["score"]] for own in runs]
+
+
 def test_does_it_help_with_class_folders_claims_no_gain_from_noise():
     for label, name in enumerate(["dark", "light"]):
         for index in range(12):

@@ -99,6 +99,17 @@ def test_boxes_alone_are_enough_and_held_out_photos_never_leak():
     assert len(dataset("boxes", *PLATES, "data.extra=sound").extra) >= 10  # none is refused
 
 
+@pytest.mark.slow
+def test_defects_are_painted_from_boxes_alone():
+    plates(count=15)
+    ganzoo_command("prepare", *PLATES, "paste=12", "format=coco", "out=boxed")
+    ganzoo_command("train", *UNSCORED, "experiment=defects", "data=boxes", "data.root=boxed", "steps=2", "out=run")
+    clean = photos("clean", 2, size=(150, 110))
+    ganzoo_command("sample", "run=run", f"onto={clean}", "n=3", "format=coco", "out=painted")
+    found = json.loads(Path("painted/boxes.json").read_text())
+    assert len(found["images"]) == len(found["annotations"]) == 3
+
+
 def test_what_does_not_go_together_is_refused(painter):
     photos("clean", 1)
     assert "experiment=defects" in refusal("sample", f"run={painter}", "onto=clean")

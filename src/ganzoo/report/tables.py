@@ -162,7 +162,7 @@ def latex(boards: list[Board]) -> str:
             " & ".join(map(_as_latex, row)) + r" \\" for row in [header, *([c.text for c in own] for own in rows)]
         )
         caption = _as_latex(" ".join([f"{board.title}.", verdict(board), *footnotes(board)]))
-        text += ["", r"\begin{table}", r"\centering\small", rf"\caption{{{caption}}}"]
+        text += ["", r"\begin{table}", r"\centering\footnotesize\setlength{\tabcolsep}{3pt}", rf"\caption{{{caption}}}"]
         text += [rf"\begin{{tabular}}{{{'l' * len(header)}}}", r"\toprule", first, r"\midrule", *rest, r"\bottomrule"]
         text += [r"\end{tabular}", r"\end{table}"]
     return "\n".join(text) + "\n"

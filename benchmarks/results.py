@@ -13,7 +13,7 @@ from statistics import fmean
 
 DOCS = Path(__file__).parents[1] / "docs"
 KEPT = ["row", "seed", "steps", "train_seconds", "tuning", "flags", "kid", "kid_train", "kid_floor", "spread"]
-KEPT += ["row_mean", "row_margin", "change", "change_margin"]
+KEPT += ["row_mean", "row_margin", "change", "change_margin", "miou", "edit_miou"]
 
 
 def runs_in(path: Path) -> list[dict[str, str]]:
@@ -25,12 +25,15 @@ def keep(name: str, report: Path) -> None:
     with (DOCS / "results" / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, KEPT, extrasaction="ignore", lineterminator="\n")
         writer.writeheader()
-        writer.writerows(runs_in(report))
+        writer.writerows(run for run in runs_in(report) if run["kid"])  # which leaves out a painters' judge
 
 
 def _cells(runs: list[dict[str, str]]) -> dict[str, str]:
     def mean(key: str) -> float:
         return fmean(float(run[key]) for run in runs)
+
+    def if_given(key: str, digits: int) -> str:
+        return f"{mean(key):.{digits}f}" if first.get(key) else ""
 
     first = runs[0]
     return {
@@ -38,7 +41,9 @@ def _cells(runs: list[dict[str, str]]) -> dict[str, str]:
         "Held-out KID ± 95%": f"{mean('row_mean'):.1f} ± {mean('row_margin'):.1f}",
         "Change ± 95%": f"{mean('change'):+.1f} ± {mean('change_margin'):.1f}" if first["change"] else "",
         "Each seed": ", ".join(f"{float(run['kid']):.0f}" for run in runs),
-        "Spread": f"{mean('spread'):.2f}",
+        "Spread": if_given("spread", 2),
+        "mIoU": if_given("miou", 3),
+        "Edit mIoU": if_given("edit_miou", 3),
         "Steps": f"{mean('steps'):,.0f}",
         "Tuning": first["tuning"].replace("none", ""),
         "Flags": ", ".join(sorted({run["flags"] for run in runs} - {""})),

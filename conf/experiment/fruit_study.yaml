@@ -8,7 +8,7 @@ defaults:
 seeds: [0, 1, 2]
 report: [baseline=sygan]
 stages:
-  judge: [model=unet, "data.resolution=${data.resolution}"]
+  judge: [model=unet, "data.resolution=${data.resolution}", seed=0]  # one for all seeds, or they could not be pooled
   sygan: [model=sygan, "metrics.judge={judge}"]
   sgan: [model=sygan, model.ylg=false, "metrics.judge={judge}"]
   ygan: [model=sygan, model.spade=false, "metrics.judge={judge}"]

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from sets import plates, put
 from support import TINY, ganzoo_command, last_checkpoint, models_of, noise_image, photos, refusal, summary
 
 from ganzoo.config.compose import composed, plain
+from ganzoo.sweeps.sweep import study_jobs
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("stages_in_this_process")]
 FEW = ["data=orchard", "data.options.count=40", "metrics.samples=8", "metrics.curve_samples=8", "steps=2", "out=study"]
@@ -110,6 +112,11 @@ def test_a_controlled_study_gives_changes_from_its_baseline(study, count, baseli
 def test_translation_study_pools_its_seeds():
     ganzoo_command("train", "experiment=translation_study", *TINY, "metrics=fast", *FEW, "seeds=[0,1]")
     assert sorted(row["seed"] for row in arms(4)) == [*"00001111"]
+
+
+def test_all_seeds_of_the_painters_have_one_judge():
+    jobs, _ = study_jobs(plain(composed("train", ["experiment=fruit_study", "size=tiny"])), Path("study"), [])
+    assert Counter(tuple(job.after) for job in jobs) == {(): 1, ("judge",): 24}
 
 
 def test_the_leaderboard_has_every_noise_to_image_model():

@@ -117,18 +117,23 @@ def _command(overrides: object) -> str:
     return first if first in ("sample", "predict", "prepare") else "train"
 
 
+def _repeats(overrides: object) -> bool:
+    seeded = isinstance(overrides, list) and any(key_of(str(word)) == "seed" for word in overrides)
+    return _command(overrides) != "prepare" and not seeded
+
+
 def study_jobs(config: Config, folder: Path, shared: Sequence[str]) -> tuple[list[Job], list[str]]:
     """A study's jobs, and the overrides of its report. {NAME} in a stage stands for the folder of that stage.
 
     A stage may start with another command than train. It then gets none of the `shared` overrides, but for prepare,
-    which gets those of the data. With `seeds`, every stage but prepare is run once for each.
+    which gets those of the data. With `seeds`, a stage is run once for each, unless it is prepare or sets a seed.
     """
     stages = {name: overrides for name, overrides in config["stages"].items() if overrides is not None}
     if odd := next((name for name in stages if not name.replace("-", "_").isidentifier()), None):
         raise UserError(f"stages.{odd} needs a plain name, of letters, digits and underscores.")
     jobs: dict[str, Job] = {}
     for seed in reversed(config["seeds"] or [None]):  # so that the report's {NAME} is the first seed's
-        own = {name: seed is not None and _command(overrides) != "prepare" for name, overrides in stages.items()}
+        own = {name: seed is not None and _repeats(overrides) for name, overrides in stages.items()}
         folders = {name: folder / (name + f"_seed-{seed}" * seeded) for name, seeded in own.items()}
         batch = {}
         for name, overrides in stages.items():

@@ -11,7 +11,7 @@ CASES = {"sagan-mimicry": MIMICRY} | {name: f"model={name}" for name in catalogu
 CASES |= {
     "ssd": SSD,
     "dcgan-32px-batch64": "model=dcgan data.resolution=32 data.batch_size=64",
-    "biggan-256px": "model=biggan data.resolution=256",
+    "biggan-256px": "model=biggan data.resolution=256 ++model.base_resolution=null",  # with no upsampler
     "biggan-medium": f"model=biggan {MEDIUM}",
     "bigbigan-medium": f"model=bigbigan {MEDIUM}",
     "fqgan-medium": f"model=fqgan {MEDIUM}",

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from ganzoo.ops.gradients import wanted
 from ganzoo.runtime.hardware import ONLY_AVX2
 
-LEAST_CHANNELS = 48
+LEAST_CHANNELS = 64
 LEAST_WINDOW = 1024  # values, for a convolution that gives an image
 ROWS_AT_ONCE = 2048  # windows, so that their copy stays small
 

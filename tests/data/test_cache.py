@@ -10,7 +10,7 @@ from unittest import mock
 import numpy as np
 import pytest
 from sets import each, opened, put, shoot, voc
-from support import ganzoo_command, noise_image
+from support import ganzoo_command, noise_image, photos
 
 from ganzoo.data import reading
 from ganzoo.data.cache import cached
@@ -103,3 +103,11 @@ def test_processes_cache_what_threads_do(monkeypatch):
 def test_the_processes_that_decode_do_without_torch():
     script = "import sys, ganzoo.data.folder, ganzoo.data.reading; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_huge_file_that_is_no_picture_is_refused_by_its_header():
+    with photos("photos", 1).joinpath("film.jpg").open("wb") as file:
+        file.truncate(2**25)
+    with mock.patch.object(FolderSource, "content", autospec=True, side_effect=FolderSource.content) as read:
+        images = cached(FolderSource(Path("photos")), Form(8))
+    assert list(images.broken) == ["film.jpg"] and [call.args[1] for call in read.mock_calls] == [0]

@@ -23,6 +23,7 @@ from ganzoo.data.source import NotAnImage, Source, no_readable_image
 from ganzoo.files.paths import existing, own_outputs_in
 
 OVERSAMPLING = 4  # a JPEG is decoded at no less than this many times the resolution
+READ_WHOLE_BYTES = 2**24  # a larger file must first show by its header that it is a picture
 MAX_ZIP_BYTES = 500 * 10**9
 MAX_MEMBER_BYTES = 2 * 10**9
 
@@ -244,7 +245,8 @@ class FolderSource(Source):
             return self._decoded(index, image, resolution)
 
     def read_for_each(self, index: int, resolutions: Sequence[int | None]) -> tuple[list[Image.Image], Identity]:
-        content = None if self._pages[index] else self.content(index)
+        small = not self._pages[index] and int(self._stamps[index].partition(" ")[0]) <= READ_WHOLE_BYTES
+        content = self.content(index) if small else None
         with self._image(index, content) as image:
             factors = {own: draft_factor(image, OVERSAMPLING * own) if own else 1 for own in resolutions}
             first = self._decoded(index, image, resolutions[0])

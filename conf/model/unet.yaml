@@ -7,6 +7,7 @@ name: unet
 kind: unet
 family: segment
 dice: 1.0  # the weight of the Dice loss, beside cross-entropy
+least_scale: 0.5  # with data.pyramid, no region is shrunk further to fit a crop; 0 shrinks each until it fits
 recipe:
   zoom: [0.8, 1.5]
   turn: 20.0

@@ -14,6 +14,7 @@ from ganzoo.config.compose import composed, plain
 from ganzoo.core import VOID
 from ganzoo.core.batch import OBJECT
 from ganzoo.data import ImageDataModule
+from ganzoo.data.crops import NUMBERS, ObjectCrops
 from ganzoo.layers import pyramid
 from ganzoo.metrics.labels import SegmentationScores
 from ganzoo.training.starting import data_at_scale
@@ -38,6 +39,20 @@ def test_crops_show_each_class_as_often_with_labels_that_lie_on_it():
             rows, columns = (own == label + 1).nonzero().T
             found = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
             assert found == pytest.approx([32 * value for value in corners], abs=1.01)
+
+
+@pytest.mark.parametrize("least", [0, 1, None])
+def test_a_unet_shrinks_no_region_below_its_least_scale(least):
+    plates(count=9)
+    model = ganzoo.create(
+        "unet", size="tiny", classes=3, resolution="native", crop=32, pyramid=True, least_scale=least or 0
+    )
+    if least is None:  # as in a run that was stored without the key
+        del model.spec["least_scale"]
+    model.record_data(data := dataset("maps", *NATIVE))
+    crops = ObjectCrops(data.train, 32, model.crop_rule._replace(share=1, classes=[1]))
+    covered = [(crops.crop(own)["maps"] == 2).float().mean() for own in np.random.default_rng(0).random((20, NUMBERS))]
+    assert (np.mean(covered) > 0.7, len(model.levels) == 1) == (bool(least), bool(least))
 
 
 def chosen(*overrides):

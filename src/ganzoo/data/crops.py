@@ -29,6 +29,7 @@ class CropRule(NamedTuple):
     share: float = 0.6  # of crops that are round an object; the others lie anywhere
     side: Callable[..., np.ndarray] = np.max  # which of an object's two sides must fit
     classes: list[int] | None = None  # of the boxes that crops are taken round; by default all
+    least_scale: float = 0  # an object that would have to be shrunk further is learnt in parts
 
 
 def objects_of(split: Split) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -80,7 +81,7 @@ class ObjectCrops:
             box, focused = self.corners[chosen := members[int(numbers[1] * len(members))]], numbers[2] < self.rule.share
             row = int(self.rows[chosen]) if focused else row
         scale = (
-            scale_for(self.rule.side(box[2:] - box[:2]), self.side)
+            scale_for(self.rule.side(box[2:] - box[:2]), self.side, self.rule.least_scale)
             * self.zoom[0]
             * (self.zoom[1] / self.zoom[0]) ** numbers[3]
         )

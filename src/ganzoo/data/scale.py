@@ -37,10 +37,10 @@ def pyramid_settings(data: Dataset, originals: Originals, settings: Config, crop
     return {"resolution": resolution, "crop": crop, "fit": "stretch"}
 
 
-def level_shares(split: Split, crop: int, classes: int) -> list[list[float]]:
+def level_shares(split: Split, crop: int, classes: int, least_scale: float) -> list[list[float]]:
     """For each level of the pyramid, the share of each class's objects that is learnt at about its scale."""
     _, labels, corners = objects_of(split)
-    levels = -np.log2(scale_for((corners[:, 2:] - corners[:, :2]).max(1), crop))
+    levels = -np.log2(scale_for((corners[:, 2:] - corners[:, :2]).max(1), crop, least_scale))
     nearness = (1 - np.abs(levels - np.arange(int(levels.max(initial=0)) + 2)[:, None])).clip(0)  # (L, N)
     sums = np.stack([np.bincount(labels, own, classes) for own in nearness])
     sums[0, sums.sum(0) == 0] = 1

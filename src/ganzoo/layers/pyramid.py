@@ -18,9 +18,9 @@ LARGEST_TILE = 768
 MULTIPLE = 32  # of every network's stride, as far as the size of a tile goes
 
 
-def scale_for(sides: np.ndarray | float, crop: int) -> np.ndarray:
-    """At which objects with these sides, in pixels, fit a crop. None is enlarged."""
-    return np.minimum(1, FILL * crop / np.maximum(sides, 1))
+def scale_for(sides: np.ndarray | float, crop: int, least: float = 0) -> np.ndarray:
+    """At which objects with these sides, in pixels, fit a crop. None is enlarged, or shrunk below `least`."""
+    return np.clip(FILL * crop / np.maximum(sides, 1), least, 1)
 
 
 class Tile(NamedTuple):

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ganzoo.core import Component, Config, Positive, to_bytes
+from ganzoo.data.crops import CropRule
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.scale import level_shares
 from ganzoo.layers.pyramid import level_of
@@ -28,6 +29,10 @@ class Supervised(ZooModule):
         return [Phase.from_spec("train", ["network"], self.spec | {"lr": rates})]
 
     @property
+    def crop_rule(self) -> CropRule:
+        return CropRule(least_scale=self.spec.get("least_scale", 0))
+
+    @property
     def levels(self) -> list[list[float]]:
         """For each level of its pyramid, the share of each kind of object that it has learnt there."""
         return self.spec.get("levels") or [[1.0] * (len(self.classes) - (self.needs == "maps"))]
@@ -35,7 +40,8 @@ class Supervised(ZooModule):
     def record_data(self, data: Dataset) -> None:
         super().record_data(data)
         if self.spec.get("pyramid"):
-            self.spec["levels"] = level_shares(data.train, self.geometry.side, len(self.levels[0]))
+            classes, least = len(self.levels[0]), self.crop_rule.least_scale
+            self.spec["levels"] = level_shares(data.train, self.geometry.side, classes, least)
 
     def pyramid_of(self, images: Tensor) -> Iterator[Tensor]:
         """uint8 images on the CPU, at the scale of training and then at each further level."""

@@ -9,7 +9,8 @@ keeps small regions in view. The network pads, has BatchNorm and upsamples bilin
 encoder.
 
 With a pyramid, its losses are those of `losses.small_regions`. In a photo, each label's chance is then a mean over the
-levels at which that label was learnt.
+levels at which that label was learnt. A large region is learnt in parts, since shrinking it to fit a crop would lose
+its texture.
 """
 
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ganzoo.core import VOID, Batch, Component, Config, Draws, NotNegative
+from ganzoo.core import VOID, Batch, Component, Config, Draws, NotNegative, Share
 from ganzoo.layers.pyramid import Tile, enlarged_part, tiles_of
 from ganzoo.layers.tiles import joined, resized_maps, size_of
 from ganzoo.losses.small_regions import small_region_losses
@@ -38,6 +39,7 @@ class UNet(Supervised):
     class Settings(Supervised.Settings):
         decoder: Annotated[Config, Component("network", "decoder")]
         dice: NotNegative
+        least_scale: Share
 
     def build(self, builder: Builder) -> None:
         self.networks["network"] = builder.part("decoder", backbone=builder.part("backbone"), outputs=len(self.classes))

@@ -11,6 +11,7 @@ generator:
 discriminator:
   kind: projected
   weights: null  # a local file to use instead of the download
+  stage_blocks: null  # of each stage of a ResNet, that are kept. One halves ResNet-18's cost, and null keeps all
   pixels: 0  # the width of a head on the image itself, which keeps a short run varied
 init: normal
 betas: [0.0, 0.99]

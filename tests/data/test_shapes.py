@@ -114,7 +114,7 @@ def test_an_upsampler_is_given_small_pictures_and_sharp_patches():
     _, loader = batches("images", "data=folder", "data.root=set", "data.resolution=256x128", base=32)
     batch = loader.batch(0)
     assert np.array_equal(to_bytes(batch.images[0]).permute(1, 2, 0), Image.open("set/000.png").resize((32, 32)))
-    windows = photo[0].unfold(0, 80, 1).unfold(1, 80, 1)[:, :, ::20, ::20]
+    windows = photo[0].unfold(0, 112, 1).unfold(1, 112, 1)[:, :, ::20, ::20]
     assert all((windows == patch[0, ::20, ::20]).all(2).all(2).any() for patch in to_bytes(batch.patches))
 
 

@@ -27,6 +27,7 @@ import ganzoo
 from ganzoo.checking.subjects import config_of, made
 from ganzoo.layers.tiles import resized
 from ganzoo.models import DCGAN
+from ganzoo.models.upsampling import LEAST_DETAIL, chosen_by_detail
 
 BASE = "model.base_resolution=32"
 FEW = "data.options.count=32", "grid_every=999", "score_every=999"
@@ -58,6 +59,28 @@ def test_the_upsampler_learns_to_beat_bicubic_enlargement():
     small = resized(large, (32, 32))
     ours, bicubic = (F.l1_loss(own.clamp(-1, 1), large) for own in (model.enlarged(small), resized(small, (128, 128))))
     assert ours < 0.85 * bicubic
+
+
+def test_patches_are_chosen_in_proportion_to_their_detail_and_only_once():
+    contrasts = torch.tensor([0.0, 0.05, 0.2, 0.6])
+    stripes = (contrasts[:, None] * (torch.arange(8) % 2))[:, None, None].expand(-1, 3, 8, -1)
+    chances = torch.rand(2000, 4, generator=torch.Generator().manual_seed(0))
+    chosen = torch.stack([chosen_by_detail(stripes, 2, own) for own in chances])
+    assert (chosen[:, 0] != chosen[:, 1]).all()
+    weights = contrasts + LEAST_DETAIL
+    torch.testing.assert_close(chosen[:, 0].bincount() / len(chosen), weights / weights.sum(), rtol=0, atol=0.03)
+
+
+def test_the_upsampler_learns_from_the_photos_that_have_detail():
+    model = ganzoo.create("dcgan", size="tiny", resolution=128, base_resolution=32)
+    pictures = torch.ones(8, 3, 128, 128)
+    pictures[-2:] = F.interpolate(torch.randn(2, 3, 32, 32).sign(), 128)
+    seen = []
+    discriminator = model.networks["upsampler_discriminator"][0]
+    discriminator.frozen.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    plain_trainer(max_steps=4).fit(model, DataLoader(pictures, 8))
+    reals = torch.cat([own for own in seen if not own.requires_grad])
+    assert len(reals) == 8 and (reals.std((1, 2, 3)) > 0.5).sum() >= 6
 
 
 def test_a_model_with_updates_of_its_own_gets_no_upsampler():

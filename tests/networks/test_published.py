@@ -58,6 +58,21 @@ def test_the_frozen_networks_of_the_larger_sizes_give_their_published_layers(mon
         torch.testing.assert_close(Frozen("key", name, 5, None)(2 * images - 1), expected, rtol=1e-3, atol=1e-3)
 
 
+def test_a_short_resnet_is_the_first_block_of_each_stage_at_about_the_whole_ones_scale():
+    images = torch.nn.functional.interpolate(torch.rand(4, 3, 16, 16), 64, mode="bilinear")
+    resnet = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    standard = torchvision.transforms.Normalize(resnet.pretrained_cfg["mean"], resnet.pretrained_cfg["std"])(images)
+    x = resnet.maxpool(resnet.bn1(resnet.conv1(standard)).relu())
+    short, whole, uncut = (
+        Frozen("key", "resnet18.a1_in1k", 4, None, stage_blocks=n)(2 * images - 1) for n in (1, None, 3)
+    )
+    torch.testing.assert_close(whole, uncut)
+    for stage, own, usual in zip((resnet.layer1, resnet.layer2, resnet.layer3), short[1:], whole[1:], strict=True):
+        x = stage[0](x)
+        torch.testing.assert_close(own / own.norm(), x / x.norm(), rtol=1e-3, atol=1e-5)
+        assert 0.7 < own.std() / usual.std() < 1.4
+
+
 @pytest.mark.parametrize(
     ("name", "resolution", "codes", "decay", "weight"),
     [

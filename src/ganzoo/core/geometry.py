@@ -13,7 +13,7 @@ Shape = tuple[int, int]
 
 NATIVE = "native"
 MOST_ASPECT = 50
-PATCH = 20  # the side of what an upsampler learns on, before it is enlarged
+PATCH = 28  # the side of what an upsampler learns on, before it is enlarged. Stored discriminators need 16 to 31
 
 
 def shape_of(resolution: Any) -> Shape | None:

@@ -8,6 +8,8 @@ stage before, has just drawn, so that it also learns to mend their faults. With 
           + E_real (pixels · |U(s) - x|₁ + perceptual · |φ(U(s)) - φ(x)|₁)
           + E_generated consistency · |shrunk(U(s)) - shrunk(s)|₁
 
+Patches are chosen in proportion to their detail, since sky, padding and plain backdrops teach it little.
+
 No gradient reaches the generator, so its objective stays its paper's. A step's cost does not depend on the picture's
 size, but only on the count of stages. Both networks learn by Muon, which gets further than Adam in a few hundred
 steps. It follows SRGAN (Ledig et al. 2017) and Real-ESRGAN (Wang et al. 2021).
@@ -37,6 +39,13 @@ from ganzoo.networks.upsampler import UpsamplerStage
 from ganzoo.runtime.precision import no_autocast
 
 NETWORKS = ("upsampler", "upsampler_discriminator")
+LEAST_DETAIL = 0.01  # so that flat patches are still seen now and then
+
+
+def chosen_by_detail(patches: Tensor, count: int, chances: Tensor) -> Tensor:
+    """The indices of `count` patches, drawn without replacement by uniform `chances` (Efraimidis and Spirakis 2006)."""
+    detail = sum(patches.diff(dim=axis).abs().mean((1, 2, 3)) for axis in (2, 3))
+    return (chances.log() / (detail + LEAST_DETAIL)).topk(count).indices
 
 
 @dataclass(frozen=True)
@@ -119,24 +128,33 @@ class Upsampling:
         height, width = (max(1, round(self.side * min(1.0, share))) if first else self.side for share in kept)
         return resized(resized(patches, (height, width)), shape)
 
+    def _patches(self, photos: Tensor, drawn: Tensor, count: int, draws: Draws) -> tuple[Tensor, Tensor]:
+        """One is cut from each photo and each generated picture. The same rule keeps `count` of each kind."""
+        geometry = self.geometry
+        if geometry.window == geometry.layout:
+            drawn = resized(drawn, times(geometry.picture, 1 / geometry.upsampling))
+        reals = random_crops(photos, geometry.patch, draws.uniform("real", 2))
+        fakes = random_crops(drawn, self.side, draws.uniform("fake", 2))
+        of_reals = chosen_by_detail(F.avg_pool2d(reals, geometry.upsampling), count, draws.uniform("real chance"))
+        return reals[of_reals], fakes[chosen_by_detail(fakes, count, draws.uniform("fake chance"))]
+
     def _passes(self, batch: Batch, draws: Draws, differentiable: bool) -> list[UpsamplingPass]:
         if batch.patches is None:
             raise UserError("This model has an upsampler, so a Batch needs `patches`. Yield plain images instead.")
-        count = ceil(len(batch.images) * min(1, self.settings.patches / draws.total))
-        geometry, side, drawn = self.geometry, self.side, self.fakes[draws.start][:count].float()
+        side, count = self.side, ceil(len(batch.images) * min(1, self.settings.patches / draws.total))
         first = draws.start * count // len(batch.images)  # among the patches of all ranks and micro-batches
         paired = torch.arange(first, first + count, device=draws.device) % 2 == 0
+        with no_autocast(draws.device):
+            drawn = self.fakes[draws.start].float()
+            patches, drawn = self._patches(batch.patches, drawn, count, draws.within("patches"))
         draws = draws.rows(0, count).within("upsampling")
         passes, reached = list[UpsamplingPass](), 1
         for number, stage in enumerate(self.stages):
             own, reached = draws.within(str(number)), reached * stage.factor
             drawn = passes[-1].fakes.detach().float() if passes else drawn
             with no_autocast(draws.device):
-                if not passes and geometry.window == geometry.layout:
-                    drawn = resized(drawn, times(geometry.picture, 1 / geometry.upsampling))
-                patches = random_crops(batch.patches[:count], geometry.patch, own.uniform("patch", 2))
-                patches = resized(patches, (side * reached, side * reached))
-                reals = random_crops(patches, side * stage.factor, own.uniform("real", 2)).clamp(-1, 1)
+                scaled = resized(patches, (side * reached, side * reached))
+                reals = random_crops(scaled, side * stage.factor, own.uniform("real", 2)).clamp(-1, 1)
                 level = 2 * self.settings.noise * own.uniform("level", 1, 1, 1)
                 noisy = self._shrunk(reals, not passes) + level * own.normal("noise", reals.shape[1], side, side)
                 generated = random_crops(drawn, side, own.uniform("fake", 2))

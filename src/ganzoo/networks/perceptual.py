@@ -37,18 +37,42 @@ class _Vgg(nn.Module):
         return [x := stage(x) for stage in self.stages]
 
 
+class _ShortResNet(nn.Module):
+    """It keeps the first `blocks` of each stage. A ResNet bears the loss of the others well (Veit et al. 2016).
+
+    Each block adds to the features, so they are scaled up to about their old size. Heads with spectral norm could not
+    make up for that themselves.
+    """
+
+    def __init__(self, backbone: TimmBackbone, blocks: int) -> None:
+        super().__init__()
+        self.backbone, self.gains = backbone, list[float]()
+        for name, stage in backbone.network.named_children():
+            if name.startswith("layer"):
+                self.gains.append(max(1.0, len(stage) / blocks) ** 0.75)
+                del stage[blocks:]
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        stem, *stages = self.backbone(images)
+        return [stem, *(gain * x for gain, x in zip(self.gains, stages, strict=True))]
+
+
 class Frozen(nn.Module):
     """Images to `depth` feature maps. `name` is `pixels` or one of timm's networks, and `key` its place in the config.
 
     The network is loaded when it is first needed. It stays in eval mode, and out of checkpoints. A `raw` VGG is given
-    images in [-1, 1], as SPADE's code gives them, and not as it was trained on them.
+    images in [-1, 1], as SPADE's code gives them, and not as it was trained on them. A ResNet keeps only the first
+    `stage_blocks` of each stage.
     """
 
     pretrained = True  # random weights will do for timing
 
-    def __init__(self, key: str, name: str, depth: int, weights: str | None, raw: bool = False) -> None:
+    def __init__(
+        self, key: str, name: str, depth: int, weights: str | None, raw: bool = False, stage_blocks: int | None = None
+    ) -> None:
         super().__init__()
         self.key, self.name, self.depth, self.weights, self.raw = key, name, depth, weights, raw
+        self.stage_blocks = stage_blocks
         self._loaded: list[nn.Module] = []  # a list hides it from torch
         self._device: torch.device | None = None
 
@@ -66,7 +90,10 @@ class Frozen(nn.Module):
             return _Pixels(self.depth)
         if self.name.startswith("vgg"):
             return _Vgg(self.key, self.name, self.depth, self.pretrained, self.weights, self.raw)
-        return TimmBackbone(self.key, self.name, 1 << self.depth, self.pretrained, self.weights)
+        backbone = TimmBackbone(self.key, self.name, 1 << self.depth, self.pretrained, self.weights)
+        if self.stage_blocks and self.name.startswith("resnet"):
+            return _ShortResNet(backbone, self.stage_blocks)
+        return backbone
 
     def widths(self, channels: int) -> list[int]:
         """Of the feature maps. It downloads nothing."""

@@ -53,10 +53,12 @@ class ProjectedDiscriminator(nn.Module):
         side: Width,
         pixels: Annotated[int, whole(0, 65536)] = 0,
         norm: Norm = None,
+        stage_blocks: Depth | None = None,
         key: str = "model.discriminator",
     ) -> None:
         super().__init__()
-        self.frozen, self.side = Frozen(key, network, depth, weights), max(side, dims.resolution)
+        self.frozen = Frozen(key, network, depth, weights, stage_blocks=stage_blocks)
+        self.side = max(side, dims.resolution)
         inputs = self.frozen.widths(dims.channels)[-levels:]
         sizes = dims.doubling(len(inputs))
         self.across = nn.ModuleList(_RandomConv(*pair) for pair in zip(inputs, sizes, strict=True))

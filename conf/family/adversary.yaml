@@ -42,6 +42,7 @@ diffaug:
   color: 1.0
   translation: 1.0
   cutout: 1.0
+  mirror: false  # whether a translation uncovers the mirror image, or else the paper's grey
 ada:
   target: 0.6
 

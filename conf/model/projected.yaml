@@ -17,6 +17,8 @@ init: normal
 betas: [0.0, 0.99]
 lr_decay: 0.0
 attached: [diffaug, ema]
+diffaug:
+  mirror: true
 fq:
   layers: [0]
 
@@ -72,4 +74,5 @@ sizes:
       max_width: 512
       norm: batch
     lr: {generator: 2e-4, discriminator: 2e-4}
+    diffaug: {mirror: false}
     recipe: {resolution: 256, batch_size: 64}

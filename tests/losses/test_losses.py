@@ -197,6 +197,16 @@ def test_diffaugment_colour_is_the_papers_three_steps(channels):
     torch.testing.assert_close(DiffAugment(1, 0, 0).images(x, DRAWS), y)
 
 
+@pytest.mark.parametrize("name", ["projected", "vaegan"])
+def test_a_translation_shows_frozen_features_no_grey_for_the_generator_to_copy(name):
+    augmentation = DiffAugment(**ganzoo.create(name, size="small", pretrained=False).spec["diffaug"] | {"color": 0})
+    maps = torch.randint(1, 5, (6, 32, 32), dtype=torch.uint8)
+    images = maps[:, None].float().requires_grad_()
+    moved = augmentation.images(images, DRAWS)
+    assert moved.min() == 1 and not torch.equal(moved, images)
+    assert torch.equal(moved[:, 0], augmentation.maps(maps, DRAWS).float())
+
+
 def test_diffaugment():
     x = torch.ones(6, 3, 16, 16, requires_grad=True)
     assert DiffAugment(0, 0, 0).images(x, DRAWS) is x

@@ -65,8 +65,12 @@ def shift(images: Tensor, offsets: Tensor, reach: int) -> Tensor:
 
 
 def shift_mirrored(images: Tensor, offsets: Tensor, reach: int) -> Tensor:
-    """The same, but what comes from outside is the mirror image. It is for images that need no gradient."""
-    return _cropped(F.pad(images, [reach] * 4, "reflect"), offsets, reach)
+    """The same, but what comes from outside is the mirror image."""
+    padded = F.pad(images, [reach] * 4, "reflect")
+    if not padded.requires_grad:
+        return _cropped(padded, offsets, reach)
+    # The gradient of `_cropped` would be as large as a row for every pixel.
+    return shift(padded, offsets, reach)[..., reach:-reach, reach:-reach].contiguous(memory_format=torch.channels_last)
 
 
 def shift_maps(maps: Tensor, offsets: Tensor, reach: int) -> Tensor:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ganzoo.core import Draws, Share
-from ganzoo.layers.warp import recolor, shift, shift_maps
+from ganzoo.layers.warp import recolor, shift, shift_maps, shift_mirrored
 from ganzoo.losses.term import DiscriminatorAugmentation
 from ganzoo.ops.constants import constant
 
@@ -21,18 +21,22 @@ def _outside(side: int, size: int) -> Tensor:
 
 
 class DiffAugment(DiscriminatorAugmentation):
-    """Each strength is 1 for the paper's range, and 0 to leave that transform out."""
+    """Each strength is 1 for the paper's range, and 0 to leave that transform out.
 
-    def __init__(self, color: Share, translation: Share, cutout: Share) -> None:
+    The paper fills what a translation uncovers with grey. Against frozen features, a generator can take to drawing
+    that grey along an edge. `mirror` fills it with the mirror image, as ADA does.
+    """
+
+    def __init__(self, color: Share, translation: Share, cutout: Share, mirror: bool = False) -> None:
         super().__init__()
-        self.color, self.translation, self.cutout = color, translation, cutout
+        self.color, self.translation, self.cutout, self.mirror = color, translation, cutout, mirror
 
     def images(self, images: Tensor, draws: Draws) -> Tensor:
         side = images.shape[-1]
         if self.color:
             images = recolor(images, self.color * (draws.uniform("color", 3, 1, 1, 1) - 0.5))
         if reach := self._reach(side):
-            images = shift(images, _offsets(draws, reach), reach)
+            images = (shift_mirrored if self.mirror else shift)(images, _offsets(draws, reach), reach)
         if size := round(self.cutout * side / 2):
             kept = _outside(images.device, side, size)[draws.integers("cutout", 0, side - size % 2, 2)]  # (B, 2, S)
             images = images * (kept[:, 0, None, :, None] | kept[:, 1, None, None, :])
@@ -42,5 +46,7 @@ class DiffAugment(DiscriminatorAugmentation):
         return round(self.translation * side / 8)
 
     def maps(self, maps: Tensor, draws: Draws) -> Tensor:
-        reach = self._reach(maps.shape[-1])
-        return shift_maps(maps, _offsets(draws, reach), reach) if reach else maps
+        if not (reach := self._reach(maps.shape[-1])):
+            return maps
+        offsets = _offsets(draws, reach)
+        return shift_mirrored(maps[:, None], offsets, reach)[:, 0] if self.mirror else shift_maps(maps, offsets, reach)

@@ -138,6 +138,14 @@ def test_truncation_is_a_truncated_normal():
     assert stats.kstest(latents.flatten(), stats.truncnorm(-0.8, 0.8).cdf).pvalue > 0.01
 
 
+@pytest.mark.parametrize("truncation", [0, 0.3, 0.7])
+@pytest.mark.parametrize("name", ["dcgan", "bigbigan", "vaegan", "fastgan"])
+def test_truncation_does_not_fade_the_pictures_of_a_generator_without_a_first_bias(name, truncation):
+    model = ganzoo.create(name, size="tiny")
+    usual, truncated = (model.sample(32, truncation=own).float() for own in (None, truncation))
+    assert truncated.std(0).mean() > 0.8 * usual.std(0).mean() > 0
+
+
 @pytest.mark.parametrize("saved", sorted(TESTS.glob("checkpoints/*.ckpt")), ids=lambda path: path.stem)
 def test_a_released_checkpoint_still_gives_its_output_and_resumes(saved, tmp_path):
     expected, model = torch.load(saved, weights_only=True)["expected"], ganzoo.load(saved)

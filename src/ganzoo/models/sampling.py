@@ -45,7 +45,8 @@ class NoiseToImage(AdversarialModule):
 
     def truncated(self, latents: Tensor, labels: Tensor | None, truncation: float | None) -> Tensor:
         """The generator's images, with less variety and fewer faults the lower the `truncation` is."""
-        return self._generated(self.prior.truncated(latents, truncation), labels)
+        keep_length = getattr(self.average["generator"], "fades_at_zero", False)
+        return self._generated(self.prior.truncated(latents, truncation, keep_length), labels)
 
     def _generated(self, latents: Tensor, labels: Tensor | None) -> Tensor:
         return generate(self.average["generator"], latents, labels)

@@ -57,6 +57,8 @@ class FastGenerator(nn.Module):
     GAN's also scales its latents to one length, and has two convolutions in every stage, or in none if it is `lite`.
     """
 
+    fades_at_zero = True  # its first layer has no bias
+
     def __init__(
         self, dims: Dimensions, /, spectral: bool, original: Literal["fastgan", "projected", "lite", None] = None
     ) -> None:

@@ -134,6 +134,7 @@ class ConvGenerator(nn.Module):
             sizes = [*reversed(dims.doubling(dims.halvings())), dims.channels]
         self.conditioner = Conditioner(dims.latent, dims.classes, len(sizes) - 1, split, embedding, spectral, eps)
         self.first = Linear(self.conditioner.first, 16 * sizes[0], bias=residual, spectral=spectral)
+        self.fades_at_zero = not residual  # without a bias, a short latent draws a faint picture, not a typical one
         self.stages = nn.ModuleList(
             _ResidualStage(*pair, self.conditioner, upsampling == "bilinear")
             if residual

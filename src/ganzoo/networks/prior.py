@@ -6,6 +6,7 @@ from typing import Literal
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from ganzoo.core import Draws, UserError, Width
 
@@ -27,12 +28,18 @@ class Prior:
         first, second = (draws.normal(name, self.size) for name in ("latent", "beyond"))
         return self._from_normal(cos(2 * pi * turns) * first + sin(2 * pi * turns) * second)
 
-    def truncated(self, latents: Tensor, truncation: float | None) -> Tensor:
-        """As if each entry beyond `truncation` were redrawn until it fell within."""
+    def truncated(self, latents: Tensor, truncation: float | None, keep_length: bool = False) -> Tensor:
+        """As if each entry beyond `truncation` were redrawn until it fell within.
+
+        With `keep_length`, each latent is then stretched to the length that it had.
+        """
         if truncation is None:
             return latents
         if truncation < 0:
             raise UserError(f"truncation cannot be negative, but it is {truncation}.")
+        if keep_length:
+            shrunk = self.truncated(latents, max(truncation, 1e-3))  # the direction has a limit at 0
+            return F.normalize(shrunk) * latents.norm(dim=1, keepdim=True)
         if self.kind == "uniform":
             return latents * min(1.0, truncation)
         # Mapping quantiles keeps each sample close to its untruncated self, which redrawing would not.

@@ -4,6 +4,7 @@ upsampling:
   pixels: 1.2  # these are the weights in the upsampler's loss, in which the adversarial term has 1
   perceptual: 1.8
   consistency: 1.2
+  alone: 0.0  # the last share of the schedule, in which it learns on the finished generator and all else rests
 upsampler_discriminator:  # conf/model/projected.yaml explains the keys
   network: resnet18.a1_in1k
   weights: null
@@ -23,7 +24,7 @@ sizes:
     lr: {upsampler: 4e-3, upsampler_discriminator: 2e-3}
   small:
     base_resolution: 64
-    upsampling: {patches: 2}
+    upsampling: {patches: 2, alone: 0.35}
     upsampler: {width: 40, depth: 3}
     upsampler_discriminator: {width: 32, max_width: 64, pixels: 8, stage_blocks: 1}
     lr: {upsampler: 3e-3, upsampler_discriminator: 3e-3}

@@ -107,7 +107,7 @@ def test_the_default_size_and_precision_with_pretrained_networks(name):
     ("name", "sizes"),
     [
         ("bigbigan", "data.resolution=320x200 model.base_resolution=32 data.classes=true"),
-        ("sygan", "data.resolution=96x64 model.base_resolution=32"),
+        ("sygan", "data.resolution=96x64 model.base_resolution=32 model.upsampling.alone=0.6"),
         ("cyclegan", "data.resolution=native data.crop=32"),
         ("ssd", "data.resolution=96x64 data.crop=48"),
     ],

@@ -1,8 +1,10 @@
 """The upsampler, and every family in shapes that are not its networks' square."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
+import pytorch_lightning as pl
 import torch
 from PIL import Image
 from scipy import ndimage
@@ -24,6 +26,7 @@ from torch.utils.data import DataLoader
 from torch.utils.flop_counter import FlopCounterMode
 
 import ganzoo
+from ganzoo.callbacks import Budget, ScheduleFromTime
 from ganzoo.checking.subjects import config_of, made
 from ganzoo.layers.tiles import resized
 from ganzoo.models import DCGAN
@@ -36,18 +39,52 @@ FEW = "data.options.count=32", "grid_every=999", "score_every=999"
 @pytest.mark.parametrize("name", models_of("gan", "paint"))
 @pytest.mark.slow
 def test_every_generator_takes_an_upsampler_and_is_trained_as_without_one(name):
-    """The small pictures of the squares are the same in both runs, so any difference would be the upsampler's doing."""
+    """The small pictures of the squares are the same in both runs, so any difference would be the upsampler's doing.
+
+    The generator fits its whole schedule into the first two steps, and rests for the other two.
+    """
     weights = []
-    for resolution in (64, 32):
-        model = ganzoo.create(name, size="tiny", resolution=resolution, base_resolution=32, classes=3)
+    for resolution, steps in ((64, 4), (32, 2)):
+        own = {"upsampling": {"alone": 0.5}} if resolution == 64 else {}
+        model = ganzoo.create(name, size="tiny", resolution=resolution, base_resolution=32, classes=3, **own)
         images, maps, _ = squares(4, 64)
         labels = maps if model.needs == "maps" else torch.arange(4) % 3
         if hasattr(model, "remember"):
             model.remember(images, maps)
-        plain_trainer(max_steps=2).fit(model, DataLoader(list(zip(images, labels, strict=True)), 4))
-        assert model.sample(2).shape == (2, 3, resolution, resolution)
-        weights.append(dict(model.networks["generator"].named_parameters()))
+        plain_trainer(max_steps=steps).fit(model, DataLoader(list(zip(images, labels, strict=True)), 4))
+        assert model.steps == steps and model.sample(2).shape == (2, 3, resolution, resolution)
+        weights.append(dict(model.average["generator"].named_parameters()))
     torch.testing.assert_close(*weights, rtol=0, atol=0)
+
+
+def test_the_upsampler_finishes_alone_on_the_averaged_generator_and_all_learn_again_beyond_the_schedule():
+    model = ganzoo.create("vaegan", size="tiny", resolution=64, base_resolution=32, upsampling={"alone": 0.25})
+    model.schedule_steps, states = 8, []
+
+    class Watch(pl.Callback):
+        def on_train_batch_end(self, *_):
+            parts = {**model.networks, "average": model.average["generator"]}
+            states.append({k: torch.cat([p.detach().flatten() for p in v.parameters()]) for k, v in parts.items()})
+
+    plain_trainer(max_steps=9, callbacks=[Watch()]).fit(model, DataLoader(torch.rand(4, 3, 64, 64), 4))
+    moved = [{name for name in new if not torch.equal(old[name], new[name])} for old, new in pairwise(states)]
+    assert moved[4] == moved[7] == set(states[0]) and moved[6] == {"upsampler", "upsampler_discriminator"}
+    assert not torch.equal(states[5]["generator"], states[5]["average"])
+    assert torch.equal(states[7]["generator"], states[5]["average"])
+
+
+def test_a_budget_in_minutes_ends_with_the_upsampler_alone_however_fast_those_steps_are():
+    model = ganzoo.create("dcgan", size="tiny", resolution=64, base_resolution=32, upsampling={"alone": 0.5})
+    joint = []
+
+    def tick(_):
+        joint.append("loss/g" in model.latest)
+        model.clock.seconds += 10 if joint[-1] else 5
+
+    model.clock.tick, model.clock.stop = tick, lambda: None
+    trainer = plain_trainer(max_steps=20, callbacks=[ScheduleFromTime(1), Budget(minutes=1)])
+    trainer.fit(model, DataLoader(torch.rand(4, 3, 64, 64), 4))
+    assert joint == [True] * 3 + [False] * 6 and model.schedule_steps == 9
 
 
 @pytest.mark.slow
@@ -108,9 +145,10 @@ def test_a_step_at_1024_px_has_no_more_arithmetic_for_each_stage_than_one_at_128
 @pytest.mark.slow
 def test_a_run_with_an_upsampler_resumes_exactly_and_exports():
     settings = *UNSCORED, *FEW, "model=bigbigan", "data.classes=true", "data.resolution=160x96", BASE
-    assert "whole pictures at 32 px" in ganzoo_command("train", *settings, "steps=4", "out=whole")
-    ganzoo_command("train", *settings, "steps=2", "out=parts")
-    ganzoo_command("train", "resume=parts", "steps=4")
+    settings += "schedule_steps=4", "model.upsampling.alone=0.5"
+    assert "whole pictures at 32 px" in ganzoo_command("train", *settings, "steps=5", "out=whole")
+    ganzoo_command("train", *settings, "steps=3", "out=parts")
+    ganzoo_command("train", "resume=parts", "steps=5")
     assert_same_state("whole", "parts")
     ganzoo_command("export", "run=whole", "onnx=false", "out=exported")
     samples = ganzoo.load("whole").sample(3)

@@ -59,6 +59,7 @@ def reference():
 
 def test_an_upsampler_trains_on_two_ranks_in_micro_batches():
     sizes = "data.resolution=128x64", "model.base_resolution=32", "data.options.count=16"
+    sizes += "schedule_steps=2", "model.upsampling.alone=0.5"
     finish(spawn(*UNSCORED, *TWO, *sizes, "model=bigbigan", "accumulate=2", "steps=2", "out=run"))
     moments = {name: own["exp_avg"] for name, own in last_checkpoint("run")["optimizers"].items()}
     weights = [name for name in moments if name.startswith("upsampler") and name.endswith("weight")]

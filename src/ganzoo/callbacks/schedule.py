@@ -12,7 +12,10 @@ ESTIMATE_OVER = 0.1  # of the budget
 
 
 class ScheduleFromTime(pl.Callback):
-    """It estimates the length once, from the speed of steps at full size. A growing model's first ones are quicker."""
+    """It estimates the length once, from the speed of steps at full size. A growing model's first ones are quicker.
+
+    Where an upsampler finishes alone, its steps have another speed. The schedule then follows the clock to the end.
+    """
 
     def __init__(self, minutes: Positive | None) -> None:
         check(ScheduleFromTime, locals())
@@ -39,7 +42,10 @@ class ScheduleFromTime(pl.Callback):
         if self.minutes is None or model.schedule_steps is not None or model.pending:
             return
         share = model.time_share = trainer.strategy.broadcast(model.clock.seconds / (60 * self.minutes))
-        if self._timed_from is None and share >= model.full_size_from:
+        if model.share_alone:
+            if share >= 1:
+                model.schedule_steps = self._steps = max(1, model.steps)
+        elif self._timed_from is None and share >= model.full_size_from:
             self._timed_from = model.steps, share
         elif self._timed_from is not None and (share >= 1 or share - self._timed_from[1] >= ESTIMATE_OVER):
             speed = (model.steps - self._timed_from[0]) / (share - self._timed_from[1])

@@ -15,7 +15,7 @@ from ganzoo.losses.adversarial import Adversarial, AdversarialLoss
 from ganzoo.losses.objective import Objective
 from ganzoo.models.base import ZooModule
 from ganzoo.models.builder import Builder
-from ganzoo.models.optimizers import Phase
+from ganzoo.models.optimizers import Phase, rate_factor
 from ganzoo.models.upsampling import NETWORKS, Upsampling, UpsamplingSettings
 from ganzoo.networks.discriminators import Discriminator, plain_settings
 from ganzoo.networks.prior import Prior
@@ -145,9 +145,37 @@ class AdversarialModule(ZooModule):
     def generator_pass(self, batch: Batch, draws: Draws, differentiable: bool) -> GeneratorPass:
         return self.pass_class(self.terms.networks, self.prior, batch, draws, differentiable)
 
+    @property
+    def share_alone(self) -> float:
+        return self.upsampling.settings.alone if self.upsampling else 0.0
+
+    @property
+    def resting(self) -> bool:
+        """Whether only the upsampler learns now."""
+        return 1 - self.share_alone <= self.progress < 1
+
+    def _upsamples(self, phase: Phase) -> bool:
+        return self.upsampling is not None and phase in self.upsampling.phases
+
+    def is_due(self, phase: Phase) -> bool:
+        return self._upsamples(phase) if self.resting else super().is_due(phase)
+
+    def rate_factor(self, phase: Phase) -> float:
+        if self.share_alone and self._upsamples(phase):  # its rates fall over the second half of its time alone
+            return rate_factor(self.steps, self.spec.get("warmup", 0), self.progress, self.share_alone / 2)
+        return super().rate_factor(phase)
+
+    def before_step(self) -> None:
+        """An upsampler learns to mend one generator's faults, so it must finish on the one that samples will use."""
+        if self.resting:
+            for name in set(self.average) - set(NETWORKS):
+                self.average.give_weights(name, self.networks[name])
+
     def losses(self, phase: Phase, repeat: int, batch: Batch, draws: Draws) -> dict[str, Tensor]:
-        if self.upsampling and phase in self.upsampling.phases:
+        if self.upsampling and self._upsamples(phase):
             with self.kernel_cache.active():
+                if self.resting and phase is self.upsampling.phases[0]:
+                    self.upsampling.fakes[draws.start] = self.generator_pass(batch, draws.within("g0"), False).fakes
                 return self.upsampling.losses(phase, batch, draws, self.micro_batches == 1)
         discriminating = phase is not self.phases[-3 if self.upsampling else -1]
         own = draws.within(f"{phase.name}{repeat}")

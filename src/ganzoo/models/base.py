@@ -28,7 +28,7 @@ from ganzoo.models import checkpoint as checkpoints
 from ganzoo.models.builder import Builder, check_model, model_class
 from ganzoo.models.ema import EMA, AveragedNetworks
 from ganzoo.models.migration import FORMAT_VERSION, migrate
-from ganzoo.models.optimizers import Phase, load_named_state, named_state, optimizer_of
+from ganzoo.models.optimizers import Phase, load_named_state, named_state, optimizer_of, rate_factor
 from ganzoo.models.spec import facts_of, preset_config, spec_without_data
 from ganzoo.models.updates import Updates
 from ganzoo.networks.perceptual import Frozen
@@ -152,6 +152,15 @@ class ZooModule(pl.LightningModule):
         """The named terms of a phase's loss on one micro-batch."""
         raise NotImplementedError
 
+    def is_due(self, phase: Phase) -> bool:
+        return self.steps % phase.every == 0
+
+    def rate_factor(self, phase: Phase) -> float:
+        return rate_factor(self.steps, self.spec.get("warmup", 0), self.own_progress, self.spec["lr_decay"])
+
+    def before_step(self) -> None:
+        """Whatever comes before the first phase that is due."""
+
     def after_update(self) -> dict[str, Tensor]:
         """Advance any running state. Returns values to log."""
         return {}
@@ -183,6 +192,16 @@ class ZooModule(pl.LightningModule):
     def full_size_from(self) -> float:
         """The share of the schedule from which its steps take their full time."""
         return 0.0
+
+    @property
+    def share_alone(self) -> float:
+        """The last share of the schedule, in which only an upsampler learns."""
+        return 0.0
+
+    @property
+    def own_progress(self) -> float:
+        """That of all but an upsampler. It reaches 1 where they begin to rest."""
+        return min(self.progress / (1 - self.share_alone), max(1.0, self.progress))
 
     @property
     def classes(self) -> list[str]:
@@ -233,7 +252,7 @@ class ZooModule(pl.LightningModule):
     def set_progress(self, progress: float) -> None:
         self.progress = progress
         for module in self.scheduled:
-            module.set_progress(progress)
+            module.set_progress(self.own_progress)
 
     def setup(self, stage: str) -> None:
         self.train()  # Lightning leaves a loaded model in eval mode

@@ -40,6 +40,12 @@ class AveragedNetworks(nn.ModuleDict):
         torch._foreach_lerp_(own, latest, 1.0 if self.ema is None else 1 - self.ema.decay_at(steps))
 
     @torch.no_grad()
+    def give_weights(self, name: str, source: nn.Module) -> None:
+        """While the `source` rests with these, following it leaves the average where it is."""
+        torch._foreach_copy_(list(source.parameters()), list(self[name].parameters()))
+        track_spectral_norms(weighted_layers(source))
+
+    @torch.no_grad()
     def copy_buffers(self, sources: nn.ModuleDict) -> None:
         """Buffers cannot be averaged, so this takes the latest, and then fits the spectral norms to its own weights."""
         for name, network in self.items():

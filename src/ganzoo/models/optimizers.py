@@ -96,13 +96,10 @@ def optimizer_of(phase: Phase, networks: nn.ModuleDict) -> Optimizer:
     return (_Muon if phase.muon else _AdamW)(groups, betas=phase.betas, weight_decay=phase.decay, fused=True)
 
 
-def rate_factor(spec: Config, steps: int, schedule_steps: int | None) -> float:
-    """A rise to 1 over any `warmup` steps, and a straight fall to 0.1 over the last `lr_decay` of the schedule."""
-    risen = min(1.0, (steps + 1) / (spec.get("warmup") or 1))
-    if not spec["lr_decay"] or schedule_steps is None:
-        return risen
-    left = (1 - steps / schedule_steps) / spec["lr_decay"]
-    return risen * (0.1 + 0.9 * min(1.0, max(0.0, left)))
+def rate_factor(steps: int, warmup: int, progress: float, decay: float) -> float:
+    """A rise to 1 over any `warmup` steps, and a straight fall to 0.1 over the last `decay` of the schedule."""
+    left = (1 - progress) / decay if decay else 1.0
+    return min(1.0, (steps + 1) / (warmup or 1)) * (0.1 + 0.9 * min(1.0, max(0.0, left)))
 
 
 def named_state(optimizers: Sequence[Optimizer], networks: nn.Module) -> NamedState:

@@ -18,7 +18,7 @@ from ganzoo.layers.weights import track_spectral_norms
 from ganzoo.models.compiling import CompiledNetworks
 from ganzoo.models.graphs import Part, StepGraphs, launched
 from ganzoo.models.memory import micro_batches
-from ganzoo.models.optimizers import Phase, rate_factor
+from ganzoo.models.optimizers import Phase
 from ganzoo.runtime import ranks
 from ganzoo.runtime.precision import no_autocast
 
@@ -49,17 +49,20 @@ class Updates:
     def step(self, batches: list[Batch], optimizers: Sequence[LightningOptimizer]) -> Tensor:
         """All that are due. Returns 1 if any had a gradient that was not finite."""
         model, noise = self.model, None
-        if model.compile_options is not None and self._compiled is None and model.progress >= model.full_size_from:
+        grown = model.own_progress >= model.full_size_from
+        if model.compile_options is not None and self._compiled is None and grown:
             self._compiled = CompiledNetworks([*model.networks.values(), *model.fetch()], model.compile_options)
         if model.device.type == "cuda":
             noise = DeviceNoise(model.seed, model.steps, model.device, ranks.world_size() == 1)
+        with no_autocast(model.device):
+            model.before_step()
         batches, part = self.graphs.step(self._variant(), batches) if self.graphs else (batches, launched)
         model.latest = {}
         failures = [
             self._update(index, optimizers[index], repeat, batch, noise, part)
             for index, phase in enumerate(model.phases)
             for repeat, batch in enumerate(batches[-phase.repeats :])
-            if model.steps % phase.every == 0
+            if model.is_due(phase)
         ]
         if self.graphs:  # the next replay writes over what this one gave
             model.latest = dict(zip(model.latest, torch.stack(list(model.latest.values())), strict=True))
@@ -71,7 +74,7 @@ class Updates:
         parts = [*model.networks.values(), *model.scheduled]
         plain = (own for part in parts for name, own in vars(part).items() if name != "progress")
         return (
-            *(model.steps % phase.every == 0 for phase in model.phases),
+            *map(model.is_due, model.phases),
             *(own.variant(model.steps) for own in model.scheduled),
             *(own for own in plain if isinstance(own, int | float | str)),  # which a callback may have changed
             *(own.requires_grad and own.data_ptr() for trained in self._trained for own in trained),
@@ -135,11 +138,11 @@ class Updates:
             plain.found_inf = failed  # type: ignore[attr-defined]  # fused Adam then skips the update, with no host sync
             if model.device.type == "mps" and failed:  # Apple's kernel ignores found_inf
                 plain.zero_grad()
-            factor = rate_factor(model.spec, model.steps, model.schedule_steps) * (model.steps >= phase.delay)
+            factor = model.rate_factor(phase) * (model.steps >= phase.delay)
             for group, rate in zip(plain.param_groups, phase.rates.values(), strict=True):
                 group["lr"] = rate * factor
             # Lightning counts the steps of wrapped optimisers, so this makes its global_step count ours.
-            last = index == len(model.phases) - 1 and repeat == phase.repeats - 1
+            last = repeat == phase.repeats - 1 and not any(map(model.is_due, model.phases[index + 1 :]))
             (optimizer if last else plain).step()
             for parameter in parameters:
                 parameter.grad = None

@@ -8,6 +8,9 @@ stage before, has just drawn, so that it also learns to mend their faults. With 
           + E_real (pixels · |U(s) - x|₁ + perceptual · |φ(U(s)) - φ(x)|₁)
           + E_generated consistency · |shrunk(U(s)) - shrunk(s)|₁
 
+Those faults change as long as the generator learns. So in the last share of the schedule, `alone`, the generator rests
+at its averaged weights and only U and D learn.
+
 Patches are chosen in proportion to their detail, since sky, padding and plain backdrops teach it little.
 
 No gradient reaches the generator, so its objective stays its paper's. A step's cost does not depend on the picture's
@@ -24,7 +27,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganzoo.core import Batch, Draws, NotNegative, UserError, Width
+from ganzoo.core import Batch, Decay, Draws, NotNegative, UserError, Width
 from ganzoo.core.geometry import Geometry, times
 from ganzoo.layers.tiles import resized
 from ganzoo.layers.warp import random_crops
@@ -57,6 +60,7 @@ class UpsamplingSettings:
     pixels: NotNegative
     perceptual: NotNegative
     consistency: NotNegative
+    alone: Decay = 0.0
 
 
 class UpsamplingPass(GeneratorPass):

@@ -118,6 +118,15 @@ def test_an_upsampler_is_given_small_pictures_and_sharp_patches():
     assert all((windows == patch[0, ::20, ::20]).all(2).all(2).any() for patch in to_bytes(batch.patches))
 
 
+def test_patches_are_mirrored_as_the_photos_are_and_the_cache_is_not():
+    photo = pixels(photos("set", 1, size=(64, 64)) / "000.png")
+    _, loader = batches("images", "data=folder", "data.root=set", "data.resolution=64", "data.flip=true", base=16)
+    patches = torch.cat([to_bytes(loader.batch(step).patches) for step in (0, 1, 2, 0)])
+    plain, mirrored = ((patches == own).flatten(1).all(1) for own in (photo, photo.flip(2)))
+    assert (plain ^ mirrored).all() and plain.any() and mirrored.any()
+    assert torch.equal(*patches.chunk(4)[::3])
+
+
 @given(st.lists(st.integers(1, 9), min_size=2, max_size=5), st.integers(0, 99))
 def test_balanced_batches_show_each_class_alike_and_all_its_photos(sizes, cut):
     members = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])

@@ -15,7 +15,6 @@ from ganzoo.data.crops import NUMBERS, CropRule, ObjectCrops
 from ganzoo.data.dataset import Dataset
 from ganzoo.data.readers import Needs
 from ganzoo.data.rows import Rows, padded_for
-from ganzoo.layers.warp import flip
 from ganzoo.runtime import ranks
 from ganzoo.runtime.uploads import uploaded
 
@@ -124,10 +123,11 @@ class TrainingBatches:
         parts = self.augmentation.drawn(draws, first.images.pixels.channels, bool(first.maps), boxes)
         if patch:
             parts |= rows.patches(places, patch, draws.uniform("patch", 2).numpy())
-            parts["mirror"] = draws.uniform("mirror") < 0.5 * self.augmentation.flip
+            for row in (draws.uniform("mirror") < 0.5 * self.augmentation.flip).nonzero().flatten().tolist():
+                parts["patches"][row] = parts["patches"][row].flip(1)  # on large patches, far quicker than `flip`
         sent = uploaded(rows.to_send(places, corners) | parts, self.device)
         batch = self.augmentation.applied(*rows.pixels(sent), self.geometry.window, sent)
-        patches = to_signed(flip(sent["patches"].movedim(-1, 1), sent["mirror"])) if patch else None
+        patches = to_signed(sent["patches"].movedim(-1, 1)) if patch else None
         return batch._replace(labels=sent.get("labels"), ids=sent["ids"], patches=patches)
 
     def _round_objects(self, places: np.ndarray, draws: Draws) -> Batch:

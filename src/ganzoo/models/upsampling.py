@@ -139,7 +139,9 @@ class Upsampling:
             drawn = resized(drawn, times(geometry.picture, 1 / geometry.upsampling))
         reals = random_crops(photos, geometry.patch, draws.uniform("real", 2))
         fakes = random_crops(drawn, self.side, draws.uniform("fake", 2))
-        of_reals = chosen_by_detail(F.avg_pool2d(reals, geometry.upsampling), count, draws.uniform("real chance"))
+        stride = max(1, geometry.upsampling // 4)  # 4×4 of the pixels in each cell tell its colour well enough
+        small = F.avg_pool2d(reals[..., ::stride, ::stride], geometry.upsampling // stride)
+        of_reals = chosen_by_detail(small, count, draws.uniform("real chance"))
         return reals[of_reals], fakes[chosen_by_detail(fakes, count, draws.uniform("fake chance"))]
 
     def _passes(self, batch: Batch, draws: Draws, differentiable: bool) -> list[UpsamplingPass]:

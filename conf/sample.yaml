@@ -10,7 +10,7 @@ out: null  # a folder, a .zip, a .png for one grid, or a .gif that walks through
 overwrite: false
 seed: 0
 label: null  # one class, by name or index
-truncation: null  # cleaner pictures, less variety: the most standard deviations of a latent, or a StyleGAN's ψ
+truncation: null  # cleaner pictures, less variety: the most standard deviations of a latent, or a StyleGAN's ψ; for many small models keep= does more
 mix: null  # true makes a StyleGAN's grid one of style mixing: each row has coarse styles, and each column fine ones
 format: null  # of a painter's labelled set: masks, coco or yolo
 onto: null  # for a run of experiment=defects: clean photos to add defects to; by default its training photos

@@ -139,8 +139,8 @@ def test_truncation_is_a_truncated_normal():
 
 
 @pytest.mark.parametrize("truncation", [0, 0.3, 0.7])
-@pytest.mark.parametrize("name", ["dcgan", "bigbigan", "vaegan", "fastgan"])
-def test_truncation_does_not_fade_the_pictures_of_a_generator_without_a_first_bias(name, truncation):
+@pytest.mark.parametrize("name", ["gan", "dcgan", "bigbigan", "vaegan", "fastgan", "r3gan"])
+def test_truncation_does_not_fade_the_pictures(name, truncation):
     model = ganzoo.create(name, size="tiny")
     usual, truncated = (model.sample(32, truncation=own).float() for own in (None, truncation))
     assert truncated.std(0).mean() > 0.8 * usual.std(0).mean() > 0

@@ -22,6 +22,8 @@ from ganzoo.runtime.precision import autocast_on_gpu
 class MlpGenerator(nn.Module):
     """Fully connected (Goodfellow et al. 2014). A class joins the latent as a one-hot vector, as long as it."""
 
+    fades_at_zero = True  # its biases stay small
+
     def __init__(
         self, *, resolution: int, channels: int, classes: int, latent: int, width: Width, depth: Depth
     ) -> None:

@@ -59,6 +59,7 @@ class R3Generator(nn.Module):
         self.embedding = Embedding(classes, latent).drawn(sqrt(latent / classes)) if classes else None
         self.basis = nn.Parameter(torch.randn(4, 4, sizes[0]))
         self.first = Linear(latent * (2 if classes else 1), sizes[0], bias=False).drawn(1)
+        self.fades_at_zero = True  # for want of that bias
         first, *rest = _blocks(sizes, depth, group)
         stages = (
             nn.Sequential(_Resample(*pair, True, original), *own)

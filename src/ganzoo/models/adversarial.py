@@ -10,6 +10,7 @@ from ganzoo.core import Batch, Component, Config, Count, Depth, Draws, NotNegati
 from ganzoo.core.geometry import Shape, times
 from ganzoo.core.settings import Resolution
 from ganzoo.layers.tiles import resized, size_of
+from ganzoo.layers.weights import track_spectral_norms
 from ganzoo.losses import GeneratorPass, LossContext, LossTerm, Requires
 from ganzoo.losses.adversarial import Adversarial, AdversarialLoss
 from ganzoo.losses.objective import Objective
@@ -170,6 +171,7 @@ class AdversarialModule(ZooModule):
         if self.resting:
             for name in set(self.average) - set(NETWORKS):
                 self.average.give_weights(name, self.networks[name])
+                track_spectral_norms(self.weighted[name])
 
     def losses(self, phase: Phase, repeat: int, batch: Batch, draws: Draws) -> dict[str, Tensor]:
         if self.upsampling and self._upsamples(phase):

@@ -43,7 +43,6 @@ class AveragedNetworks(nn.ModuleDict):
     def give_weights(self, name: str, source: nn.Module) -> None:
         """While the `source` rests with these, following it leaves the average where it is."""
         torch._foreach_copy_(list(source.parameters()), list(self[name].parameters()))
-        track_spectral_norms(weighted_layers(source))
 
     @torch.no_grad()
     def copy_buffers(self, sources: nn.ModuleDict) -> None:

@@ -23,6 +23,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import flop_registry
 
 from ganzoo.runtime import hardware
+from ganzoo.runtime.allocator import keep_freed_memory
 
 PRELOADED = ["ganzoo.training.fit", "timm", "torch._dynamo"]  # by all contenders, so that memory starts equal
 
@@ -76,7 +77,7 @@ def _enter(contender: Contender, allocator: bool, pipe: Connection, device: torc
         hardware.allow_tf32(True)
         torch.backends.cudnn.benchmark = True
     if allocator:
-        hardware.keep_freed_memory()
+        keep_freed_memory()
     contender(Turns(pipe, device))
 
 

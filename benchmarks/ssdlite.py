@@ -17,7 +17,7 @@ from ganzoo.config.compose import composed, plain
 from ganzoo.data.batches import TrainingBatches
 from ganzoo.data.opening import open_data
 from ganzoo.metrics.detection import MeanAveragePrecision
-from ganzoo.runtime import hardware
+from ganzoo.runtime import allocator
 
 SIDE, BATCH, RATE = 320, 8, 2e-3
 PLAIN = {"flip": True, "color": 0.0, "zoom": (1.0, 1.0)}  # its augmentation
@@ -29,7 +29,7 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--bf16", action="store_true")
     options = parser.parse_args()
-    hardware.keep_freed_memory()
+    allocator.keep_freed_memory()
     torch.manual_seed(0)
     settings = plain(composed("train", ["model=ssd", "data=boxes", f"data.resolution={SIDE}"]))["data"]
     data = open_data(settings | {"root": options.root}, "boxes")

@@ -1,5 +1,6 @@
 """Scores against held-out photos and by class, and copies that features alone would miss."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +18,12 @@ from ganzoo.metrics import replays
 from ganzoo.metrics.classes import class_scores
 from ganzoo.metrics.distances import kid, kid_changes
 from ganzoo.metrics.features import load_features
+from ganzoo.metrics.result import Result
 from ganzoo.report.boards import make_boards
+from ganzoo.report.ranking import Ranking
 from ganzoo.report.records import find_runs
-from ganzoo.tasks.fid_kid import Scorer
+from ganzoo.report.rescoring import rescore
+from ganzoo.tasks.fid_kid import Scorer, folds_of
 
 DISGUISES = {
     "mirrored": lambda x: x.flip(3),
@@ -39,7 +43,51 @@ def test_kid_without_a_fold_is_that_of_the_other_photos(seed, count):
     real, fake = (torch.randn(own, 6, generator=chance).double() for own in (13, 7))
     folds = torch.arange(13) % count
     expected = [kid(real[folds != fold], fake)[0] - kid(real, fake)[0] for fold in range(count)]
-    assert kid_changes(real, fake, folds) == pytest.approx(expected, abs=1e-9)
+    assert kid_changes(real, fake, count, folds) == pytest.approx(expected, abs=1e-9)
+    made_from = torch.arange(7) % count
+    expected = [kid(real[folds != own], fake[made_from != own])[0] - kid(real, fake)[0] for own in range(count)]
+    assert kid_changes(real, fake, count, folds, made_from) == pytest.approx(expected, abs=1e-9)
+    assert kid_changes(real, fake, count, folds, made_from * 0) == []
+
+
+@pytest.mark.parametrize("turns", [1, 10])
+def test_the_interval_of_pictures_that_are_made_from_photos_covers_the_luck_of_those(turns):
+    """Each of 20 photos has `turns` pictures, which follow it in part. The truth is the mean over new photos."""
+    chance, folds, results = torch.Generator().manual_seed(0), torch.arange(20), []
+    for _ in range(400):
+        real, noise = (torch.randn(count, 16, generator=chance).double() for count in (20, 20 * turns))
+        score, error = kid(real, fake := 0.5 * real.repeat(turns, 1) + 0.5 * noise + 0.7)
+        results.append(Result({"kid": score}, errors={"kid": error}))
+        results[-1].add_folds("kid", kid_changes(real, fake, 20, folds, folds.repeat(turns)), whole_error=True)
+    truth = sum(own.scores["kid"] for own in results) / len(results)
+    margins = [Ranking([[own]], "kid", [True]).margin(0) for own in results]
+    covered = [abs(own.scores["kid"] - truth) <= margin for own, margin in zip(results, margins, strict=True)]
+    print(sum(covered) / len(covered))
+    assert 0.92 <= sum(covered) / len(covered) <= 0.98
+
+
+@pytest.mark.parametrize("model", ["crn", "cyclegan"])
+def test_painters_and_translators_keep_the_luck_of_their_photos(model):
+    few = "metrics=fast", "metrics.samples=24", "data.options.count=40", "steps=1"
+    ganzoo_command("train", f"model={model}", *TINY, *few, "out=run")
+    result = Result.from_dict(summary("run"))
+    assert len(result.folds["kid"]) > 2 and result.errors["kid"] > 0 and result.error_is_the_photos("kid")
+
+    Path("run/summary.json").write_text(json.dumps(summary("run") | {"folds": {}}))  # as earlier versions left it
+    rescore(records := find_runs(Path("run")), plain(composed("compare", ["rescore=true"])))
+    assert records[0].result.folds["kid"] == pytest.approx(result.folds["kid"], rel=1e-3)
+
+
+def test_near_copies_in_the_own_validation_split_of_two_domains_are_one_group():
+    for place, folder in enumerate(("trainA", "trainB", "testA", "testB")):
+        Path("set", folder).mkdir(parents=True)
+        for index in range(3):
+            noise_image(3 * place + index, (64, 64)).save(f"set/{folder}/{place}{index}.png")
+    noise_image(6, (64, 64)).save("set/testA/again.jpg", quality=95)
+    val = open_data(
+        plain(composed("train", ["model=cyclegan", "data=domains", "data.root=set"]))["data"], "domains"
+    ).val
+    assert len(val) == 7 and folds_of(val)[0] == 6
 
 
 def test_a_fifth_of_the_groups_is_held_out_unless_the_set_has_a_split():

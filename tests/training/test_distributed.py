@@ -128,14 +128,16 @@ def test_ranks_see_different_data_share_the_scoring_and_end_equal(tmp_path):
     assert summary("run")["scores"] == pytest.approx(alone["scores"], rel=1e-3, abs=1e-6)
 
 
-@pytest.mark.parametrize("model", ["sygan", "ssd"])
+@pytest.mark.parametrize("model", ["sygan", "ssd", "cyclegan"])
 def test_two_ranks_score_labelled_images_as_one_does(model, segmenter):
     scoring = ["metrics=fast", f"metrics.judge={segmenter}"] if model == "sygan" else []
-    finish(spawn(*UNSCORED, *TWO, f"model={model}", *scoring, "data.options.count=28", "steps=30", "out=run"))
+    scoring += ["metrics=fast", "steps=2"] if model == "cyclegan" else ["steps=30"]
+    finish(spawn(*UNSCORED, *TWO, f"model={model}", *scoring, "data.options.count=44", "out=run"))
     ganzoo_command("evaluate", "run=run", "metrics=fast", "out=alone.json")
     alone = json.loads(Path("alone.json").read_text())
-    assert summary("run")["protocol"] == alone["protocol"] and alone["protocol"]["real_count"] == 7
-    assert summary("run")["scores"] == pytest.approx(alone["scores"], rel=1e-2, abs=1e-4)
+    assert summary("run")["protocol"] == alone["protocol"] and alone["protocol"]["real_count"] == 11
+    for part in ("scores", "errors"):
+        assert summary("run")[part] == pytest.approx(alone[part], rel=1e-2, abs=1e-4)
 
 
 def test_every_model_keeps_its_ranks_equal_in_a_plain_trainer():

@@ -14,7 +14,7 @@ from ganzoo.core import Config, UserError
 from ganzoo.core.console import counted, listed, say, table, warn
 from ganzoo.core.errors import first_line
 from ganzoo.models.compiling import check_compiler
-from ganzoo.runtime import hardware
+from ganzoo.runtime import allocator, hardware
 
 LIMITS = {"32-true": agreement.Errors(0.002, 0.05), "bf16-mixed": agreement.Errors(0.1, 0.75)}
 REPLAY_LIMIT = 0.01
@@ -74,7 +74,7 @@ class _Checks:
 
 
 def run_checks(models: list[str], config: Config) -> None:
-    hardware.keep_freed_memory()
+    allocator.keep_freed_memory()
     checks, correct, timed = _Checks(config), [], []
     if config["device"] == "auto" and (fault := hardware.unsupported_card()):
         warn(fault)

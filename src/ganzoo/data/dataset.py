@@ -36,6 +36,9 @@ class Split:
         """With whole photos in place of any crops. If they differ in size, they must be taken one at a time."""
         return replace(self, images=replace(self.images, crop=None))
 
+    def groups_of(self, rows: np.ndarray) -> np.ndarray:
+        return rows if self.groups is None else self.groups[rows]
+
     def stored_maps(self, indices: np.ndarray | range, cut: Cut | None = None) -> torch.Tensor:
         assert self.maps is not None
         maps = self.maps.take_stored(indices, cut or self.images.cut_of(indices))[:, 0]

@@ -64,7 +64,7 @@ def _divided(source: Source, whole: Split, data: Config, needs: Needs, grouped: 
     validate = _validates(source, data, needs, stated)
     fold, labelled = data.get("fold"), needs in ("maps", "boxes")
     picks = labelled and len(found.train) >= splits.PICK_FROM and not fold
-    grouped = grouped or labelled or bool(fold) or _holds_out(data, needs)  # intervals are taken over the groups
+    grouped |= needs != "images" or bool(fold) or _holds_out(data, needs)  # intervals are taken over the groups
     if fold:
         found.train, found.val, validate = sorted(found.train + found.val), [], False
     if validate or (own and (grouped or found.val or found.test)):

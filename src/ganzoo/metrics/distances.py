@@ -60,18 +60,28 @@ def kid(real: Tensor, fake: Tensor, pairs: Pairs | None = None) -> tuple[float, 
     return float(among_reals + among.mean() - 2 * to_real.mean()), float(2 * pulls.std() / count**0.5)
 
 
-def kid_changes(real: Tensor, fake: Tensor, folds: Tensor) -> list[float]:
-    """How much KID changes if each of the `folds` (N,) of the real images is left out, for a jackknife over those."""
-    pairs, count, changes = Pairs(), len(real), []
-    among, to_fake = _sums_within(real, pairs), _kernel_sums(real, fake, pairs) / len(fake)
-    whole = among.sum() / count / (count - 1) - 2 * to_fake.mean()
-    for inside in (folds == fold for fold in folds.unique()):
-        left = count - int(inside.sum())
-        if left < 2:
-            return []
-        total = among.sum() - 2 * among[inside].sum() + _sums_within(real[inside], pairs).sum()
-        changes.append(float(total / left / (left - 1) - 2 * to_fake[~inside].mean() - whole))
-    return changes
+def _kept_mean(a: Tensor, b: Tensor, kept_a: Tensor, kept_b: Tensor, within: bool = False) -> Tensor:
+    """The kernel's mean (K,) over the pairs that each column of the masks (N, K) keeps."""
+    blocks = ((rows, _kernel(block, a.shape[1]).to(a.dtype)) for rows, block in Pairs().products(a, b))
+    total = torch.stack([(kept_a[rows] * (block @ kept_b)).sum(0) for rows, block in blocks]).sum(0)
+    if within:  # no row is paired with itself
+        total -= _kernel(a.square().sum(1), a.shape[1]) @ kept_a
+    return total / (kept_a.sum(0) * (kept_b.sum(0) - int(within)))
+
+
+def kid_changes(real: Tensor, fake: Tensor, count: int, folds: Tensor, fake_folds: Tensor | None = None) -> list[float]:
+    """How much KID changes without each of `count` folds of the photos, for a jackknife. Empty if there are too few.
+
+    `folds` (N,) has each real image's. If the fakes were made from photos, they leave with their `fake_folds`.
+    """
+    of_fakes = torch.full((len(fake),), -1) if fake_folds is None else fake_folds
+    reals, fakes = ((own[:, None] != torch.arange(count + 1)).to(real) for own in (folds, of_fakes))  # the last has all
+    if min(reals.sum(0).min(), fakes.sum(0).min()) < 2:
+        return []
+    scores = _kept_mean(real, real, reals, reals, True) - 2 * _kept_mean(real, fake, reals, fakes)
+    if fake_folds is not None:
+        scores += _kept_mean(fake, fake, fakes, fakes, True)
+    return (scores[:-1] - scores[-1]).tolist()
 
 
 def inception_score(logits: Tensor) -> float:

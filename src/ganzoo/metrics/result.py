@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import isclose
 from statistics import pvariance
 from typing import Any
 
@@ -34,6 +35,19 @@ class Result:
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Result":
         return cls(*(saved.get(key) or {} for key in ("scores", "protocol", "errors", "folds")))
+
+    def add_folds(self, name: str, changes: Sequence[float], whole_error: bool = False) -> None:
+        """`changes` are a score's, without each part of the photos. Its `whole_error` is then the jackknife's."""
+        if changes:
+            self.folds[name] = [self.scores[name] + change for change in changes]
+            self.errors |= {name: jackknife(self.folds[name])} if whole_error else {}
+
+    def error_is_the_photos(self, name: str) -> bool:
+        """Whether a score's error is that of its folds, and so is shared by all runs that had these photos."""
+        return name in self.folds and isclose(self.errors.get(name, 0.0), jackknife(self.folds[name]), rel_tol=1e-6)
+
+    def scale_mifid_error(self) -> None:
+        self.errors["mifid"] = self.errors["fid"] * self.scores["mifid"] / max(self.scores["fid"], 1e-9)
 
     @property
     def main(self) -> str | None:

@@ -32,7 +32,7 @@ from ganzoo.models.optimizers import Phase, load_named_state, named_state, optim
 from ganzoo.models.spec import facts_of, preset_config, spec_without_data
 from ganzoo.models.updates import Updates
 from ganzoo.networks.perceptual import Frozen
-from ganzoo.runtime import ranks
+from ganzoo.runtime import allocator, ranks
 from ganzoo.runtime.clock import TrainingClock
 from ganzoo.runtime.precision import no_autocast
 
@@ -272,10 +272,13 @@ class ZooModule(pl.LightningModule):
             known = steps if steps > 0 else batches / self.batches_per_step
             self.schedule_steps = max(1, round(known)) if 0 < known < USUAL_SCHEDULE * 1000 else USUAL_SCHEDULE
         self.updates = None
+        if self.device.type == "cpu":
+            allocator.keep_freed_memory("fit")
         self.clock.start()
 
     def teardown(self, stage: str) -> None:
         self.clock.stop()
+        allocator.return_freed_memory("fit")
         self.logs_itself, self.time_share, self.updates = True, None, None
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from ganzoo.metrics.intervals import Change, Part, margin, moderated
-from ganzoo.metrics.result import LABEL_SCORES, SIGNS, Result
+from ganzoo.metrics.result import SIGNS, Result
 
 # The chance that a board of equal models calls any pair different is to be under 5%. Where the rows' variances are
 # unlike, the tests err up to twice as often as they claim.
@@ -39,7 +39,7 @@ class Ranking:
         for index, row in enumerate(rows):
             seeds = moderated(spreads[index], [spreads[other] for other in lenders if other != index])
             error = fmean(result.errors.get(score, 0.0) ** 2 for result in row)
-            of_photos = score.startswith(LABEL_SCORES) and score in row[0].folds
+            of_photos = row[0].error_is_the_photos(score)
             # The variance over seeds holds the sampling error of each score, so it cannot be less than that.
             own, free = seeds or (0.0, inf)
             own = max(own, 0.0 if of_photos else error) / len(row) + error * (of_photos and not paired)

@@ -40,6 +40,12 @@ def _lender(path: str, trust: list[str]) -> tuple[Record, Dataset]:
     return record, data
 
 
+def _lacks_folds(record: Record) -> bool:
+    """Before version 0.11.4, the KID of a painter or a translator had no jackknife over the photos."""
+    result = record.result
+    return record.config["model"]["family"] in ("paint", "translate") and "kid" in result.scores and not result.folds
+
+
 def rescore(records: list[Record], config: Config) -> None:
     """`rescore` is true, or a run on whose data all others of its job and resolution are to be scored."""
     lender, lent = (
@@ -57,6 +63,7 @@ def rescore(records: list[Record], config: Config) -> None:
         metrics = _usual_metrics([like] if like else peers, config.get("metrics"))
         digests = {own.result.protocol.get("reference_digest") for own in (record, like or record)}
         current = all("training_digest" in own.summary for own in (record, like or record))  # or a digest omits names
+        current &= not _lacks_folds(record)
         if current and len(digests) == 1 and all(metrics[key] == record.config["metrics"][key] for key in KEYS):
             continue
         say(f"Rescoring {record.name}")

@@ -1,7 +1,5 @@
 """Choices that depend on the machine. Commands make them; importing ganzoo never does."""
 
-import ctypes
-import platform
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,16 +10,7 @@ import torch
 from ganzoo.core import UserError
 from ganzoo.runtime.precision import no_autocast
 
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 ONLY_AVX2 = torch.backends.cpu.get_cpu_capability() == "AVX2"  # as in most laptops. Other kernels are then the fastest
-
-
-def keep_freed_memory() -> None:
-    """By default glibc hands each large tensor back to the kernel, and every step then faults its pages in again."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(M_MMAP_MAX, 0)
-        libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def _has_kernels(capability: tuple[int, int]) -> bool:

@@ -73,7 +73,7 @@ class DoesItHelp:
             )
         if data.val is None:
             return True
-        groups = len(data.val) if data.val.groups is None else len(np.unique(data.val.groups))
+        groups = len(np.unique(data.val.groups_of(np.arange(len(data.val)))))
         return groups < FEW_GROUPS if self.study["cross_validate"] == "auto" else self.study["cross_validate"]
 
     def _fold(self, repeat: int) -> list[int] | None:

@@ -31,7 +31,7 @@ class Probe:
         self.network = load_features(config["metrics"]["name"], side, config["metrics"]["weights"])
         self.train, self.real, self.held_out = data.train, self.examples(data.train), self.examples(data.val)
         rows = self._rows(data.val)
-        self.groups = rows if data.val.groups is None else data.val.groups[rows]
+        self.groups = data.val.groups_of(rows)
 
     def _rows(self, split: Split) -> np.ndarray:
         assert split.classes is not None

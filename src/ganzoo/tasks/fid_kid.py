@@ -18,14 +18,15 @@ from ganzoo.core import UserError, fixed_subset
 from ganzoo.core.console import tracked
 from ganzoo.data.cache import ImageSet
 from ganzoo.data.cache_folder import mark_used
+from ganzoo.data.dataset import Split
 from ganzoo.files.atomic import atomic
 from ganzoo.files.paths import cache_home
 from ganzoo.metrics import replays
-from ganzoo.metrics.distances import fid, inception_score
+from ganzoo.metrics.distances import fid, inception_score, kid_changes
 from ganzoo.metrics.features import FeatureNetwork
 from ganzoo.metrics.mirrors import Mirrors
 from ganzoo.metrics.pairs import Pairs
-from ganzoo.metrics.result import Result, jackknife
+from ganzoo.metrics.result import Result, fold_numbers, jackknife
 from ganzoo.metrics.scores import ImageScores
 from ganzoo.runtime import ranks
 from ganzoo.runtime.precision import no_autocast
@@ -42,6 +43,12 @@ def reference_protocol(reference: ImageSet, count: int) -> dict[str, Any]:
         "reference": reference.title,
         "reference_digest": reference.digest,
     }
+
+
+def folds_of(split: Split) -> tuple[int, np.ndarray]:
+    """How many parts a jackknife over its photos has, and each photo's part."""
+    numbers = np.array(fold_numbers(split.groups_of(np.arange(len(split))).tolist()), np.int64)
+    return int(numbers.max()) + 1, numbers
 
 
 class Extracted(NamedTuple):
@@ -179,9 +186,18 @@ class Scorer:
         published = {"comparable_with_published": self.network.protocol["metrics"] == "fid2015"}
         counts = {"fake_count": len(features), **reference_protocol(self.reference, len(real))}
         errors = {"kid": scores.pop("kid_error")}
+        result = Result(scores, {**self.network.protocol, **counts, **published}, errors)
         if final and self.mirrors and patterns is not None:
             scores |= self._pixel_copies(patterns, unseen)
         if final:
             errors["fid"] = self._fid_error(features)
-            errors["mifid"] = errors["fid"] * scores["mifid"] / max(scores["fid"], 1e-9)
-        return Result(scores, {**self.network.protocol, **counts, **published}, errors)
+            result.scale_mifid_error()
+        return result
+
+    def kid_changes(
+        self, fakes: Extracted, count: int, folds: np.ndarray, fake_folds: np.ndarray | None = None
+    ) -> list[float]:
+        """`folds` has the fold of each reference image, and `fake_folds` that of each of this rank's fakes."""
+        of_fakes = None if fake_folds is None else self.joined(torch.from_numpy(fake_folds))
+        real, fake = self.real.double(), fakes.features.double()
+        return kid_changes(real, fake, count, torch.from_numpy(folds[self.chosen]), of_fakes)

@@ -17,7 +17,7 @@ from ganzoo.models import checkpoint
 from ganzoo.models.painter import Painter
 from ganzoo.models.unet import UNet
 from ganzoo.runtime import ranks
-from ganzoo.tasks.fid_kid import Scorer
+from ganzoo.tasks.fid_kid import Extracted, Scorer, folds_of
 from ganzoo.tasks.supervised import own_chunks, validation_protocol
 from ganzoo.tasks.task import Evaluator
 
@@ -76,7 +76,8 @@ class PaintEvaluator(Evaluator):
             edited = [self.model.edit(*parts, seed=seed + turn) for parts in zip(photos, maps, moved, strict=True)]
             yield torch.stack(edited), moved.masked_fill(moved == maps, VOID)
 
-    def _scored(self, pairs: Iterator[tuple[Tensor, Tensor]], by_features: bool = True) -> Result:
+    def _scored(self, pairs: Iterator[tuple[Tensor, Tensor]], by_features: bool = True, folds: bool = False) -> Result:
+        """With `folds`, the error of KID is over the validation photos, each with the paintings of its map."""
         overlap = Overlap(self.model.classes)
 
         def images() -> Iterator[Tensor]:
@@ -87,7 +88,12 @@ class PaintEvaluator(Evaluator):
 
         result = Result({}, validation_protocol(self.val, len(self.rows)))
         if self.scorers and by_features:
-            result = distances(self.scorers[1], images())
+            scorer = self.scorers[1]
+            result = distances(scorer, fakes := scorer.extract(images()))
+            if folds:
+                count, numbers = folds_of(self.val)
+                own = np.tile(numbers[self.rows[ranks.share(len(self.rows))]], len(fakes.features) // len(self.rows))
+                result.add_folds("kid", scorer.kid_changes(fakes, count, numbers, own), whole_error=True)
         else:
             list(images())
         result.scores |= overlap.scores()
@@ -96,9 +102,9 @@ class PaintEvaluator(Evaluator):
     def score(self, final: bool, seed: int = 0) -> Result:
         if self.scorers and not final:
             chunks = self.model.stream(ranks.share(self.metrics["curve_samples"]), seed, purpose="pick")
-            return distances(self.scorers[0], (chunk.images for chunk in chunks))
+            return distances(self.scorers[0], self.scorers[0].extract(chunk.images for chunk in chunks))
         turns = max(1, min(PER_MAP, self.metrics["samples"] // len(self.rows))) if final else 1
-        result = self._scored(self._paintings(turns, seed))
+        result = self._scored(self._paintings(turns, seed), folds=final)
         if final and self.model.defects:
             edits = self._scored(self._edits(-(-turns // 2), seed)).scores
             names = {"kid": "edit_kid", "miou": "edit_miou", "pixel_accuracy": "edit_accuracy"}
@@ -116,7 +122,7 @@ class PaintEvaluator(Evaluator):
         return result
 
 
-def distances(scorer: Scorer, images: Iterator[Tensor]) -> Result:
+def distances(scorer: Scorer, fakes: Extracted) -> Result:
     """The other scores, and the flags, assume that samples are drawn freely, and paintings follow their maps."""
-    result = scorer(images)
+    result = scorer.scores(fakes)
     return Result({name: result.scores[name] for name in ("fid", "kid")}, result.protocol, result.errors)

@@ -11,14 +11,14 @@ from ganzoo.core.console import tracked
 from ganzoo.data.dataset import Dataset, Split
 from ganzoo.files.pictures import side_by_side
 from ganzoo.metrics.classes import Examples, class_scores
-from ganzoo.metrics.distances import kid, kid_changes
+from ganzoo.metrics.distances import kid
 from ganzoo.metrics.features import load_features
 from ganzoo.metrics.neighbours import mifid
-from ganzoo.metrics.result import Result, fold_numbers
+from ganzoo.metrics.result import Result
 from ganzoo.models.gan import GAN
 from ganzoo.runtime import ranks
 from ganzoo.runtime.precision import no_autocast
-from ganzoo.tasks.fid_kid import Extracted, Scorer
+from ganzoo.tasks.fid_kid import Extracted, Scorer, folds_of
 from ganzoo.tasks.task import Evaluator
 
 OF_COPYING = ("memorization", "copies", "pixel_copies")  # these scores are always against the training photos
@@ -61,13 +61,11 @@ class SampleEvaluator(Evaluator):
         scores, real = result.scores, scorer.real.double()
         scores |= {name: value for name, value in seen.scores.items() if name.startswith(OF_COPYING)}
         scores["mifid"] = mifid(scores["fid"], scores["memorization_distance"], scores["memorization_threshold"])
-        result.errors["mifid"] = result.errors["fid"] * scores["mifid"] / max(scores["fid"], 1e-9)
+        result.scale_mifid_error()
         scores |= {"kid_train": seen.scores["kid"], "kid_gap": scores["kid"] - seen.scores["kid"]}
         scores["kid_floor"] = kid(real, self.scorer.real.double())[0]
         result.protocol["searched"] = seen.protocol["real_count"] / seen.protocol["real_available"]
-        groups = scorer.chosen if split.groups is None else split.groups[scorer.chosen]
-        if changes := kid_changes(real, fakes.features.double(), torch.tensor(fold_numbers(groups.tolist()))):
-            result.folds["kid"] = [scores["kid"] + change for change in changes]
+        result.add_folds("kid", scorer.kid_changes(fakes, *folds_of(split)))
         return result
 
     def score(self, final: bool, seed: int = 0) -> Result:

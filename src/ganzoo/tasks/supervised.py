@@ -67,5 +67,4 @@ class HeldOut(Evaluator):
             scores_of = self.measure(split, rows, originals)
         if not final:
             return Result(scores_of(np.arange(len(rows))), protocol)
-        groups = rows if split.groups is None else split.groups[rows]
-        return with_errors(scores_of, groups, protocol | ({"whole_photos": True} if originals else {}))
+        return with_errors(scores_of, split.groups_of(rows), protocol | ({"whole_photos": True} if originals else {}))

@@ -1,5 +1,6 @@
 """Image to image, between two domains."""
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
@@ -19,7 +20,8 @@ from ganzoo.metrics.features import load_features
 from ganzoo.metrics.result import Result
 from ganzoo.models.scaling import as_input
 from ganzoo.models.translation import DOMAINS, Translator
-from ganzoo.tasks.fid_kid import Scorer, reference_protocol
+from ganzoo.runtime import ranks
+from ganzoo.tasks.fid_kid import Extracted, Scorer, folds_of, reference_protocol
 from ganzoo.tasks.supervised import own_chunks
 from ganzoo.tasks.task import Evaluator, Graph, Task, targets_for
 
@@ -43,23 +45,33 @@ class _Evaluator(Evaluator):
     def ready(self) -> float:
         return sum(scorer.ready(self.model.device) for scorer in self.scorers[0]) * self.metrics["curve_samples"] / 2
 
+    def _kid_changes(self, target: int, fakes: Extracted, sources: np.ndarray) -> list[float]:
+        """Without each part of the held-out photos, and without their translations. `sources` are this rank's."""
+        (count, numbers), into = folds_of(self.splits[1]), self.splits[1].classes == target
+        return self.scorers[1][target].kid_changes(fakes, count, numbers[into], numbers[~into][sources])
+
     def score(self, final: bool, seed: int = 0) -> Result:
         count = max(2, self.metrics["samples" if final else "curve_samples"] // 2)
-        results = []
+        results, changes = [], []
         scores: dict[str, float] = {}
         for target, scorer in enumerate(self.scorers[final]):
             source, scorer.device = self.domains[final][1 - target].images, self.model.device
-            chunks = list(own_chunks(fixed_subset(len(source), count), self.model.chunk))
-            results.append(scorer(self.model.translate(source.take(rows), DOMAINS[target]) for rows in chunks))
+            chunks = list(own_chunks(chosen := fixed_subset(len(source), count), self.model.chunk))
+            fakes = scorer.extract(self.model.translate(source.take(rows), DOMAINS[target]) for rows in chunks)
+            results.append(scorer.scores(fakes))
             scores |= {f"{name}/{WAYS[target]}": results[-1].scores[name] for name in ("fid", "kid")}
             if final:
+                changes.append(self._kid_changes(target, fakes, chosen[ranks.share(len(chosen))]))
                 scores[f"kid_untranslated/{WAYS[target]}"] = scorer(map(source.take, chunks)).scores["kid"]
         for name in dict.fromkeys(key.partition("/")[0] for key in list(scores)):
             scores[name] = sum(scores[f"{name}/{way}"] for way in WAYS) / 2
         real, fake = (sum(result.protocol[key] for result in results) for key in ("real_count", "fake_count"))
         protocol = results[0].protocol | reference_protocol(self.splits[final].images, real) | {"fake_count": fake}
         error = sum(result.errors["kid"] ** 2 for result in results) ** 0.5 / 2
-        return Result(scores, protocol, {"kid": error})
+        result = Result(scores, protocol, {"kid": error})
+        if all(changes):
+            result.add_folds("kid", [sum(ways) / 2 for ways in zip(*changes, strict=True)], whole_error=True)
+        return result
 
 
 def _heat(maps: Tensor, shape: Shape) -> Tensor:

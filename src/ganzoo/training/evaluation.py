@@ -29,7 +29,7 @@ from ganzoo.metrics.statistics import Statistics
 from ganzoo.models.base import ZooModule
 from ganzoo.models.checkpoint import Checkpoint
 from ganzoo.models.sampling import NoiseToImage
-from ganzoo.runtime import hardware
+from ganzoo.runtime import allocator, hardware
 from ganzoo.tasks import task_of
 from ganzoo.tasks.fid_kid import Scorer
 from ganzoo.training.opening import data_of_run, open_model
@@ -145,7 +145,7 @@ def _fake_batches(fakes: Source, resolution: int | str, fit: str, most: int | No
 
 
 def score_folders(real: Path, fake: Path, config: Config) -> Result:
-    hardware.keep_freed_memory()
+    allocator.keep_freed_memory()
     metrics, fit, device = config["metrics"], config["data"]["fit"] or "crop", hardware.pick_device(config["device"])
     if metrics["name"] == "none":
         raise UserError(NOTHING_TO_SCORE)

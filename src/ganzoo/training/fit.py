@@ -19,7 +19,7 @@ from ganzoo.data.described import report
 from ganzoo.data.module import ImageDataModule
 from ganzoo.models.checkpoint import Checkpoint
 from ganzoo.models.compiling import check_compiler
-from ganzoo.runtime import hardware
+from ganzoo.runtime import allocator
 from ganzoo.runtime.cores import use_cores
 from ganzoo.training import messages
 from ganzoo.training.folder import RunFolder
@@ -61,7 +61,7 @@ def train(
     given: Collection[str] = (),
 ) -> Run:
     """Train in `out`, continuing from `last` if it is given. `trust` is for what a checkpoint has put into `config`."""
-    hardware.keep_freed_memory()
+    allocator.keep_freed_memory()
     place = make_trainer(config["trainer"], [])  # it tells the rank, on which the real one's folder and loggers depend
     _check_world(config, place.world_size)
     if cores := config.get("cores"):

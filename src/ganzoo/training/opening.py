@@ -14,12 +14,12 @@ from ganzoo.models import checkpoint
 from ganzoo.models.base import ZooModule
 from ganzoo.models.builder import model_class
 from ganzoo.models.checkpoint import Checkpoint
-from ganzoo.runtime import hardware
+from ganzoo.runtime import allocator, hardware
 
 
 def open_model(path: Path, config: Config) -> tuple[ZooModule, Checkpoint]:
     """The model on the command's `device`, and its checkpoint, which has a `run` if a command trained it."""
-    hardware.keep_freed_memory()
+    allocator.keep_freed_memory()
     device, saved = hardware.pick_device(config["device"]), published.read(path)
     return checkpoint.restore(saved, words(config.get("trust"))).to(device), saved
 

@@ -66,10 +66,10 @@ def test_the_interval_of_pictures_that_are_made_from_photos_covers_the_luck_of_t
     assert 0.92 <= sum(covered) / len(covered) <= 0.98
 
 
-@pytest.mark.parametrize("model", ["crn", "cyclegan"])
+@pytest.mark.parametrize("model", ["model=crn", "model=cyclegan", "experiment=defects"])
 def test_painters_and_translators_keep_the_luck_of_their_photos(model):
     few = "metrics=fast", "metrics.samples=24", "data.options.count=40", "steps=1"
-    ganzoo_command("train", f"model={model}", *TINY, *few, "out=run")
+    ganzoo_command("train", model, "data=orchard", *TINY, *few, "out=run")
     result = Result.from_dict(summary("run"))
     assert len(result.folds["kid"]) > 2 and result.errors["kid"] > 0 and result.error_is_the_photos("kid")
 
@@ -87,7 +87,7 @@ def test_near_copies_in_the_own_validation_split_of_two_domains_are_one_group():
     val = open_data(
         plain(composed("train", ["model=cyclegan", "data=domains", "data.root=set"]))["data"], "domains"
     ).val
-    assert len(val) == 7 and folds_of(val)[0] == 6
+    assert len(val) == 7 and len(set(folds_of(val))) == 6
 
 
 def test_a_fifth_of_the_groups_is_held_out_unless_the_set_has_a_split():

@@ -96,6 +96,10 @@ class ObjectCrops:
         corner = corner.clip(np.minimum(-BORDER, spare), np.maximum(spare + BORDER, 0))
         return row, size.astype(int), corner.round().astype(int)
 
+    def row_of(self, numbers: np.ndarray) -> int:
+        """The photo from which `crop` cuts."""
+        return self._window(numbers)[0]
+
     def _boxes(self, row: int, size: np.ndarray, corner: np.ndarray) -> np.ndarray:
         assert self.split.boxes is not None
         boxes = self.split.boxes[row].copy()

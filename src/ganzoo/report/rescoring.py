@@ -43,7 +43,11 @@ def _lender(path: str, trust: list[str]) -> tuple[Record, Dataset]:
 def _lacks_folds(record: Record) -> bool:
     """Before version 0.11.4, the KID of a painter or a translator had no jackknife over the photos."""
     result = record.result
-    return record.config["model"]["family"] in ("paint", "translate") and "kid" in result.scores and not result.folds
+    return (
+        record.config["model"]["family"] in ("paint", "inpaint", "translate")
+        and "kid" in result.scores
+        and not result.folds
+    )
 
 
 def rescore(records: list[Record], config: Config) -> None:

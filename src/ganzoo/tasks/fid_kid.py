@@ -45,10 +45,9 @@ def reference_protocol(reference: ImageSet, count: int) -> dict[str, Any]:
     }
 
 
-def folds_of(split: Split) -> tuple[int, np.ndarray]:
-    """How many parts a jackknife over its photos has, and each photo's part."""
-    numbers = np.array(fold_numbers(split.groups_of(np.arange(len(split))).tolist()), np.int64)
-    return int(numbers.max()) + 1, numbers
+def folds_of(split: Split) -> np.ndarray:
+    """The part of a jackknife that each of its photos is in."""
+    return np.array(fold_numbers(split.groups_of(np.arange(len(split))).tolist()), np.int64)
 
 
 class Extracted(NamedTuple):
@@ -194,10 +193,9 @@ class Scorer:
             result.scale_mifid_error()
         return result
 
-    def kid_changes(
-        self, fakes: Extracted, count: int, folds: np.ndarray, fake_folds: np.ndarray | None = None
-    ) -> list[float]:
+    def kid_changes(self, fakes: Extracted, folds: np.ndarray, fake_folds: np.ndarray | None = None) -> list[float]:
         """`folds` has the fold of each reference image, and `fake_folds` that of each of this rank's fakes."""
         of_fakes = None if fake_folds is None else self.joined(torch.from_numpy(fake_folds))
+        count = 1 + max(int(folds.max()), 0 if of_fakes is None else int(of_fakes.max()))
         real, fake = self.real.double(), fakes.features.double()
         return kid_changes(real, fake, count, torch.from_numpy(folds[self.chosen]), of_fakes)

@@ -21,19 +21,24 @@ from ganzoo.files.outputs import Outputs
 from ganzoo.files.paths import existing
 from ganzoo.files.pictures import equal_sized, side_by_side
 from ganzoo.metrics.features import load_features
-from ganzoo.metrics.result import Result
+from ganzoo.metrics.result import Result, fold_numbers
 from ganzoo.models.inpainting import InpaintingSYGAN
+from ganzoo.runtime import ranks
 from ganzoo.tasks.fid_kid import Scorer
 from ganzoo.tasks.paint_scores import distances
 from ganzoo.tasks.supervised import own_chunks
 from ganzoo.tasks.task import Evaluator, Graph, Task
 
 
-def _crops(model: InpaintingSYGAN, split: Split, count: int) -> tuple[Tensor, Tensor]:
-    """uint8 images and their maps, round the defects of a split. They are the same in every run."""
-    crops = ObjectCrops(split, model.geometry.side, model.crop_rule)
-    each = [crops.crop(numbers) for numbers in stream(0, 0, "crops").random((count, NUMBERS))]
-    return torch.stack([own["images"] for own in each]).movedim(-1, 1), torch.stack([own["maps"] for own in each])
+def _crops(model: InpaintingSYGAN, split: Split, count: int) -> tuple[Tensor, Tensor, np.ndarray]:
+    """uint8 images round the defects of a split, their maps, and their photos' rows. They are the same in every run."""
+    crops, drawn = (
+        ObjectCrops(split, model.geometry.side, model.crop_rule),
+        stream(0, 0, "crops").random((count, NUMBERS)),
+    )
+    each = [crops.crop(numbers) for numbers in drawn]
+    images, maps = (torch.stack([own[part] for own in each]) for part in ("images", "maps"))
+    return images.movedim(-1, 1), maps, np.array([crops.row_of(numbers) for numbers in drawn])
 
 
 def _repainted(model: InpaintingSYGAN, images: Tensor, maps: Tensor, seed: int, first: int = 0) -> Tensor:
@@ -49,7 +54,8 @@ class InpaintEvaluator(Evaluator):
     def __init__(self, model: InpaintingSYGAN, data: Dataset, metrics: Config) -> None:
         assert data.val is not None
         self.model, self.metrics, side = model, metrics, model.geometry.side
-        self.images, self.maps = _crops(model, data.val, max(metrics["samples"], metrics["curve_samples"]))
+        self.images, self.maps, rows = _crops(model, data.val, max(metrics["samples"], metrics["curve_samples"]))
+        self.folds = np.array(fold_numbers(data.val.groups_of(rows).tolist()))
         pixels = self.images.expand(-1, 3, -1, -1).movedim(1, -1).numpy()
         reals = cached(ArraySource(f"the defects of {data.val.images.title}", pixels, [""] * len(pixels)), Form(side))
         network = load_features(metrics["name"], side, metrics["weights"])
@@ -59,9 +65,14 @@ class InpaintEvaluator(Evaluator):
         return self.scorer.ready(self.model.device) * self.metrics["curve_samples"]
 
     def score(self, final: bool, seed: int = 0) -> Result:
-        chunks = own_chunks(np.arange(self.metrics["samples" if final else "curve_samples"]), self.model.chunk)
+        places = np.arange(self.metrics["samples" if final else "curve_samples"])
+        chunks = own_chunks(places, self.model.chunk)
         painted = (_repainted(self.model, self.images[own], self.maps[own], seed, int(own[0])) for own in chunks)
-        return distances(self.scorer, painted)
+        result = distances(self.scorer, fakes := self.scorer.extract(painted))
+        if final:
+            own = self.folds[places[ranks.share(len(places))]]
+            result.add_folds("kid", self.scorer.kid_changes(fakes, self.folds, own), whole_error=True)
+        return result
 
 
 class Inpaint(Task[InpaintingSYGAN]):
@@ -79,7 +90,7 @@ class Inpaint(Task[InpaintingSYGAN]):
     def previews(self, data: Dataset) -> dict[str, Image.Image]:
         """Maps round validation defects, each with its photo and then its paintings from two seeds."""
         assert data.val is not None
-        images, maps = _crops(self.model, data.val, 21)
+        images, maps, _ = _crops(self.model, data.val, 21)
         painted = [_repainted(self.model, images, maps, seed) for seed in (0, 1)]
         return {"samples": side_by_side(self.legend.shown(maps), images, *painted, groups=3)}
 

@@ -91,9 +91,9 @@ class PaintEvaluator(Evaluator):
             scorer = self.scorers[1]
             result = distances(scorer, fakes := scorer.extract(images()))
             if folds:
-                count, numbers = folds_of(self.val)
+                numbers = folds_of(self.val)
                 own = np.tile(numbers[self.rows[ranks.share(len(self.rows))]], len(fakes.features) // len(self.rows))
-                result.add_folds("kid", scorer.kid_changes(fakes, count, numbers, own), whole_error=True)
+                result.add_folds("kid", scorer.kid_changes(fakes, numbers, own), whole_error=True)
         else:
             list(images())
         result.scores |= overlap.scores()

@@ -65,7 +65,7 @@ class SampleEvaluator(Evaluator):
         scores |= {"kid_train": seen.scores["kid"], "kid_gap": scores["kid"] - seen.scores["kid"]}
         scores["kid_floor"] = kid(real, self.scorer.real.double())[0]
         result.protocol["searched"] = seen.protocol["real_count"] / seen.protocol["real_available"]
-        result.add_folds("kid", scorer.kid_changes(fakes, *folds_of(split)))
+        result.add_folds("kid", scorer.kid_changes(fakes, folds_of(split)))
         return result
 
     def score(self, final: bool, seed: int = 0) -> Result:

@@ -1,5 +1,7 @@
 """Image to image, between two domains."""
 
+from itertools import zip_longest
+
 import numpy as np
 import torch
 from PIL import Image
@@ -47,8 +49,8 @@ class _Evaluator(Evaluator):
 
     def _kid_changes(self, target: int, fakes: Extracted, sources: np.ndarray) -> list[float]:
         """Without each part of the held-out photos, and without their translations. `sources` are this rank's."""
-        (count, numbers), into = folds_of(self.splits[1]), self.splits[1].classes == target
-        return self.scorers[1][target].kid_changes(fakes, count, numbers[into], numbers[~into][sources])
+        numbers, into = folds_of(self.splits[1]), self.splits[1].classes == target
+        return self.scorers[1][target].kid_changes(fakes, numbers[into], numbers[~into][sources])
 
     def score(self, final: bool, seed: int = 0) -> Result:
         count = max(2, self.metrics["samples" if final else "curve_samples"] // 2)
@@ -70,7 +72,7 @@ class _Evaluator(Evaluator):
         error = sum(result.errors["kid"] ** 2 for result in results) ** 0.5 / 2
         result = Result(scores, protocol, {"kid": error})
         if all(changes):
-            result.add_folds("kid", [sum(ways) / 2 for ways in zip(*changes, strict=True)], whole_error=True)
+            result.add_folds("kid", [sum(ways) / 2 for ways in zip_longest(*changes, fillvalue=0.0)], whole_error=True)
         return result
 
 

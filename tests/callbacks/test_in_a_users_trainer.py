@@ -132,7 +132,10 @@ def test_each_callback_works_alone(name):
 @pytest.mark.slow
 def test_the_best_score_survives_a_resume_and_an_earlier_runs_files_survive_a_new_run():
     def fit(steps, path=None):
-        model, own = GAN(size="tiny"), [Budget(steps), fast(), BestCheckpoint(), LastCheckpoint(), FinalEvaluation()]
+        model, own = (
+            GAN(size="tiny"),
+            [Budget(steps), fast(final_samples=12), BestCheckpoint(), LastCheckpoint(), FinalEvaluation()],
+        )
         plain_trainer(max_epochs=-1, callbacks=own, default_root_dir="run").fit(model, orchard(), ckpt_path=path)
         return model, own[1], own[-1].result
 
@@ -141,7 +144,7 @@ def test_the_best_score_survives_a_resume_and_an_earlier_runs_files_survive_a_ne
     saved["callbacks"]["Scores[fast]"] |= {"best_standing": [0.0, -1.0]}  # which no later step can beat
     torch.save(saved, "run/checkpoints/last.ckpt")
     model, scores, result = fit(8, "run/checkpoints/last.ckpt")
-    assert model.steps == scores.best_step <= 4 and scores.scored_step == 8 and result.protocol["fake_count"] == 500
+    assert model.steps == scores.best_step <= 4 and scores.scored_step == 8 and result.protocol["fake_count"] == 12
     with pytest.raises(ganzoo.UserError, match="earlier run"):
         fit(2)
     assert last_checkpoint("run")["ganzoo"]["steps"] == 8

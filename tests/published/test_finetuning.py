@@ -128,6 +128,9 @@ def test_a_painter_keeps_the_labels_that_it_shares_by_name():
 )
 def test_each_kind_of_model_is_fine_tuned(name):
     smaller = ["data.resolution=32"] * name.startswith("cycle")
+    smaller += ["metrics.validation=2", "metrics.curve_samples=2", "callbacks.sample_grids=null"] * name.startswith(
+        "ssd"
+    )
     ganzoo_command(
         "train", f"init={authors.write(name)}", *BRIEF, "data.batch_size=2", "data.options.count=64", *smaller
     )

@@ -33,11 +33,10 @@ loss: hinge
 betas: [0.0, 0.99]
 recipe:
   flip: false
-
-# `encoder.resolution`: it sees images at no more than thisrecipe:
   search:
     lr: {encoder: 3}
 
+# `encoder.resolution`: it sees images at no more than this
 sizes:
   tiny:
     latent: {size: 16}

@@ -44,17 +44,18 @@ CUDA_ONLY = {  # SyncBatchNorm's forward pass, as far as its shapes go
 }
 # Tensor cores add in float32 too, and most processors take many times as long over bfloat16 itself.
 PRODUCTS = {aten.convolution, aten.convolution_backward, aten.mm, aten.addmm, aten.bmm, aten.baddbmm}
+SCALARS = {int, float, bool, type(None)}
 VALUES_ON = "cpu"  # or meta, which keeps only shapes, and so can follow the memory of a step of any size
 GENERATOR = torch.Generator()  # the device's own
 
 
 def mapped(change, value):
     """With each tensor in it changed. An operation's arguments are plain, so this is much quicker than a pytree."""
-    if isinstance(value, torch.Tensor):
-        return change(value)
-    if isinstance(value, list | tuple):
-        return type(value)([mapped(change, own) for own in value])
-    return {key: mapped(change, own) for key, own in value.items()} if isinstance(value, dict) else value
+    if isinstance(value, (list, tuple)):
+        return type(value)([own if type(own) in SCALARS else mapped(change, own) for own in value])
+    if isinstance(value, dict):
+        return {key: mapped(change, own) for key, own in value.items()}
+    return change(value) if isinstance(value, torch.Tensor) else value
 
 
 def tensors_in(value):
@@ -64,7 +65,7 @@ def tensors_in(value):
 
 @dataclass
 class Trace:
-    """What has been asked of the device. A call is an operation with its numbers, and the layouts of its tensors."""
+    """What has been asked of the device. Its calls are the operations that are not views."""
 
     calls: list = field(default_factory=list)
     waits: list = field(default_factory=list)  # each is the operation at which the host waited
@@ -98,7 +99,7 @@ def _record(trace, op, args, kwargs, leaves_device):
     if leaves_device or name in WAITING or any(i.dtype == torch.bool or i.device != CUDA for i in indices):
         trace.waits.append(op)
     if not op.is_view:
-        trace.calls.append((op, mapped(lambda own: (own.shape, own.dtype), (args, kwargs))))
+        trace.calls.append(op)
 
 
 class Graph:
@@ -210,13 +211,18 @@ def _on_host(op, args, kwargs):
 
 
 def _dispatch(op, args, kwargs):
-    tensors = tensors_in((args, kwargs))
+    tensors = []
+
+    def on_host(tensor):
+        tensors.append(tensor)
+        return tensor.host if isinstance(tensor, DeviceTensor) else tensor
+
+    host_args, host_kwargs = mapped(on_host, args), mapped(on_host, kwargs)
     wrappers = {id(own.host): own for own in tensors if isinstance(own, DeviceTensor)}
     asked = kwargs.get("device") and torch.device(kwargs["device"]).type
     if not wrappers and asked != "cuda":
         return op(*args, **kwargs | ({"pin_memory": False} if kwargs.get("pin_memory") else {}))
     _check(op, args, kwargs, tensors)
-    host_args, host_kwargs = mapped(lambda own: getattr(own, "host", own), (args, kwargs))
     host_kwargs |= {"device": VALUES_ON} if asked == "cuda" else {}
     name, result = op.overloadpacket, _on_host(op, host_args, host_kwargs)
     if Graph.capturing:

@@ -132,10 +132,8 @@ def test_each_callback_works_alone(name):
 @pytest.mark.slow
 def test_the_best_score_survives_a_resume_and_an_earlier_runs_files_survive_a_new_run():
     def fit(steps, path=None):
-        model, own = (
-            GAN(size="tiny"),
-            [Budget(steps), fast(final_samples=12), BestCheckpoint(), LastCheckpoint(), FinalEvaluation()],
-        )
+        own = [Budget(steps), fast(final_samples=12), BestCheckpoint(), LastCheckpoint(), FinalEvaluation()]
+        model = GAN(size="tiny")
         plain_trainer(max_epochs=-1, callbacks=own, default_root_dir="run").fit(model, orchard(), ckpt_path=path)
         return model, own[1], own[-1].result
 
@@ -145,6 +143,7 @@ def test_the_best_score_survives_a_resume_and_an_earlier_runs_files_survive_a_ne
     torch.save(saved, "run/checkpoints/last.ckpt")
     model, scores, result = fit(8, "run/checkpoints/last.ckpt")
     assert model.steps == scores.best_step <= 4 and scores.scored_step == 8 and result.protocol["fake_count"] == 12
+    assert fast().settings["samples"] == 500
     with pytest.raises(ganzoo.UserError, match="earlier run"):
         fit(2)
     assert last_checkpoint("run")["ganzoo"]["steps"] == 8

@@ -50,19 +50,18 @@ def test_kid_without_a_fold_is_that_of_the_other_photos(seed, count):
     assert kid_changes(real, fake, count, folds, made_from * 0) == []
 
 
-@pytest.mark.parametrize("turns", [1, 10])
-def test_the_interval_of_pictures_that_are_made_from_photos_covers_the_luck_of_those(turns):
-    """Each of 20 photos has `turns` pictures, which follow it in part. The truth is the mean over new photos."""
+@pytest.mark.parametrize(("turns", "follow"), [(1, 0.0), (1, 0.5), (10, 0.0), (10, 0.5)])
+def test_the_interval_of_pictures_that_are_made_from_photos_covers_the_luck_of_those(turns, follow):
+    """Each of 20 photos has `turns` pictures, which `follow` it in part. The truth is the mean over new photos."""
     chance, folds, results = torch.Generator().manual_seed(0), torch.arange(20), []
     for _ in range(400):
         real, noise = (torch.randn(count, 16, generator=chance).double() for count in (20, 20 * turns))
-        score, error = kid(real, fake := 0.5 * real.repeat(turns, 1) + 0.5 * noise + 0.7)
+        score, error = kid(real, fake := follow * real.repeat(turns, 1) + 0.5 * noise + 0.7)
         results.append(Result({"kid": score}, errors={"kid": error}))
         results[-1].add_folds("kid", kid_changes(real, fake, 20, folds, folds.repeat(turns)), whole_error=True)
     truth = sum(own.scores["kid"] for own in results) / len(results)
     margins = [Ranking([[own]], "kid", [True]).margin(0) for own in results]
     covered = [abs(own.scores["kid"] - truth) <= margin for own, margin in zip(results, margins, strict=True)]
-    print(sum(covered) / len(covered))
     assert 0.92 <= sum(covered) / len(covered) <= 0.98
 
 

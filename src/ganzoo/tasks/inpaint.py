@@ -32,10 +32,8 @@ from ganzoo.tasks.task import Evaluator, Graph, Task
 
 def _crops(model: InpaintingSYGAN, split: Split, count: int) -> tuple[Tensor, Tensor, np.ndarray]:
     """uint8 images round the defects of a split, their maps, and their photos' rows. They are the same in every run."""
-    crops, drawn = (
-        ObjectCrops(split, model.geometry.side, model.crop_rule),
-        stream(0, 0, "crops").random((count, NUMBERS)),
-    )
+    crops = ObjectCrops(split, model.geometry.side, model.crop_rule)
+    drawn = stream(0, 0, "crops").random((count, NUMBERS))
     each = [crops.crop(numbers) for numbers in drawn]
     images, maps = (torch.stack([own[part] for own in each]) for part in ("images", "maps"))
     return images.movedim(-1, 1), maps, np.array([crops.row_of(numbers) for numbers in drawn])

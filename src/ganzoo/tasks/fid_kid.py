@@ -194,8 +194,8 @@ class Scorer:
         return result
 
     def kid_changes(self, fakes: Extracted, folds: np.ndarray, fake_folds: np.ndarray | None = None) -> list[float]:
-        """`folds` has the fold of each reference image, and `fake_folds` that of each of this rank's fakes."""
-        of_fakes = None if fake_folds is None else self.joined(torch.from_numpy(fake_folds))
+        """`folds` has the fold of each reference image, and `fake_folds` that of each of the `fakes`."""
+        of_fakes = None if fake_folds is None else torch.from_numpy(fake_folds)
         count = 1 + max(int(folds.max()), 0 if of_fakes is None else int(of_fakes.max()))
         real, fake = self.real.double(), fakes.features.double()
         return kid_changes(real, fake, count, torch.from_numpy(folds[self.chosen]), of_fakes)

@@ -23,7 +23,6 @@ from ganzoo.files.pictures import equal_sized, side_by_side
 from ganzoo.metrics.features import load_features
 from ganzoo.metrics.result import Result, fold_numbers
 from ganzoo.models.inpainting import InpaintingSYGAN
-from ganzoo.runtime import ranks
 from ganzoo.tasks.fid_kid import Scorer
 from ganzoo.tasks.paint_scores import distances
 from ganzoo.tasks.supervised import own_chunks
@@ -68,8 +67,7 @@ class InpaintEvaluator(Evaluator):
         painted = (_repainted(self.model, self.images[own], self.maps[own], seed, int(own[0])) for own in chunks)
         result = distances(self.scorer, fakes := self.scorer.extract(painted))
         if final:
-            own = self.folds[places[ranks.share(len(places))]]
-            result.add_folds("kid", self.scorer.kid_changes(fakes, self.folds, own), whole_error=True)
+            result.add_folds("kid", self.scorer.kid_changes(fakes, self.folds, self.folds[places]), whole_error=True)
         return result
 
 

@@ -93,7 +93,8 @@ class PaintEvaluator(Evaluator):
             if folds:
                 numbers = folds_of(self.val)
                 own = np.tile(numbers[self.rows[ranks.share(len(self.rows))]], len(fakes.features) // len(self.rows))
-                result.add_folds("kid", scorer.kid_changes(fakes, numbers, own), whole_error=True)
+                made_from = scorer.joined(torch.from_numpy(own)).numpy()  # each rank's turns lie together
+                result.add_folds("kid", scorer.kid_changes(fakes, numbers, made_from), whole_error=True)
         else:
             list(images())
         result.scores |= overlap.scores()

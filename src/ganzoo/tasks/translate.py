@@ -22,7 +22,6 @@ from ganzoo.metrics.features import load_features
 from ganzoo.metrics.result import Result
 from ganzoo.models.scaling import as_input
 from ganzoo.models.translation import DOMAINS, Translator
-from ganzoo.runtime import ranks
 from ganzoo.tasks.fid_kid import Extracted, Scorer, folds_of, reference_protocol
 from ganzoo.tasks.supervised import own_chunks
 from ganzoo.tasks.task import Evaluator, Graph, Task, targets_for
@@ -48,7 +47,7 @@ class _Evaluator(Evaluator):
         return sum(scorer.ready(self.model.device) for scorer in self.scorers[0]) * self.metrics["curve_samples"] / 2
 
     def _kid_changes(self, target: int, fakes: Extracted, sources: np.ndarray) -> list[float]:
-        """Without each part of the held-out photos, and without their translations. `sources` are this rank's."""
+        """Without each part of the held-out photos, and without their translations."""
         numbers, into = folds_of(self.splits[1]), self.splits[1].classes == target
         return self.scorers[1][target].kid_changes(fakes, numbers[into], numbers[~into][sources])
 
@@ -63,7 +62,7 @@ class _Evaluator(Evaluator):
             results.append(scorer.scores(fakes))
             scores |= {f"{name}/{WAYS[target]}": results[-1].scores[name] for name in ("fid", "kid")}
             if final:
-                changes.append(self._kid_changes(target, fakes, chosen[ranks.share(len(chosen))]))
+                changes.append(self._kid_changes(target, fakes, chosen))
                 scores[f"kid_untranslated/{WAYS[target]}"] = scorer(map(source.take, chunks)).scores["kid"]
         for name in dict.fromkeys(key.partition("/")[0] for key in list(scores)):
             scores[name] = sum(scores[f"{name}/{way}"] for way in WAYS) / 2

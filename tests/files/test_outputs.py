@@ -3,6 +3,9 @@
 import os
 import random
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -139,6 +142,23 @@ def test_an_input_is_never_replaced_even_if_ganzoo_wrote_it(painter, trained):
     ganzoo_command("train", *UNSCORED, "model=gan", "data=folder", "data.root=set.zip", "steps=1", "out=run")
     assert "trained on" in refusal("sample", "run=run", "out=set.zip", "overwrite=true")
     assert "trained on" in refusal("sample", "run=run", "out=photos/a.png", "overwrite=true")
+
+
+def test_writers_that_race_take_turns_and_leave_no_lock_behind(monkeypatch):
+    Path("temporary").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", os.path.abspath("temporary"))
+    inside, seen = [], []
+
+    def write(_):
+        with suppress(ganzoo.UserError), Outputs(Path("out"), overwrite=False):
+            inside.append(1)
+            time.sleep(0.0005)
+            seen.append(len(inside))
+            inside.pop()
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(write, range(800)))
+    assert len(seen) > 1 and set(seen) == {1} and not os.listdir("temporary")
 
 
 def test_two_commands_on_one_zip(trained):

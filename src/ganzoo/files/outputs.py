@@ -4,26 +4,32 @@ import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import BinaryIO, Self
 
 from ganzoo.core import UserError
 from ganzoo.files.atomic import atomic, create, encoded
 from ganzoo.files.signatures import CHECKSUMS_FILE, Role, checksums_in, is_ours, record_checksums, signed
 
 
-def _lock(path: Path) -> Any:
-    """It lies among the temporary files, so that it leaves nothing beside the results."""
+@contextmanager
+def _locked(path: Path, timeout: float = -1) -> Iterator[None]:
+    """The lock's file lies among the temporary files, and not beside the results."""
     from filelock import FileLock  # here, because --help would wait for it
 
     name = sha256(ascii([os.path.expanduser("~"), os.path.realpath(path)]).encode()).hexdigest()[:24]
-    return FileLock(Path(tempfile.gettempdir(), f"ganzoo-{name}.lock"))
+    with FileLock(file := Path(tempfile.gettempdir(), f"ganzoo-{name}.lock"), timeout=timeout):
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows removes no file that is open
+                file.unlink()  # while it is held, so that whoever waits for it starts again on a new one
 
 
 def _record(folder: Path, names: list[str]) -> None:
-    with _lock(folder / CHECKSUMS_FILE):
+    with _locked(folder / CHECKSUMS_FILE):
         record_checksums(folder, names)
 
 
@@ -36,18 +42,18 @@ class Outputs:
 
     def __init__(self, path: Path, overwrite: bool, inputs: Iterable[object] = (), renew: bool = False) -> None:
         self.path, self.overwrite, self.renew = path, overwrite, renew
-        self._lock, self._inputs = _lock(path), set[str]()
+        self._lock, self._inputs = ExitStack(), set[str]()
         self.protect(inputs)
 
     def __enter__(self) -> Self:
         try:
-            self._lock.acquire(timeout=0)
+            self._lock.enter_context(_locked(self.path, timeout=0))
         except TimeoutError:
             raise UserError(f"Another command is writing {self.path}. Wait for it, or choose another out=.") from None
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._lock.release()
+        self._lock.close()
 
     def protect(self, inputs: Iterable[object]) -> None:
         """Add to the inputs. Any None among them is a key that was not given."""

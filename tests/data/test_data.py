@@ -250,6 +250,12 @@ def test_augmentation_is_pillows():
         assert np.abs(pixels - np.asarray(expected)).max() <= 3
 
 
+def test_the_orchards_photos_and_maps_stay_as_stored_runs_saw_them():
+    orchard = Orchard(40, 0)
+    sums = [sum(int(np.sum(read(index, 48))) for index in range(40)) for read in (orchard.read, orchard.read_map)]
+    assert sums == pytest.approx([49673541, 56663], rel=2e-5)
+
+
 def test_orchard_is_one_scene_at_any_resolution():
     small, large = (cached(Orchard(8, 0), Form(side)).take(range(8)).float() for side in (32, 128))
     assert (torch.nn.functional.avg_pool2d(large, 4) - small).abs().mean() < 3

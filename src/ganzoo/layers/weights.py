@@ -4,7 +4,9 @@ Forward passes never change the norm's state. `track_spectral_norms` does the po
 of the weights, so all passes of an update see one function.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import Self
 
@@ -22,6 +24,17 @@ INITS: dict[str, Callable[[Tensor], Tensor]] = {
     "orthogonal": nn.init.orthogonal_,
 }
 SMALL_PRODUCT = 2**24  # multiplications
+_drawing = ContextVar("drawing", default=True)
+
+
+@contextmanager
+def drawing_weights(wanted: bool) -> Iterator[None]:
+    """Unless that is `wanted`, layers that are made within it have empty weights, which must then be loaded."""
+    before = _drawing.set(wanted)
+    try:
+        yield
+    finally:
+        _drawing.reset(before)
 
 
 class Weighted(nn.Module):
@@ -36,7 +49,8 @@ class Weighted(nn.Module):
 
     def __init__(self, shape: tuple[int, ...], outputs: int, bias: bool, spectral: bool) -> None:
         super().__init__()
-        self.weight = nn.Parameter(torch.empty_permuted(shape, self.order).copy_(INITS["xavier"](torch.empty(shape))))
+        weight = torch.empty_permuted(shape, self.order)
+        self.weight = nn.Parameter(weight.copy_(INITS["xavier"](torch.empty(shape))) if _drawing.get() else weight)
         self.bias = nn.Parameter(torch.zeros(outputs)) if bias else None
         self.register_buffer("u", F.normalize(torch.randn(outputs), dim=0) if spectral else None)
 
@@ -50,14 +64,17 @@ class Weighted(nn.Module):
 
     def drawn(self, gain: float) -> Self:
         """With weights from N(0, gain²/fan-in), whatever scheme its network is initialised by."""
-        self.own_init = True
-        nn.init.normal_(self.weight, std=gain / self.matrix().shape[1] ** 0.5)
-        return self
+        return self._normal(gain / self.matrix().shape[1] ** 0.5)
 
     def equalised(self, gain: float = 1.0, rate: float = 1.0) -> Self:
         """The same, but stored at unit scale, so that Adam moves all layers alike (Karras et al. 2018)."""
-        self.own_init, self.scale = True, gain * rate / self.matrix().shape[1] ** 0.5
-        nn.init.normal_(self.weight, std=1 / rate)
+        self.scale = gain * rate / self.matrix().shape[1] ** 0.5
+        return self._normal(1 / rate)
+
+    def _normal(self, std: float) -> Self:
+        self.own_init = True
+        if _drawing.get():
+            nn.init.normal_(self.weight, std=std)
         return self
 
     def own_kernel(self) -> Tensor:

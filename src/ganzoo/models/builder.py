@@ -10,7 +10,7 @@ from torch import nn
 
 from ganzoo.core import UserError, registry, suggestion
 from ganzoo.core.settings import Component, Config, annotations_of, check, component_in, construct
-from ganzoo.layers.weights import initialise
+from ganzoo.layers.weights import drawing_weights, initialise
 from ganzoo.losses import LossTerm
 
 TERM_KEYS = ("weight", "every", "optional")  # every term takes these, whether or not its constructor does
@@ -74,16 +74,19 @@ class Builder:
             raise UserError(f"This model needs the section model.{name}. Add it to the model's file.")
         settings, facts = dict(self.spec[name] if settings is None else settings), self.facts | facts
         nested = annotations_of(component.resolve(settings, f"model.{name}", self.trust))
-        for key, annotation in nested.items():
-            if inner := component_in(annotation):
-                own = facts | {fact: settings[fact] for fact in facts if fact in settings}
-                settings[key] = inner.build(settings[key], f"model.{name}.{key}", self.trust, own)
-        return component.build(settings, f"model.{name}", self.trust, facts)
+        with drawing_weights(name not in self.loaded):
+            for key, annotation in nested.items():
+                if inner := component_in(annotation):
+                    own = facts | {fact: settings[fact] for fact in facts if fact in settings}
+                    settings[key] = inner.build(settings[key], f"model.{name}.{key}", self.trust, own)
+            return component.build(settings, f"model.{name}", self.trust, facts)
 
     def initialised(self, name: str, network: nn.Module) -> nn.Module:
         """By the scheme `model.init`, unless the section `name` is a class of the user's, which sees to that itself."""
         if "_target_" not in self.spec[name] and name not in self.loaded:
-            initialise(network, self.spec.get("init", "xavier"))
+            scheme = self.spec.get("init", "xavier")
+            # An export's missing discriminator is seldom trained, and a large orthogonal one takes many seconds.
+            initialise(network, "xavier" if self.loaded and scheme == "orthogonal" else scheme)
         return network
 
     def network(self, name: str, settings: Config | None = None, **facts: Any) -> nn.Module:

@@ -25,7 +25,8 @@ class _Vgg(nn.Module):
 
     def __init__(self, key: str, name: str, depth: int, pretrained: bool, weights: str | None, raw: bool) -> None:
         super().__init__()
-        model = timm_model(key, name, pretrained, weights)
+        narrow = {} if pretrained else {"mlp_ratio": 1 / 512}  # the classifier is unused, and has most of the weights
+        model = timm_model(key, name, pretrained, weights, **narrow)
         self.standardise = Standardise({"mean": [0.5] * 3, "std": [0.5] * 3} if raw else model.pretrained_cfg)
         layers = list(model.features)
         starts = [0] + [index + 1 for index, layer in enumerate(layers[:-1]) if isinstance(layer, nn.MaxPool2d)]

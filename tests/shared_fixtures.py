@@ -2,6 +2,8 @@
 
 import gc
 import os
+from collections import defaultdict
+from copy import deepcopy
 from functools import cache
 from pathlib import Path
 from unittest import mock
@@ -12,6 +14,7 @@ import torch
 from hydra.core.global_hydra import GlobalHydra
 from hypothesis import settings
 from support import TINY, UNSCORED, ganzoo_command
+from torch.onnx._internal.exporter._registration import ONNXRegistry
 
 from ganzoo.metrics import features
 from ganzoo.sweeps.runner import Runner
@@ -24,6 +27,18 @@ os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 torch.set_num_threads(1)
 omegaconf.base.parse = cache(omegaconf.base.parse)  # or the same few interpolations are parsed for every command
+ONNXRegistry.from_torchlib = staticmethod(cache(ONNXRegistry.from_torchlib))  # it takes a second for every export
+
+
+def _copied(metadata, memo):
+    """What `deepcopy` would make of a config node's metadata, in a tenth of its time."""
+    own, cached = object.__new__(type(metadata)), metadata.resolver_cache
+    vars(own).update(vars(metadata), flags=dict(metadata.flags))
+    own.resolver_cache = deepcopy(cached, memo) if cached else defaultdict(dict)
+    return own
+
+
+omegaconf.base.Metadata.__deepcopy__ = _copied
 
 
 def pytest_collection_finish():

@@ -19,13 +19,15 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from ganzoo.config.catalogue import options
 from ganzoo.config.compose import composed, plain
+from ganzoo.core import Draws, registry
 from ganzoo.data.batches import TrainingBatches
 from ganzoo.data.opening import open_data
 
 CPU, TESTS = torch.device("cpu"), Path(__file__).parent
 OWN = TESTS / "own"
 MODELS = list(options("model"))
-FAMILY = {name: composed("train", [f"model={name}"]).model.family for name in MODELS}
+SETTINGS = {name: composed("train", [f"model={name}"]).model for name in MODELS}
+FAMILY = {name: own.family for name, own in SETTINGS.items()}
 TINY = ["size=tiny", "trainer.precision=32-true"]
 UNSCORED = [*TINY, "metrics=none"]
 
@@ -146,6 +148,26 @@ def loader_for(model, count=8, batch_size=4):
         items = list(zip(images, targets, strict=True))
         return DataLoader(items, batch_size, collate_fn=lambda batch: tuple(zip(*batch, strict=True)))
     return DataLoader(TensorDataset(images, maps if model.needs == "maps" else torch.arange(count) % 3), batch_size)
+
+
+def batch_for(model):
+    return model.adapter(next(iter(loader_for(model))))._replace(ids=torch.arange(4))
+
+
+def attachments(name):
+    """All that suit the model."""
+    return [key for key in registry.names("attachment") if key in SETTINGS[name]]
+
+
+def losses(model, batch):
+    """Each phase's terms, with their gradients taken."""
+    model.set_progress(1.0)
+    found, draws = {}, Draws.for_rank(0, 0, len(batch.images), batch.images.device)
+    for phase in model.phases:
+        terms = model.losses(phase, phase.repeats - 1, batch, draws)
+        sum(terms.values()).backward(inputs=[p for name in phase.rates for p in model.networks[name].parameters()])
+        found |= {f"{phase.name}/{term}": value for term, value in terms.items()}
+    return found
 
 
 def output_of(model):

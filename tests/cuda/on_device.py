@@ -7,10 +7,9 @@ from pathlib import Path
 import pytest
 import torch
 from pretend import pretending
-from support import FAMILY, MODELS, ganzoo_command, photos, rows, summary
+from support import FAMILY, MODELS, SETTINGS, attachments, batch_for, ganzoo_command, losses, photos, rows, summary
 
-from ganzoo.config.compose import composed
-from ganzoo.core import registry
+import ganzoo
 
 STEPS = 6
 WHOLE_SCHEDULE = ["size=tiny", "metrics=none", f"schedule_steps={STEPS}", "log_every=1", "data.options.count=40"]
@@ -22,7 +21,7 @@ def device():
         yield card
 
 
-def losses(run):
+def logged(run):
     return [{key: float(value) for key, value in row.items() if key.startswith("loss/")} for row in rows(run)]
 
 
@@ -31,7 +30,7 @@ def train(precision, *settings, steps=STEPS, out="run"):
         "train", *WHOLE_SCHEDULE, *settings, f"trainer.precision={precision}", f"steps={steps}", f"out={out}"
     )
     assert (summary(out)["device"], summary(out)["precision"]) == ("cuda", precision)
-    assert len(losses(out)) == steps and all(math.isfinite(x) for row in losses(out) for x in row.values())
+    assert len(logged(out)) == steps and all(math.isfinite(x) for row in logged(out) for x in row.values())
 
 
 @pytest.mark.parametrize("model", ["model=ssd", "model=unet", "experiment=defects"])
@@ -64,18 +63,27 @@ def test_a_model_trains_through_its_schedule_resumes_and_is_used(name, precision
     if FAMILY[name] in ("gan", "paint"):
         ganzoo_command("sample", "run=run", "n=2", "out=drawn")
         inputs = "drawn/masks" if FAMILY[name] == "paint" else inputs
-    searches = FAMILY[name] == "gan" and "encoder" not in composed("train", [f"model={name}"]).model
+    searches = FAMILY[name] == "gan" and "encoder" not in SETTINGS[name]
     ganzoo_command("predict", "run=run", f"input={inputs}", "out=found", *["steps=2"] * searches)
     assert len(list(Path("found").rglob("*.png"))) >= 2
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_no_attachment_leaves_a_tensor_on_the_host(name):
+    model = ganzoo.create(name, size="tiny", classes=3, add=attachments(name))
+    batch = batch_for(model).to("cuda")
+    assert all(value.is_cuda for value in losses(model.cuda(), batch).values())
+    if hasattr(model, "stream"):
+        chunk = next(model.stream(range(3)))
+        assert getattr(chunk, "images", chunk).is_cuda
 
 
 @pytest.mark.parametrize("name", ["bigbigan", "stylegan2", "sygan", "cyclegan"])
 def test_every_attachment_in_deterministic_mode(name, request):
     request.addfinalizer(lambda: torch.use_deterministic_algorithms(False))
-    offered = [key for key in registry.names("attachment") if key in composed("train", [f"model={name}"]).model]
     precisions = ["32-true", "bf16-mixed"][:: 1 if name in ("bigbigan", "sygan") else -1]
     for left_out, precision in zip(("ada", "diffaug"), precisions, strict=True):
-        added = "+".join(key for key in offered if key != left_out and (key, name) != ("gfq", "stylegan2"))
+        added = "+".join(key for key in attachments(name) if key != left_out and (key, name) != ("gfq", "stylegan2"))
         train(precision, f"model={name}", f"add={added}", "+trainer.deterministic=true", steps=2, out=left_out)
 
 
@@ -114,8 +122,9 @@ def test_the_default_size_and_precision_with_pretrained_networks(name):
 )
 def test_an_upsampler_and_crops_give_the_same_losses_when_steps_are_replayed(name, sizes):
     for graphs in ("true", "false"):
-        train("bf16-mixed", f"model={name}", *sizes.split(), f"cuda_graphs={graphs}", out=graphs)
-    assert losses("true") == losses("false")
+        unused = ["callbacks.final=null", "callbacks.sample_grids=null"] * (graphs == "false")
+        train("bf16-mixed", f"model={name}", *sizes.split(), f"cuda_graphs={graphs}", *unused, out=graphs)
+    assert logged("true") == logged("false")
     if name == "bigbigan":
         ganzoo_command("sample", "run=true", "per_class=1", "keep=0.5", "out=drawn")
         assert len(list(Path("drawn").rglob("*.png"))) == 4

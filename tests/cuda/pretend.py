@@ -9,13 +9,12 @@ kernel, and so tells nothing of cuDNN, NCCL or speed. `tracing` gives its operat
 
 import ctypes
 import warnings
-from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
-from weakref import WeakSet, finalize
+from weakref import ref
 
 import pytorch_lightning as pl
 import torch
@@ -51,11 +50,11 @@ GENERATOR = torch.Generator()  # the device's own
 
 def mapped(change, value):
     """With each tensor in it changed. An operation's arguments are plain, so this is much quicker than a pytree."""
+    if isinstance(value, torch.Tensor):
+        return change(value)
     if isinstance(value, (list, tuple)):
         return type(value)([own if type(own) in SCALARS else mapped(change, own) for own in value])
-    if isinstance(value, dict):
-        return {key: mapped(change, own) for key, own in value.items()}
-    return change(value) if isinstance(value, torch.Tensor) else value
+    return {key: mapped(change, own) for key, own in value.items()} if isinstance(value, dict) else value
 
 
 def tensors_in(value):
@@ -74,7 +73,7 @@ class Trace:
 
 
 _traces = []
-_storages, _held = WeakSet(), Counter()
+_held = SimpleNamespace(bytes=0, sizes={})  # the sizes are by a weak reference to each storage
 
 
 @contextmanager
@@ -87,7 +86,11 @@ def tracing():
 
 
 def held_bytes():
-    return _held["bytes"]
+    return _held.bytes
+
+
+def _freed(reference):
+    _held.bytes -= _held.sizes.pop(reference)
 
 
 def _record(trace, op, args, kwargs, leaves_device):
@@ -151,12 +154,11 @@ class DeviceTensor(torch.Tensor):
             cls, host.shape, host.stride(), host.storage_offset(), dtype=host.dtype, device=CUDA
         )
         self.host = host
-        if (storage := host.untyped_storage()) not in _storages:
-            _storages.add(storage)
-            _held.update(bytes=storage.nbytes())
-            finalize(storage, _held.subtract, bytes=storage.nbytes())
+        if (reference := ref(storage := host.untyped_storage(), _freed)) not in _held.sizes:
+            _held.sizes[reference] = storage.nbytes()
+            _held.bytes += storage.nbytes()
         for trace in _traces:
-            trace.peak_bytes = max(trace.peak_bytes, held_bytes())
+            trace.peak_bytes = max(trace.peak_bytes, _held.bytes)
         return self
 
     @classmethod
@@ -217,7 +219,7 @@ def _dispatch(op, args, kwargs):
         tensors.append(tensor)
         return tensor.host if isinstance(tensor, DeviceTensor) else tensor
 
-    host_args, host_kwargs = mapped(on_host, args), mapped(on_host, kwargs)
+    host_args, host_kwargs = mapped(on_host, args), mapped(on_host, kwargs) if kwargs else {}
     wrappers = {id(own.host): own for own in tensors if isinstance(own, DeviceTensor)}
     asked = kwargs.get("device") and torch.device(kwargs["device"]).type
     if not wrappers and asked != "cuda":
@@ -247,6 +249,8 @@ def _dispatch(op, args, kwargs):
 
 class _Factories(TorchDispatchMode):
     """It also sees the operations that make a tensor on the device from none."""
+
+    _should_skip_dynamo = classmethod(lambda _: False)  # nothing is compiled here, and that guard is slow
 
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         return _dispatch(op, args, kwargs or {})

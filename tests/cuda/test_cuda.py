@@ -18,21 +18,11 @@ from ganzoo.training.trainer import make_trainer
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux" or not torch.version.cuda, reason="needs a CUDA build of torch, on Linux")
-@pytest.mark.parametrize(
-    ("name", "part"),
-    [
-        ("on_device.py", "schedule"),
-        ("on_device.py", "not schedule"),
-        ("on_device_fast_path.py", "captured"),
-        ("on_device_fast_path.py", "not captured"),
-        ("on_device_at_medium.py", "operations"),
-        ("on_device_at_medium.py", "t4"),
-    ],
-)
-def test_on_a_pretend_device(name, part):
+@pytest.mark.parametrize("name", ["on_device.py", "on_device_fast_path.py", "on_device_at_medium.py"])
+def test_on_a_pretend_device(name):
     file = Path(__file__).with_name(name)
-    process = spawn(file, "-k", part, "-q", "-p", "no:cacheprovider", launcher=(sys.executable, "-m", "pytest"))
-    assert " passed" in finish(process, timeout=900)
+    process = spawn(file, "-q", "-p", "no:cacheprovider", launcher=(sys.executable, "-m", "pytest"))
+    assert " passed" in finish(process, timeout=1200)
 
 
 @pytest.fixture

@@ -13,11 +13,15 @@ from references import LOSSES
 from support import (
     FAMILY,
     MODELS,
+    SETTINGS,
     UNSCORED,
     assert_same_state,
+    attachments,
+    batch_for,
     ganzoo_command,
     last_checkpoint,
     loader_for,
+    losses,
     models_of,
     output_of,
     plain_trainer,
@@ -26,19 +30,16 @@ from support import (
     summary,
 )
 from textbook import in_default_layout, textbook_forms
-from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils.data import DataLoader, TensorDataset
 
 import ganzoo
-from ganzoo.config.compose import composed
 from ganzoo.config.sizes import SIZES
-from ganzoo.core import registry
 from ganzoo.core.batch import Batch
 from ganzoo.core.draws import Draws
 from ganzoo.losses.adversarial import Adversarial
+from ganzoo.models.checkpoint import inference_bytes
 from ganzoo.models.translation import Direction
 
-SETTINGS = {name: composed("train", [f"model={name}"]).model for name in MODELS}
 every_model = pytest.mark.parametrize("name", MODELS)
 every_gan = pytest.mark.parametrize("name", models_of("gan"))
 every_adversary = pytest.mark.parametrize("name", [name for name in MODELS if "discriminator" in SETTINGS[name]])
@@ -46,25 +47,6 @@ every_adversary = pytest.mark.parametrize("name", [name for name in MODELS if "d
 
 def tiny(name, **settings):
     return ganzoo.create(name, **{"size": "tiny", "classes": 3} | settings)
-
-
-def attachments(name):
-    return [key for key in registry.names("attachment") if key in SETTINGS[name]]
-
-
-def losses(model, batch):
-    """Each phase's terms, with their gradients taken."""
-    model.set_progress(1.0)
-    found, draws = {}, Draws.for_rank(0, 0, len(batch.images), batch.images.device)
-    for phase in model.phases:
-        terms = model.losses(phase, phase.repeats - 1, batch, draws)
-        sum(terms.values()).backward(inputs=[p for name in phase.rates for p in model.networks[name].parameters()])
-        found |= {f"{phase.name}/{term}": value for term, value in terms.items()}
-    return found
-
-
-def batch_for(model):
-    return model.adapter(next(iter(loader_for(model))))._replace(ids=torch.arange(4))
 
 
 @pytest.mark.parametrize(("name", "classes"), [(name, 3) for name in MODELS] + [(name, 0) for name in models_of("gan")])
@@ -83,6 +65,17 @@ def test_trains_in_a_plain_trainer_and_loads_safely(name, classes):
     trainer.save_checkpoint("model.ckpt")
     torch.load("model.ckpt", weights_only=True)
     torch.testing.assert_close(output_of(ganzoo.load("model.ckpt")), output_of(model), rtol=0, atol=0)
+
+
+@every_model
+@pytest.mark.slow
+def test_an_export_loads_without_an_empty_weight(name, request):
+    """Weights that a file gives are not drawn first. In deterministic mode, torch fills what is empty with NaN."""
+    model = tiny(name, **{"resolution": 64, "base_resolution": 32} if name in ("bigbigan", "sygan") else {})
+    Path("model.safetensors").write_bytes(inference_bytes(model, training_data=False))
+    request.addfinalizer(lambda: torch.use_deterministic_algorithms(False))
+    torch.use_deterministic_algorithms(True)
+    assert all(own.isfinite().all() for own in ganzoo.load("model.safetensors").parameters())
 
 
 @every_adversary
@@ -187,21 +180,6 @@ def test_every_loss_attaches(name):
             if isinstance(term, Adversarial):
                 term.loss = loss
         assert all(value.isfinite() for value in losses(model, batch_for(model)).values())
-
-
-@every_model
-@pytest.mark.slow
-def test_no_tensor_is_left_on_the_cpu(name):
-    model = tiny(name, add=attachments(name))
-    batch = batch_for(model).to("meta")
-    model.to("meta")._prepared_at = 0  # refitting BatchNorm reads values, which these lack
-    with FakeTensorMode(allow_non_fake_inputs=True):
-        with pytest.raises(RuntimeError, match="device"):  # it refuses to mix devices, as CUDA does
-            torch.ones(2, device="meta") + torch.ones(2)
-        assert all(value.device.type == "meta" for value in losses(model, batch).values())
-        if hasattr(model, "stream"):
-            chunk = next(model.stream(range(3)))
-            assert getattr(chunk, "images", chunk).device.type == "meta"
 
 
 @every_model

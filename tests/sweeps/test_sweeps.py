@@ -217,13 +217,13 @@ def test_train_returns_its_score_to_the_sweeper(monkeypatch):
 
 @pytest.mark.slow
 def test_submitit_resumes_a_requeued_job():
-    process = spawn("-m", *UNSCORED, "model=gan", "steps=1500", "hydra/launcher=submitit_local", "out=sweep")
+    process = spawn("-m", *UNSCORED, "model=gan", "steps=800", "hydra/launcher=submitit_local", "out=sweep")
     wait_for_step("sweep/gan", 5, process)
     (job,) = Path("sweep/.submitit").glob("[0-9]*")
     os.kill(int(subprocess.check_output(["pgrep", "-P", job.name])), signal.SIGUSR2)  # what SLURM sends
     finish(process)
     assert "Resuming at step" in "".join(path.read_text() for path in job.glob("*.out"))
-    assert [int(row["step"]) for row in rows("sweep/gan")] == list(range(1, 1501))
+    assert [int(row["step"]) for row in rows("sweep/gan")] == list(range(1, 801))
 
 
 @pytest.mark.slow

@@ -19,6 +19,7 @@ from torch.nn import functional as F
 from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
 from torchmetrics.image import FrechetInceptionDistance, InceptionScore, KernelInceptionDistance
 
+from ganzoo.core import UserError
 from ganzoo.data.cache import cached
 from ganzoo.data.described import open_pictures
 from ganzoo.data.reading import Form
@@ -28,6 +29,7 @@ from ganzoo.metrics.features import HUB_NAMES, load_features
 from ganzoo.metrics.neighbours import manifold_scores, memorization, spread
 from ganzoo.metrics.result import Result
 from ganzoo.metrics.scores import ImageScores
+from ganzoo.networks.pretrained import fetching
 from ganzoo.tasks.fid_kid import Scorer
 
 counts = st.integers(6, 60)
@@ -202,6 +204,11 @@ def test_a_network_that_cannot_be_loaded_stops_before_training():
     for name in ("fast", "fid2015"):
         error = refusal("train", *TINY, f"metrics={name}", "metrics.weights=junk.safetensors", "out=run")
         assert "metrics.weights=FILE" in error and not Path("run").exists()
+
+
+def test_a_failed_import_is_told_by_its_cause():
+    with pytest.raises(UserError, match="No module named 'kernels'"), fetching("detector=coco", "Or do without."):
+        raise ImportError("Could not import module 'pipeline'.") from ImportError("No module named 'kernels'")
 
 
 def evaluate(*arguments):

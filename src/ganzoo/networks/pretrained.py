@@ -34,7 +34,10 @@ def fetching(what: str, advice: str) -> Iterator[None]:
     except UserError:
         raise
     except Exception as error:  # the hub's client, urllib and the file readers have no error type in common
-        reason = first_line(error, 160)
+        cause: BaseException = error
+        while isinstance(cause, ImportError) and cause.__cause__:  # a lazy import's own error names no package
+            cause = cause.__cause__
+        reason = first_line(cause, 160)
         raise UserError(f"The network for {what} could not be loaded ({reason}). {advice}") from None
 
 

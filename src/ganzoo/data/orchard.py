@@ -55,6 +55,11 @@ def _waves(rng: np.random.Generator) -> Waves:
     return [(frequency, rng.uniform(0.3, 1), rng.uniform(0, 7)) for frequency in (2, 3, 5)]
 
 
+def _spot(rng: np.random.Generator) -> _Spot:
+    size, u, v = rng.uniform(0.25, 0.5), rng.uniform(-0.55, 0.55), rng.uniform(-0.55, 0.55)
+    return _Spot(size, u, v, _waves(rng), rng.random() < 0.5)
+
+
 def _wobbled(u: np.ndarray, v: np.ndarray, waves: Waves, amount: float) -> np.ndarray:
     """The distance from the origin, bent so that its level lines are lumpy."""
     angle = np.arctan2(v, u)
@@ -94,10 +99,7 @@ class _Scene:
         self.leaf_side = rng.choice([-1, 1]) if rng.random() < 0.5 else 0
         self.outline, self.skin = _waves(rng), np.add(skin, rng.uniform(-0.04, 0.04, 3))
         self.blushing = rng.uniform(0, 0.8), rng.uniform(-1, 1), rng.uniform(-1, 1)  # how much, and toward where
-        self.spots = [
-            _Spot(rng.uniform(0.25, 0.5), *rng.uniform(-0.55, 0.55, 2).tolist(), _waves(rng), rng.random() < 0.5)
-            for _ in range(rng.choice([0, 0, 1, 2]))
-        ]
+        self.spots = [_spot(rng) for _ in range(rng.choice([0, 0, 1, 2]))]
 
     def _spot_radii(self, u: np.ndarray, v: np.ndarray) -> Iterator[tuple[np.ndarray, bool]]:
         for own in self.spots:

@@ -13,7 +13,7 @@ from statistics import fmean
 
 DOCS = Path(__file__).parents[1] / "docs"
 KEPT = ["row", "seed", "steps", "train_seconds", "tuning", "flags", "kid", "kid_train", "kid_floor", "spread"]
-KEPT += ["row_mean", "row_margin", "change", "change_margin", "miou", "edit_miou"]
+KEPT += ["row_mean", "row_margin", "change", "change_margin", "miou", "edit_kid", "edit_miou"]
 
 
 def runs_in(path: Path) -> list[dict[str, str]]:
@@ -43,6 +43,7 @@ def _cells(runs: list[dict[str, str]]) -> dict[str, str]:
         "Each seed": ", ".join(f"{float(run['kid']):.0f}" for run in runs),
         "Spread": if_given("spread", 2),
         "mIoU": if_given("miou", 3),
+        "Edit KID": if_given("edit_kid", 1),
         "Edit mIoU": if_given("edit_miou", 3),
         "Steps": f"{mean('steps'):,.0f}",
         "Tuning": first["tuning"].replace("none", ""),

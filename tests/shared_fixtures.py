@@ -31,7 +31,7 @@ ONNXRegistry.from_torchlib = staticmethod(cache(ONNXRegistry.from_torchlib))  # 
 
 
 def _copied(metadata, memo):
-    """What `deepcopy` would make of a config node's metadata, in a tenth of its time."""
+    """What `deepcopy` would make of a config node's metadata, without its slow general machinery."""
     own, cached = object.__new__(type(metadata)), metadata.resolver_cache
     vars(own).update(vars(metadata), flags=dict(metadata.flags))
     own.resolver_cache = deepcopy(cached, memo) if cached else defaultdict(dict)

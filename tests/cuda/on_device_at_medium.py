@@ -37,7 +37,7 @@ def card():
 
 def train(name, steps, *settings, callbacks=()):
     gc.collect()
-    config = config_of(f"model={name}", "size=medium", "data.options.count=8", *settings)
+    config = config_of(f"model={name}", "size=medium", "data.options.count=32", *settings)
     model, data = made(config)
     make_trainer(config["trainer"], [*callbacks], max_steps=steps).fit(model, data)
     return model

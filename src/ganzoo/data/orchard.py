@@ -30,6 +30,7 @@ LEGEND = Legend(
 )
 
 
+WOBBLE = 0.015  # of a fruit's outline, for each of its waves at full height
 Waves = list[tuple[int, float, float]]  # each one's frequency, height and phase
 
 
@@ -107,13 +108,13 @@ class _Scene:
 
     def labels(self, side: int) -> Image.Image:
         (u, v), labels = _Canvas(side).local(self.fruit), np.zeros((side, side), np.uint8)
-        near = u * u + v * v < 1.1  # the outline strays less far than this
+        near = u * u + v * v < (1 - len(self.outline) * WOBBLE) ** -2  # as far as the outline can stray
         u, v = u[near], v[near]
         found = np.full(len(u), LEGEND.names.index(self.species), np.uint8)
         for radius, mouldy in self._spot_radii(u, v):
             found[radius < 0.9] = LEGEND.names.index("rot")
             found[mouldy & (radius < 0.53)] = LEGEND.names.index("mould")
-        labels[near] = found * (_wobbled(u, v, self.outline, 0.015) < 1)
+        labels[near] = found * (_wobbled(u, v, self.outline, WOBBLE) < 1)
         return Image.fromarray(labels)
 
     def _behind(self, side: int) -> _Canvas:
@@ -138,7 +139,7 @@ class _Scene:
             surface.paint(ROT, np.clip((1 - radius) * 5, 0, 0.92))
             if mouldy:
                 surface.paint(MOULD, np.clip((0.6 - radius) * 7, 0, 1))
-        radius = _wobbled(u, v, self.outline, 0.015)
+        radius = _wobbled(u, v, self.outline, WOBBLE)
         depth = np.sqrt(np.clip(1 - radius**2, 0, 1))
         light = np.clip(-0.45 * (canvas.x - x) / width - 0.5 * (canvas.y - y) / height + 0.74 * depth, 0, 1)[..., None]
         canvas.paint(surface.pixels * (0.42 + 0.62 * light) + 0.35 * light**40, canvas.within(radius, width))
